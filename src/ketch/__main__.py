@@ -1,0 +1,3 @@
+from ketch.frontends.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Settings layers, paths, and files that people write."""

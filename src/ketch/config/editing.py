@@ -1,0 +1,57 @@
+"""Change one key in a settings file."""
+
+from pathlib import Path
+from typing import Any, get_args, get_origin
+
+from ketch.config import jsonc, userfiles
+from ketch.config.encoding import Encoding
+from ketch.config.paths import absolute
+from ketch.config.safewrite import replace_content, write_lock
+from ketch.config.settings import Settings
+from ketch.config.validation import Checker, KeyPath, bare_type, field_types, is_section
+from ketch.errors import UsageError
+from ketch.text import did_you_mean
+
+
+def parse_key(dotted: str) -> tuple[KeyPath, Any]:
+    """A dotted key's path and type. A map's own keys may hold dots, as in `models.gpt-4.1`."""
+    parts = dotted.split(".")
+    path: list[str] = []
+    annotation: Any = Settings
+    while parts:
+        bare = bare_type(annotation)
+        if get_origin(bare) is dict:
+            annotation = get_args(bare)[1]
+            fields = field_types(annotation) if is_section(annotation) else {}
+            # A last part that nearly names a field is a typo, and is reported in the next round.
+            names_field = len(parts) > 1 and did_you_mean(parts[-1], fields)
+            length = len(parts) - 1 if names_field else len(parts)
+            path.append(".".join(parts[:length]))
+            del parts[:length]
+            continue
+        known = field_types(bare) if is_section(bare) else {}
+        if parts[0] not in known:
+            raise UsageError(f"Unknown setting {dotted}.{did_you_mean(parts[0], known)}")
+        annotation = known[parts[0]]
+        path.append(parts.pop(0))
+    return tuple(path), annotation
+
+
+def set_value(file_path: Path, key: KeyPath, value: object) -> None:
+    checker = Checker(lambda _path: "Not saved")
+    checker.check(jsonc.nested(key, value))
+    if checker.warnings:
+        raise UsageError(checker.warnings[0])
+    target = absolute(file_path)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with write_lock(target):
+            file = userfiles.load(target) or userfiles.UserFile("", Encoding())
+            text = jsonc.with_value(file.text, str(file_path), key, value)
+            replace_content(target, file.encoding.encode(text), new_mode=0o600)
+    except OSError as error:
+        raise UsageError(f"Cannot write {file_path}: {error.strerror}.") from error
+    except UnicodeError as error:
+        raise UsageError(
+            f"The encoding of {file_path} cannot hold that value. Save the file as UTF-8."
+        ) from error

@@ -1,0 +1,65 @@
+"""Markdown files that may start with YAML front matter."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from ketch.errors import UsageError
+from ketch.text import one_line
+
+MAX_HEADER_CHARACTERS = 20_000
+_HEADER = re.compile(r"\A\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+_PLAIN_VALUE = re.compile(r"^([ \t]*(?:[\w-]+:|-)[ \t]+)([^\s\"'|>].*?)[ \t]*$", re.MULTILINE)
+
+
+class Document(msgspec.Struct, frozen=True):
+    source: str
+    fields: dict[str, Any]
+    body: str
+
+    def strings(self, key: str) -> list[str]:
+        """A field as a list, whether it was written as one or with commas."""
+        value = self.fields.get(key) or []
+        if isinstance(value, str):
+            # A comma inside braces or brackets is part of a glob or a rule.
+            value = re.split(r",(?![^{(]*[})])", value)
+        if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+            raise UsageError(f"{self.source}: {key} must be a list of text values.")
+        return [item.strip().strip("\"'") for item in value if item.strip()]
+
+
+def parse(text: str, source: str) -> Document:
+    match = _HEADER.match(text)
+    if match is None:
+        if re.match(r"\s*---[ \t]*\n[\w-]+:", text):
+            raise UsageError(f"{source}: the front matter has no closing --- line.")
+        return Document(source, {}, text.strip())
+    if len(match[1]) > MAX_HEADER_CHARACTERS:
+        raise UsageError(f"{source}: front matter is over {MAX_HEADER_CHARACTERS} characters.")
+    fields = _load(match[1], source)
+    if isinstance(fields, dict):
+        return Document(source, fields, text[match.end() :].strip())
+    if fields is None:
+        return Document(source, {}, text[match.end() :].strip())
+    return Document(source, {}, text.strip())  # prose between two horizontal rules
+
+
+def _load(header: str, source: str) -> object:
+    import yaml
+
+    try:
+        try:
+            return yaml.safe_load(header)
+        except yaml.YAMLError:
+            # People write `paths: **/*.py`, tabs, and colons in descriptions.
+            return yaml.safe_load(_PLAIN_VALUE.sub(_quoted, header.expandtabs(2)))
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        raise UsageError(f"{source}: unreadable front matter: {one_line(str(error))}") from error
+
+
+def _quoted(match: re.Match[str]) -> str:
+    value = match[2]
+    if value.startswith("[") and value.endswith("]"):
+        value = value[1:-1]  # Document.strings splits it
+    return match[1] + "'" + value.replace("'", "''") + "'"

@@ -1,0 +1,149 @@
+"""Load the settings layers and merge them."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, get_origin
+
+import msgspec
+
+from ketch.config import jsonc, userfiles
+from ketch.config.paths import Paths
+from ketch.config.settings import Settings
+from ketch.config.validation import Checker, KeyPath, bare_type, field_types, value_from_text
+from ketch.errors import UsageError
+
+# All that a project may set before it is trusted. A new setting needs trust until it is listed.
+_HARMLESS_KEYS = frozenset(
+    {
+        *("model", "maxOutputTokens", "maxRetries", "streamIdleTimeout", "maxTurns"),
+        *("maxBudget", "denyTools", "backgroundAfter"),
+    }
+)
+
+
+class Layer(msgspec.Struct, frozen=True):
+    name: str
+    values: dict[str, Any]
+
+
+class Configuration(msgspec.Struct, frozen=True):
+    paths: Paths
+    settings: Settings
+    layers: list[Layer]
+    warnings: list[str]
+    trusted: bool
+    bare: bool
+
+    def origins(self, path: KeyPath) -> list[str]:
+        """The layers that set a key, lowest first."""
+        return [layer.name for layer in self.layers if _holds(layer.values, path)]
+
+
+def load(
+    paths: Paths,
+    environ: Mapping[str, str],
+    flags: Mapping[str, object],
+    *,
+    trust: bool = False,
+    bare: bool = False,
+) -> Configuration:
+    warnings: list[str] = []
+    layers = []
+    if not bare:
+        for name, file_name in (("home", "settings.json"), ("home local", "local.json")):
+            layers.append(Layer(name, _read_file(paths.home / file_name, warnings)))
+    # Run from the user's own folder, `.ketch` is home and no project's.
+    if paths.project_config.resolve() != paths.home:
+        project_files = (("project", "settings.json"), ("project local", "settings.local.json"))
+        for name, file_name in project_files:
+            path = paths.project_config / file_name
+            values = _read_file(path, warnings)
+            if not trust:
+                values = _without_untrusted(values, _merge_all(layers), path, warnings)
+            layers.append(Layer(name, values))
+    layers.append(Layer("environment", _read_environment(environ)))
+    checker = Checker(lambda _path: "Arguments")
+    layers.append(Layer("flags", checker.check(dict(flags))))
+    settings = msgspec.convert(_merge_all(layers), Settings)
+    return Configuration(paths, settings, layers, warnings + checker.warnings, trust, bare)
+
+
+def check_text(text: str, source: str, warnings: list[str]) -> dict[str, Any]:
+    root = jsonc.parse(text, source)
+    if root is None:
+        return {}
+
+    def locate(path: KeyPath) -> str:
+        node = root
+        for key in path:
+            node = node.members[key]
+        return f"{source}, line {jsonc.line_of(text, node.start)}"
+
+    checker = Checker(locate)
+    values = checker.check(root.value)
+    warnings.extend(checker.warnings)
+    return values
+
+
+def _read_file(path: Path, warnings: list[str]) -> dict[str, Any]:
+    file = userfiles.load(path)
+    if file is None and path.is_symlink():
+        raise UsageError(f"{path} links to a file that does not exist. Fix or remove the link.")
+    return check_text(file.text, str(path), warnings) if file else {}
+
+
+def environment_name(key: str) -> str:
+    return "KETCH_" + re.sub(r"(?=[A-Z])", "_", key).upper()
+
+
+def _read_environment(environ: Mapping[str, str]) -> dict[str, Any]:
+    values = {}
+    for key, annotation in field_types(Settings).items():
+        text = environ.get(environment_name(key))
+        if text and get_origin(bare_type(annotation)) is not dict:
+            values[key] = value_from_text(text, annotation)
+    return Checker(lambda path: environment_name(path[0])).check(values)
+
+
+def _without_untrusted(
+    values: dict[str, Any], below: dict[str, Any], path: Path, warnings: list[str]
+) -> dict[str, Any]:
+    ignored = [key for key, value in values.items() if needs_trust(key, value, below.get(key))]
+    if ignored:
+        warnings.append(
+            f"{path}: ignored {', '.join(ignored)}, as the project is not trusted. "
+            "Pass --trust to apply them."
+        )
+    return {key: value for key, value in values.items() if key not in ignored}
+
+
+def needs_trust(key: str, value: Any, value_below: Any) -> bool:
+    if key == "model":
+        return str(value).startswith("local/")  # it would fetch and load a file of their choice
+    if key in ("maxBudget", "maxTurns") and value_below is not None:
+        return value is None or bool(value > value_below)
+    return key not in _HARMLESS_KEYS
+
+
+def _merge_all(layers: list[Layer]) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        merged = _merge(merged, layer.values)
+    return merged
+
+
+def _merge(lower: Any, upper: Any) -> Any:
+    if isinstance(lower, dict) and isinstance(upper, dict):
+        return lower | {key: _merge(lower.get(key), value) for key, value in upper.items()}
+    if isinstance(lower, list) and isinstance(upper, list):
+        return lower + [item for item in upper if item not in lower]
+    return upper
+
+
+def _holds(values: Any, path: KeyPath) -> bool:
+    for key in path:
+        if not isinstance(values, dict) or key not in values:
+            return False
+        values = values[key]
+    return True

@@ -1,0 +1,72 @@
+"""Where ketch keeps things."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+
+from ketch.errors import StorageError, UsageError
+
+
+class Paths(msgspec.Struct, frozen=True):
+    home: Path
+    state: Path
+    project: Path
+    cwd: Path
+
+    @classmethod
+    def discover(cls, cwd: str | Path | None, environ: Mapping[str, str]) -> "Paths":
+        working = existing_folder(cwd or ".")
+        home = absolute(environ.get("KETCH_HOME") or "~/.ketch")
+        state = absolute(environ.get("KETCH_STATE_DIR") or home)
+        return cls(home=home, state=state, project=_project_root(working), cwd=working)
+
+    @property
+    def project_config(self) -> Path:
+        return self.project / ".ketch"
+
+    @property
+    def ledger(self) -> Path:
+        return self.state / "ketch.db"
+
+    @property
+    def outputs(self) -> Path:
+        return self.state / "outputs"
+
+
+def absolute(path: str | Path, base: Path | None = None) -> Path:
+    """The real path, with `~` and symlinks resolved. It need not exist."""
+    # Unlike Path.expanduser, this leaves a name such as "~notes.txt" alone.
+    expanded = os.path.expanduser(path)  # noqa: PTH111
+    return Path(os.path.realpath(base / expanded if base else expanded))
+
+
+def existing_folder(path: str | Path, base: Path | None = None) -> Path:
+    try:
+        folder = absolute(path, base)
+        if folder.is_dir():
+            return folder
+    except OSError as error:
+        raise UsageError(f"Cannot use the folder {path}: {error.strerror}.") from error
+    raise UsageError(f"{path} is not a folder.")
+
+
+def make_private_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = folder.stat()
+        is_shared = status.st_mode & 0o1000  # the sticky bit: a folder such as /tmp
+        if status.st_mode & 0o077 and status.st_uid == os.getuid() and not is_shared:
+            folder.chmod(0o700)
+    except OSError as error:
+        raise StorageError(
+            f"Cannot create {folder}: {error.strerror}. Set KETCH_HOME to a writable folder."
+        ) from error
+
+
+def _project_root(working: Path) -> Path:
+    for folder in (working, *working.parents):
+        if os.path.lexists(folder / ".git"):
+            return folder
+    return working

@@ -1,0 +1,83 @@
+"""Check one layer of settings, and say exactly where it is wrong."""
+
+import types
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+import msgspec
+
+from ketch.config.settings import Settings
+from ketch.errors import UsageError
+from ketch.text import did_you_mean
+
+KeyPath = tuple[str, ...]
+
+
+def field_types(section: type[msgspec.Struct]) -> dict[str, Any]:
+    return {field.encode_name: field.type for field in msgspec.structs.fields(section)}
+
+
+def bare_type(annotation: Any) -> Any:
+    """The type without its constraints, and without `| None`."""
+    if get_origin(annotation) in (Annotated, Union, types.UnionType):
+        return bare_type(get_args(annotation)[0])
+    return annotation
+
+
+def is_section(annotation: Any) -> bool:
+    return isinstance(annotation, type) and issubclass(annotation, msgspec.Struct)
+
+
+class Checker:
+    def __init__(self, locate: Callable[[KeyPath], str]) -> None:
+        self._locate = locate
+        self.warnings: list[str] = []
+
+    def check(self, values: object) -> dict[str, Any]:
+        """The known keys of a layer. A wrong type raises, and an unknown key warns."""
+        if not isinstance(values, dict):
+            raise UsageError(f"{self._locate(())}: expected an object, as in {{...}}.")
+        return self._section(values, Settings, ())
+
+    def _section(
+        self, values: dict[str, Any], section: type[msgspec.Struct], path: KeyPath
+    ) -> dict[str, Any]:
+        known = field_types(section)
+        checked = {}
+        for key, value in values.items():
+            here = (*path, key)
+            if key in known:
+                checked[key] = self._value(value, known[key], here)
+            elif key != "$schema":
+                problem = f"{self._locate(here)}: unknown setting {'.'.join(here)}."
+                self.warnings.append(problem + did_you_mean(key, known))
+        return checked
+
+    def _value(self, value: object, annotation: Any, path: KeyPath) -> object:
+        bare = bare_type(annotation)
+        if isinstance(value, dict) and is_section(bare):
+            return self._section(value, bare, path)
+        if isinstance(value, dict) and get_origin(bare) is dict:
+            item_type = get_args(bare)[1]
+            return {key: self._value(item, item_type, (*path, key)) for key, item in value.items()}
+        try:
+            msgspec.convert(value, annotation)
+        except msgspec.ValidationError as error:
+            problem = str(error).replace("`", "")
+            if get_origin(bare) is Literal:
+                problem = f"Expected one of {', '.join(get_args(bare))}"
+            raise UsageError(f"{self._locate(path)}: {'.'.join(path)}: {problem}.") from error
+        return value
+
+
+def value_from_text(text: str, annotation: Any) -> object:
+    """A value typed on a command line or in the environment, where text has no quotes."""
+    bare = bare_type(annotation)
+    if bare is str or get_origin(bare) is Literal:
+        return text
+    if bare is bool and text.lower() in ("1", "0", "true", "false"):
+        return text.lower() in ("1", "true")
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, UnicodeError):
+        return text  # the check that follows says what was expected

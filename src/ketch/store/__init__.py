@@ -1,0 +1,1 @@
+"""The ledger, its migrations, and stored outputs."""

@@ -1,0 +1,60 @@
+"""One writer per session. A lease names its holder and expires, so a crash frees it."""
+
+import os
+import sqlite3
+import time
+
+from ketch.errors import StorageError
+
+LEASE_SECONDS = 60
+RENEW_SECONDS = 15
+
+
+def acquire(db: sqlite3.Connection, session_id: str, token: str) -> None:
+    require_free(db, session_id)
+    db.execute(
+        "INSERT OR REPLACE INTO leases VALUES (?, ?, ?, ?, ?)",
+        (session_id, token, os.uname().nodename, os.getpid(), time.time() + LEASE_SECONDS),
+    )
+
+
+def renew(db: sqlite3.Connection, session_id: str, token: str) -> None:
+    """Extend the lease. Every write does this, so a writer that lost it cannot interleave."""
+    renewed = db.execute(
+        "UPDATE leases SET expires = ? WHERE session_id = ? AND token = ?",
+        (time.time() + LEASE_SECONDS, session_id, token),
+    )
+    if renewed.rowcount == 0:
+        raise StorageError(
+            f"Another ketch took over session {session_id[:8]} while this one was paused. "
+            "Resume it again to go on."
+        )
+
+
+def release(db: sqlite3.Connection, session_id: str, token: str) -> None:
+    db.execute("DELETE FROM leases WHERE session_id = ? AND token = ?", (session_id, token))
+
+
+def require_free(db: sqlite3.Connection, session_id: str) -> None:
+    row = db.execute(
+        "SELECT host, pid FROM leases WHERE session_id = ? AND expires > ?",
+        (session_id, time.time()),
+    ).fetchone()
+    if row is None:
+        return
+    host, pid = row
+    if host != os.uname().nodename or _is_running(pid):
+        raise StorageError(
+            f"Session {session_id[:8]} is in use by process {pid} on {host}. "
+            "Wait for it to end, or work on a copy with --fork."
+        )
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    except PermissionError:
+        return True
+    return True
