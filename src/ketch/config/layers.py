@@ -69,6 +69,14 @@ def load(
     return Configuration(paths, settings, layers, warnings + checker.warnings, trust, bare)
 
 
+def only_project(paths: Paths) -> Configuration:
+    """What the project's shared file says, trusted or not. For showing, never for running."""
+    warnings: list[str] = []
+    layer = Layer("project", _read_file(paths.project_config / "settings.json", warnings))
+    settings = msgspec.convert(layer.values, Settings)
+    return Configuration(paths, settings, [layer], warnings, trusted=False, bare=True)
+
+
 def check_text(text: str, source: str, warnings: list[str]) -> dict[str, Any]:
     root = jsonc.parse(text, source)
     if root is None:

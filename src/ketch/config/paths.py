@@ -12,6 +12,7 @@ from ketch.errors import StorageError, UsageError
 class Paths(msgspec.Struct, frozen=True):
     home: Path
     state: Path
+    models: Path
     project: Path
     cwd: Path
 
@@ -20,7 +21,10 @@ class Paths(msgspec.Struct, frozen=True):
         working = existing_folder(cwd or ".")
         home = absolute(environ.get("KETCH_HOME") or "~/.ketch")
         state = absolute(environ.get("KETCH_STATE_DIR") or home)
-        return cls(home=home, state=state, project=_project_root(working), cwd=working)
+        models = absolute(environ.get("KETCH_MODELS_DIR") or home / "models")
+        return cls(
+            home=home, state=state, models=models, project=_project_root(working), cwd=working
+        )
 
     @property
     def project_config(self) -> Path:

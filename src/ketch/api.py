@@ -1,0 +1,155 @@
+"""The Python API. The command line is built on it too."""
+
+import asyncio
+import inspect
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Any, Self
+
+from ketch import app
+from ketch.config.paths import existing_folder
+from ketch.config.settings import PermissionMode
+from ketch.engine.approvals import Responder
+from ketch.engine.events import (
+    Answer,
+    ApprovalRequest,
+    Cancel,
+    Command,
+    Event,
+    Prompt,
+    Result,
+    Steer,
+)
+from ketch.engine.runtime import Launch
+from ketch.engine.session import EngineSession
+from ketch.errors import UsageError
+
+Approver = Callable[[ApprovalRequest], bool | Awaitable[bool]]
+
+
+class Session:
+    """A conversation with the agent. Use it as `async with Session(...) as session`.
+
+    docs/python.md describes each argument.
+    """
+
+    def __init__(
+        self,
+        *,
+        cwd: str | Path | None = None,
+        model: str | None = None,
+        resume: str | bool = False,
+        fork: bool = False,
+        permission_mode: PermissionMode | None = None,
+        add_dirs: Sequence[str | Path] = (),
+        settings: Mapping[str, object] | None = None,
+        timeout: float | None = None,
+        context: str | None = None,
+        append_system_prompt: str | None = None,
+        json_schema: dict[str, Any] | None = None,
+        tools: Sequence[Callable[..., Any]] = (),
+        approve: Approver | None = None,
+        interactive: bool = False,
+        trust: bool = False,
+        bare: bool = False,
+    ) -> None:
+        flags = dict(settings or {})
+        named = {"model": model, "permissionMode": permission_mode}
+        flags |= {key: value for key, value in named.items() if value is not None}
+        if add_dirs:
+            folders = [str(existing_folder(path, Path(cwd or "."))) for path in add_dirs]
+            earlier = flags.get("allowPaths", [])
+            flags["allowPaths"] = [*earlier, *folders] if isinstance(earlier, list) else earlier
+        self._options = app.Options(
+            cwd=cwd,
+            flags=flags,
+            resume=resume,
+            fork=fork,
+            trust=trust,
+            bare=bare,
+            timeout=timeout,
+            launch=Launch(context, append_system_prompt, json_schema, list(tools)),
+            responder=_responder(approve) if approve else None,
+            listeners_answer=interactive,
+        )
+        self._exit = AsyncExitStack()
+        self._opened: EngineSession | None = None
+        self._is_open = False
+        self._last_yielded = 0
+
+    async def __aenter__(self) -> Self:
+        if self._opened is not None:
+            raise UsageError("A Session opens once. Make another with resume=session.id.")
+        self._opened = await self._exit.enter_async_context(app.open_session(self._options))
+        self._is_open = True
+        return self
+
+    async def __aexit__(self, *_exception: object) -> None:
+        self._is_open = False
+        await self._exit.aclose()
+
+    @property
+    def id(self) -> str:
+        return self._engine.runtime.conversation.id
+
+    @property
+    def model(self) -> str:
+        return self._engine.runtime.endpoint.name
+
+    async def prompt(self, text: str, *, images: Sequence[bytes] = ()) -> AsyncGenerator[Event]:
+        """Run one turn and yield its events. The last is a Result, also when the turn fails."""
+        before = self._engine.runtime.bus.last_seq
+        self.send(Prompt(text, list(images)))
+        # The first turn also brings the notices from start-up.
+        after = before if self._last_yielded else 0
+        try:
+            async for event in self.events(after):
+                self._last_yielded = event.seq
+                yield event
+                if isinstance(event, Result) and event.seq > before:
+                    return
+        except asyncio.CancelledError:
+            await self._engine.stop_turn()
+            raise
+
+    async def run(self, text: str, *, images: Sequence[bytes] = ()) -> Result:
+        """Run one turn and return only its result."""
+        results = [e async for e in self.prompt(text, images=images) if isinstance(e, Result)]
+        return results[-1]
+
+    def events(self, after: int = 0) -> AsyncGenerator[Event]:
+        """Follow the events after a sequence number, until the session closes."""
+        return self._engine.runtime.bus.follow(after)
+
+    def send(self, command: Command) -> None:
+        if not self._is_open:
+            raise UsageError("The session is not open. Use it inside `async with`.")
+        self._engine.send(command)
+
+    def steer(self, text: str) -> None:
+        self.send(Steer(text))
+
+    def cancel(self) -> None:
+        """Stop the running turn, if there is one."""
+        if self._is_open:
+            self.send(Cancel())
+
+    @property
+    def _engine(self) -> EngineSession:
+        if self._opened is None:
+            raise UsageError("The session is not open. Use it inside `async with`.")
+        return self._opened
+
+
+def _responder(approve: Approver) -> Responder:
+    async def respond(request: ApprovalRequest) -> Answer:
+        verdict: bool | Awaitable[bool]
+        if inspect.iscoroutinefunction(approve):
+            verdict = approve(request)
+        else:
+            verdict = await asyncio.to_thread(approve, request)  # it may well wait for a person
+        allowed = await verdict if inspect.isawaitable(verdict) else verdict
+        return Answer(request.request_id, allow=allowed is True)
+
+    return respond

@@ -1,0 +1,166 @@
+"""The one place that lists the features and builds a session."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+import msgspec
+
+from ketch.config import layers
+from ketch.config.layers import Configuration
+from ketch.config.paths import Paths, absolute, make_private_folder
+from ketch.engine import entries
+from ketch.engine.approvals import Approvals, Responder
+from ketch.engine.bus import EventBus
+from ketch.engine.conversation import Conversation
+from ketch.engine.features import Feature, start_all
+from ketch.engine.runtime import Launch, Runtime
+from ketch.engine.session import EngineSession
+from ketch.engine.toolpath import ToolPath
+from ketch.engine.workspace import Workspace
+from ketch.errors import UsageError
+from ketch.llm.client import ModelClient
+from ketch.llm.endpoint import Endpoint
+from ketch.llm.routing import Router
+from ketch.store.ledger import Ledger, SessionRecord, new_id
+from ketch.store.outputs import OutputStore, prune_daily
+from ketch.text import well_formed
+
+log = logging.getLogger(__name__)
+
+FEATURES = [
+    Feature("prompt", "ketch.features.prompt.feature"),
+    Feature("instructions", "ketch.features.instructions.feature", requires=("prompt",)),
+    Feature("permissions", "ketch.features.safety.feature"),
+    Feature("shell", "ketch.features.shell.feature"),
+    Feature("files", "ketch.features.files.feature"),
+    Feature("search", "ketch.features.search.feature"),
+    Feature("functions", "ketch.features.functions.feature"),
+    Feature("gateway", "ketch.features.gateway.feature", requires=("shell", "functions")),
+    Feature("structured", "ketch.features.structured.feature"),
+    Feature("local", "ketch.features.local.feature"),
+]
+
+
+class Options(msgspec.Struct, frozen=True, kw_only=True):
+    cwd: str | Path | None
+    flags: dict[str, object]
+    resume: str | bool
+    fork: bool
+    trust: bool
+    bare: bool
+    timeout: float | None
+    launch: Launch
+    responder: Responder | None
+    listeners_answer: bool
+
+
+@asynccontextmanager
+async def open_session(options: Options) -> AsyncIterator[EngineSession]:
+    config = await asyncio.to_thread(_configure, options)
+    settings = config.settings
+    async with AsyncExitStack() as cleanup:
+        bus = EventBus()
+        cleanup.callback(bus.close)
+        if options.resume and not settings.session_persist:
+            raise UsageError("Nothing can be resumed while sessionPersist is false.")
+        ledger_path = config.paths.ledger if settings.session_persist else None
+        ledger = await cleanup.enter_async_context(Ledger.open(ledger_path))
+        record = await _choose_session(ledger, config.paths.project, options)
+        writer = await cleanup.enter_async_context(ledger.writer(record))
+        stored = await ledger.entries(record.id)
+        conversation = await asyncio.to_thread(
+            Conversation, writer, (entries.decode(entry.body) for entry in stored)
+        )
+        endpoint = _choose_model(config, conversation)
+        outputs = await _open_outputs(config, ledger, record, cleanup)
+        runtime = Runtime(
+            config=config,
+            launch=options.launch,
+            endpoint=endpoint,
+            workspace=_workspace(config),
+            database=ledger.database,
+            outputs=outputs,
+            conversation=conversation,
+            bus=bus,
+            approvals=Approvals(bus, options.responder, options.listeners_answer),
+            tools=ToolPath(conversation, bus, outputs, endpoint.info.lean),
+            cleanup=cleanup,
+        )
+        for warning in config.warnings:
+            runtime.warn(warning)
+        await start_all(FEATURES, runtime)
+        client = ModelClient(settings.max_retries, settings.stream_idle_timeout)
+        cleanup.push_async_callback(client.close)
+        session = EngineSession(runtime, client, options.timeout)
+        cleanup.push_async_callback(session.stop_turn)
+        yield session
+
+
+def _configure(options: Options) -> Configuration:
+    paths = Paths.discover(options.cwd, os.environ)
+    config = layers.load(paths, os.environ, options.flags, trust=options.trust, bare=options.bare)
+    if config.settings.session_persist:
+        make_private_folder(paths.home)
+    return config
+
+
+def _workspace(config: Configuration) -> Workspace:
+    paths = config.paths
+    extra_roots = [absolute(path, paths.project) for path in config.settings.allow_paths]
+    return Workspace(paths.project, paths.cwd, extra_roots, os.environ)
+
+
+async def _choose_session(ledger: Ledger, project: Path, options: Options) -> SessionRecord:
+    if isinstance(options.resume, str):
+        record = await ledger.find(options.resume)
+    elif options.resume or options.fork:
+        record = await ledger.latest(project)
+    else:
+        return SessionRecord(new_id(), well_formed(str(project)))
+    if options.fork:
+        return await ledger.fork(record, project)
+    if record.project != well_formed(str(project)):
+        raise UsageError(
+            f"Session {record.id[:8]} belongs to {record.project}. "
+            "Resume it there (--cwd), or bring a copy here with --fork."
+        )
+    return record
+
+
+def _choose_model(config: Configuration, conversation: Conversation) -> Endpoint:
+    """A resumed session keeps its model, unless this run names one."""
+    name = config.settings.model
+    is_named_now = {"flags", "environment"} & set(config.origins(("model",)))
+    if conversation.prefix is not None and not is_named_now:
+        name = conversation.prefix.model
+    endpoint = Router(config.settings, os.environ).resolve(name)
+    if config.settings.max_budget is not None and not endpoint.info.prices:
+        raise UsageError(
+            f"A budget cannot be kept, as the price of {endpoint.model} is unknown. "
+            f"Set models.{endpoint.model}.inputPrice and .outputPrice."
+        )
+    return endpoint
+
+
+async def _open_outputs(
+    config: Configuration, ledger: Ledger, record: SessionRecord, cleanup: AsyncExitStack
+) -> OutputStore:
+    if not config.settings.session_persist:
+        from tempfile import TemporaryDirectory
+
+        return OutputStore(absolute(cleanup.enter_context(TemporaryDirectory(prefix="ketch-"))))
+    root = config.paths.outputs
+    cleanup.push_async_callback(asyncio.to_thread, _prune, root, config.settings.retention_days)
+    inherited = [root / source for source in await ledger.fork_sources(record)]
+    return OutputStore(root / record.id, inherited)
+
+
+def _prune(root: Path, days: int) -> None:
+    try:
+        prune_daily(root, days)
+    except OSError as error:
+        log.warning("Could not prune %s: %s", root, error)

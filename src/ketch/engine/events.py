@@ -1,0 +1,163 @@
+"""What a session takes and gives. Every front end uses these, and they all serialise."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from ketch.llm.messages import Usage
+
+MAIN_AGENT = "main"
+Outcome = Literal["done", "failed", "limit", "needs_approval", "interrupted"]
+
+
+class BaseEvent(msgspec.Struct, tag_field="type", kw_only=True):
+    seq: int = 0
+    agent: str = MAIN_AGENT
+
+
+class TurnStarted(BaseEvent, tag="turn_started"):
+    session_id: str
+    model: str
+    prompt: str
+
+
+class TextDelta(BaseEvent, tag="text_delta"):
+    text: str
+
+
+class ThinkingDelta(BaseEvent, tag="thinking_delta"):
+    text: str
+
+
+class Retrying(BaseEvent, tag="retrying"):
+    """The deltas since the last reply are void, and the model is asked again."""
+
+    attempt: int
+    wait_seconds: float
+    reason: str
+
+
+class ReplyFinished(BaseEvent, tag="reply_finished"):
+    text: str
+    calls: int
+    usage: Usage
+    cost_usd: float | None
+
+
+class ToolStarted(BaseEvent, tag="tool_started"):
+    call_id: str
+    tool: str
+    input: dict[str, Any]
+    summary: str
+
+
+class ToolOutput(BaseEvent, tag="tool_output"):
+    """The latest output of a running call. A fast stream is sampled."""
+
+    call_id: str
+    text: str
+
+
+class ToolFinished(BaseEvent, tag="tool_finished"):
+    call_id: str
+    tool: str
+    text: str
+    is_error: bool
+    diff: str | None = None
+
+
+class Notice(BaseEvent, tag="notice"):
+    text: str
+    level: Literal["info", "warning"] = "info"
+
+
+class Progress(BaseEvent, tag="progress"):
+    label: str
+    done: int
+    total: int
+
+
+class ApprovalRequest(BaseEvent, tag="approval_request"):
+    """Waits for the first `Answer` with its id."""
+
+    request_id: str
+    call_id: str
+    tool: str
+    input: dict[str, Any]
+    summary: str
+    reason: str
+
+
+class RequestAnswered(BaseEvent, tag="request_answered"):
+    request_id: str
+    allowed: bool
+
+
+class PermissionDenial(msgspec.Struct, frozen=True):
+    tool_name: str
+    tool_use_id: str
+    tool_input: dict[str, Any]
+    reason: str
+
+
+class Result(BaseEvent, tag="result"):
+    """The last event of every turn."""
+
+    session_id: str
+    result: str
+    is_error: bool
+    outcome: Outcome
+    error: str | None = None
+    num_turns: int = 0
+    duration_ms: int = 0
+    usage: Usage = Usage()
+    total_cost_usd: float | None = 0.0
+    permission_denials: list[PermissionDenial] = []
+    structured_output: Any = None
+
+
+Event = (
+    TurnStarted
+    | TextDelta
+    | ThinkingDelta
+    | Retrying
+    | ReplyFinished
+    | ToolStarted
+    | ToolOutput
+    | ToolFinished
+    | Notice
+    | Progress
+    | ApprovalRequest
+    | RequestAnswered
+    | Result
+)
+
+
+class BaseCommand(msgspec.Struct, tag_field="type", frozen=True):
+    pass
+
+
+class Prompt(BaseCommand, frozen=True, tag="prompt"):
+    """Start a turn. Images are the bytes of PNG, JPEG, GIF or WebP files."""
+
+    text: str
+    images: list[bytes] = []
+
+
+class Steer(BaseCommand, frozen=True, tag="steer"):
+    """Add to the running turn's next request, or start a turn if none runs."""
+
+    text: str
+
+
+class Cancel(BaseCommand, frozen=True, tag="cancel"):
+    pass
+
+
+class Answer(BaseCommand, frozen=True, tag="answer"):
+    request_id: str
+    allow: bool
+    reason: str = ""
+
+
+Command = Prompt | Steer | Cancel | Answer

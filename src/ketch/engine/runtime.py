@@ -1,0 +1,82 @@
+"""What a feature gets: the session's parts, and the seams where it can plug in."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from typing import Any
+
+import msgspec
+
+from ketch.config.layers import Configuration
+from ketch.config.settings import Settings
+from ketch.engine.approvals import Approvals
+from ketch.engine.bus import EventBus
+from ketch.engine.conversation import Conversation
+from ketch.engine.entries import Entry, Note, State
+from ketch.engine.events import Notice
+from ketch.engine.toolpath import ToolPath
+from ketch.engine.turn import Spend, Turn
+from ketch.engine.workspace import Workspace
+from ketch.llm.endpoint import Endpoint
+from ketch.store.database import Database
+from ketch.store.outputs import OutputStore
+from ketch.text import well_formed
+
+TextSource = Callable[[], Awaitable[str | None]]
+
+
+class Launch(msgspec.Struct, frozen=True):
+    """What was asked of this run, beyond the settings."""
+
+    context: str | None = None
+    append_system_prompt: str | None = None
+    json_schema: dict[str, Any] | None = None
+    functions: list[Callable[..., Any]] = []
+
+
+class Seams(msgspec.Struct):
+    # Parts of the system prompt, asked for when a prefix is frozen.
+    system_sections: list[TextSource] = []
+    # Called before a turn's prompt is stored, so that what they tell the model precedes it.
+    turn_openers: list[Callable[[], Awaitable[None]]] = []
+    # Asked when the model has finished. Text sends it back to work.
+    stop_checks: list[TextSource] = []
+    # By provider: makes an endpoint ready before each request, as by starting its server.
+    launchers: dict[str, Callable[[Endpoint], Awaitable[Endpoint]]] = {}
+
+
+class Runtime(msgspec.Struct, kw_only=True):
+    config: Configuration
+    launch: Launch
+    endpoint: Endpoint
+    workspace: Workspace
+    database: Database
+    outputs: OutputStore
+    conversation: Conversation
+    bus: EventBus
+    approvals: Approvals
+    tools: ToolPath
+    # Unwound in reverse when the session closes, or when a later feature fails to start.
+    cleanup: AsyncExitStack
+    seams: Seams = msgspec.field(default_factory=Seams)
+    # Input that goes into the very next request.
+    inbox: list[Entry] = []
+    turn: Turn = msgspec.field(default_factory=Turn)
+    spend: Spend = msgspec.field(default_factory=Spend)
+
+    @property
+    def settings(self) -> Settings:
+        return self.config.settings
+
+    @property
+    def lean(self) -> bool:
+        return self.endpoint.info.lean
+
+    def tell_model(self, text: str) -> None:
+        self.inbox.append(Note(well_formed(text)))
+
+    def remember_with_note(self, key: str, value: object) -> None:
+        """Keep a value across a resume, in the same commit as what the model was just told."""
+        self.inbox.append(State(key, msgspec.to_builtins(value)))
+
+    def warn(self, text: str) -> None:
+        self.bus.emit(Notice(well_formed(text), "warning"))

@@ -1,0 +1,126 @@
+"""Turns commands into turns, and ends every turn with a result."""
+
+import asyncio
+import logging
+import time
+
+from ketch.engine.asking import Asker
+from ketch.engine.entries import UserInput
+from ketch.engine.events import (
+    Answer,
+    Cancel,
+    Command,
+    Outcome,
+    Prompt,
+    Result,
+    Steer,
+    TurnStarted,
+)
+from ketch.engine.loop import run_turn, take_in_waiting_input
+from ketch.engine.opening import open_turn, user_input
+from ketch.engine.runtime import Runtime
+from ketch.engine.turn import Turn
+from ketch.errors import KetchError, LimitError, StorageError, UsageError
+from ketch.llm.client import ModelClient
+from ketch.text import well_formed
+
+log = logging.getLogger(__name__)
+
+
+class EngineSession:
+    def __init__(self, runtime: Runtime, client: ModelClient, timeout: float | None) -> None:
+        self.runtime = runtime
+        self._asker = Asker(runtime, client)
+        self._timeout = timeout
+        self._work: asyncio.Task[None] | None = None
+        self._reporter: asyncio.Task[None] | None = None
+
+    @property
+    def is_busy(self) -> bool:
+        return self._reporter is not None and not self._reporter.done()
+
+    def send(self, command: Command) -> None:
+        match command:
+            case Prompt():
+                self._start(command)
+            case Steer() if self.is_busy:
+                self.runtime.inbox.append(user_input(Prompt(command.text)))
+            case Steer():
+                self._start(Prompt(command.text))
+            case Cancel():
+                # Only once, so that a second Ctrl+C cannot cut short the saving of the first.
+                if self._work is not None and not self._work.cancelling():
+                    self._work.cancel()
+            case Answer():
+                self.runtime.approvals.answer(command)
+
+    async def stop_turn(self) -> None:
+        self.send(Cancel())
+        if self._reporter is not None:
+            await asyncio.shield(self._reporter)
+
+    def _start(self, prompt: Prompt) -> None:
+        if self.is_busy:
+            raise UsageError("A turn is running. Steer it, cancel it, or wait for its result.")
+        entry = user_input(prompt)
+        runtime = self.runtime
+        runtime.turn = Turn()
+        started = TurnStarted(
+            runtime.conversation.id, runtime.endpoint.name, well_formed(prompt.text)
+        )
+        runtime.bus.emit(started)
+        self._work = asyncio.create_task(self._run(entry))
+        self._reporter = asyncio.create_task(self._report(self._work))
+
+    async def _run(self, prompt: UserInput) -> None:
+        await open_turn(self.runtime, prompt)
+        await run_turn(self.runtime, self._asker)
+
+    async def _report(self, work: asyncio.Task[None]) -> None:
+        finished, _ = await asyncio.wait([work], timeout=self._timeout)
+        if not finished:
+            self.send(Cancel())
+            await asyncio.wait([work])
+        outcome, error = self._outcome(work, timed_out=not finished)
+        try:
+            if unanswered := self.runtime.conversation.unanswered_calls():
+                await self.runtime.conversation.append(*unanswered)
+            # A steer that came too late for this turn is kept for the next.
+            await take_in_waiting_input(self.runtime)
+        except StorageError as storage_error:
+            outcome, error = "failed", str(storage_error)
+        self.runtime.bus.emit(self._result(outcome, error))
+
+    def _outcome(self, work: asyncio.Task[None], timed_out: bool) -> tuple[Outcome, str | None]:
+        if work.cancelled() and timed_out:
+            return "limit", f"Timed out after {self._timeout:g} s. Go on with --continue."
+        if work.cancelled():
+            return "interrupted", "Interrupted. Go on with --continue."
+        error = work.exception()
+        if error is None and self.runtime.turn.lacked_approval:
+            return "needs_approval", (
+                "A call needed an approval that nobody could give. "
+                "Pass --permission-mode acceptEdits or --yolo, or run ketch in a terminal."
+            )
+        if error is None:
+            return "done", None
+        log.debug("The turn failed", exc_info=error)
+        if isinstance(error, KetchError):
+            return "limit" if isinstance(error, LimitError) else "failed", str(error)
+        return "failed", f"Internal error: {error!r}. Run with --verbose for the traceback."
+
+    def _result(self, outcome: Outcome, error: str | None) -> Result:
+        turn = self.runtime.turn
+        return Result(
+            session_id=self.runtime.conversation.id,
+            result=turn.answer_so_far(),
+            is_error=outcome != "done",
+            outcome=outcome,
+            error=well_formed(error) if error else None,
+            num_turns=turn.model_calls,
+            duration_ms=round((time.monotonic() - turn.started) * 1000),
+            usage=turn.spend.usage,
+            total_cost_usd=turn.spend.cost_usd,
+            permission_denials=turn.denials,
+            structured_output=turn.structured_output,
+        )

@@ -1,0 +1,182 @@
+"""The one path that every tool call takes, from a model's request to a committed result."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterator
+from enum import IntEnum, auto
+from typing import Any
+
+import msgspec
+
+from ketch.engine import arguments
+from ketch.engine.bus import EventBus
+from ketch.engine.caps import LEAN_CAP_BYTES, ReplyAllowance
+from ketch.engine.conversation import NOT_RUN, Conversation
+from ketch.engine.entries import CallResult, CallStarted
+from ketch.engine.events import ToolFinished, ToolStarted
+from ketch.engine.tools import COMMAND_CAP_BYTES, Invocation, Tool, ToolRegistry, ToolResult
+from ketch.errors import StorageError, ToolError
+from ketch.llm.messages import ToolCall
+from ketch.store.outputs import OutputStore
+from ketch.text import did_you_mean, well_formed
+
+log = logging.getLogger(__name__)
+MAX_PARALLEL_CALLS = 10
+_MAX_REDIRECTS = 3
+
+
+class Before(IntEnum):
+    HOOKS = auto()
+    PERMISSION = auto()
+    CHECKPOINT = auto()
+
+
+class After(IntEnum):
+    SENSORS = auto()
+    REDACT = auto()
+    FILTER = auto()
+
+
+# A stage before the run stops the call by raising ToolError.
+BeforeStage = Callable[[Invocation], Awaitable[None]]
+AfterStage = Callable[[Invocation, ToolResult], Awaitable[ToolResult]]
+
+
+class ToolPath:
+    def __init__(
+        self, conversation: Conversation, bus: EventBus, outputs: OutputStore, lean: bool
+    ) -> None:
+        self.registry = ToolRegistry()
+        self._conversation = conversation
+        self._bus = bus
+        self._outputs = outputs
+        self._lean = lean
+        self._before: dict[Before, list[BeforeStage]] = {phase: [] for phase in Before}
+        self._after: dict[After, list[AfterStage]] = {phase: [] for phase in After}
+
+    def add_before(self, phase: Before, stage: BeforeStage) -> None:
+        self._before[phase].append(stage)
+
+    def add_after(self, phase: After, stage: AfterStage) -> None:
+        self._after[phase].append(stage)
+
+    def cap(self, cap_bytes: int) -> int:
+        return min(cap_bytes, LEAN_CAP_BYTES) if self._lean else cap_bytes
+
+    async def run(self, calls: list[ToolCall]) -> list[ToolResult]:
+        """Run one reply's calls: read-only neighbours together, and the others in order."""
+        allowance = ReplyAllowance(self._outputs, len(calls))
+        results: list[ToolResult] = []
+        for group in self._groups(calls):
+            tasks = [asyncio.create_task(self._take(call, allowance)) for call in group]
+            # gather cancels its tasks with it, and waits while they commit their results.
+            for outcome in await asyncio.gather(*tasks, return_exceptions=True):
+                if isinstance(outcome, BaseException):
+                    raise outcome
+                results.append(outcome)
+        return results
+
+    def _groups(self, calls: list[ToolCall]) -> Iterator[list[ToolCall]]:
+        together: list[ToolCall] = []
+        for call in calls:
+            is_read_only = len(calls) > 1 and self._is_read_only(call)
+            if together and (not is_read_only or len(together) == MAX_PARALLEL_CALLS):
+                yield together
+                together = []
+            if is_read_only:
+                together.append(call)
+            else:
+                yield [call]
+        if together:
+            yield together
+
+    def _is_read_only(self, call: ToolCall) -> bool:
+        try:
+            return self._validate(call)[0].read_only
+        except ToolError:
+            return True  # it will only be told its mistake
+
+    def _validate(self, call: ToolCall) -> tuple[Tool[Any], Any, dict[str, Any]]:
+        tool = self._find(call.name)
+        given = arguments.parse(call.arguments)
+        for _ in range(_MAX_REDIRECTS):
+            parsed = arguments.validate(tool, given)
+            redirect = tool.redirect(parsed) if tool.redirect else None
+            if redirect is None:
+                return tool, parsed, given
+            tool, given = self._find(redirect.name), redirect.arguments
+        raise ToolError(f"Call the tool itself, not {call.name} through {call.name}.")
+
+    def _find(self, name: str) -> Tool[Any]:
+        tools = self.registry.by_name
+        if name not in tools:
+            known = ", ".join(tools)
+            raise ToolError(f"There is no tool {name}.{did_you_mean(name, tools)} Tools: {known}.")
+        return tools[name]
+
+    async def _take(self, call: ToolCall, allowance: ReplyAllowance) -> ToolResult:
+        try:
+            tool, parsed, given = self._validate(call)
+            # Resolved now and not earlier, since the calls before it may have moved things.
+            invocation = Invocation(call.id, tool, parsed, given, tool.access(parsed))
+        except ToolError as error:
+            self._bus.emit(ToolStarted(call.id, call.name, {}, ""))
+            mistake = ToolResult(well_formed(str(error)), is_error=True)
+            mistake = await allowance.fit(mistake, COMMAND_CAP_BYTES)
+            return await self._commit(call.id, call.name, mistake)
+        self._bus.emit(
+            ToolStarted(call.id, tool.name, given, well_formed(invocation.access.summary))
+        )
+        started = asyncio.Event()
+        try:
+            result = await self._through_stages(invocation, started)
+            result = msgspec.structs.replace(result, text=well_formed(result.text))
+            result = await allowance.fit(result, self.cap(tool.cap_bytes))
+        except asyncio.CancelledError:
+            interrupted = f"{invocation.partial_output}\n[Interrupted. It may have run in part.]"
+            text = interrupted.lstrip() if started.is_set() else NOT_RUN
+            await self._commit(call.id, tool.name, ToolResult(text, is_error=True))
+            raise
+        return await self._commit(call.id, tool.name, result)
+
+    async def _through_stages(self, invocation: Invocation, started: asyncio.Event) -> ToolResult:
+        try:
+            for stages in self._before.values():
+                for before in stages:
+                    await before(invocation)
+        except ToolError as error:
+            return ToolResult(str(error), is_error=True)
+        if not invocation.tool.read_only:
+            await self._conversation.append(CallStarted(invocation.id))
+        started.set()
+        result = await _run(invocation)
+        for after_stages in self._after.values():
+            for after in after_stages:
+                result = await after(invocation, result)
+        return result
+
+    async def _commit(self, call_id: str, tool: str, result: ToolResult) -> ToolResult:
+        diff = well_formed(result.diff) if result.diff else None
+        try:
+            await self._conversation.append(CallResult(call_id, result.text, result.is_error, diff))
+        finally:
+            self._bus.emit(ToolFinished(call_id, tool, result.text, result.is_error, diff))
+        if result.on_delivered is not None:
+            await result.on_delivered()
+        return result
+
+
+async def _run(invocation: Invocation) -> ToolResult:
+    try:
+        return await invocation.tool.run(invocation.arguments, invocation)
+    except StorageError:
+        raise
+    except ToolError as error:
+        return ToolResult(str(error), is_error=True)
+    except OSError as error:
+        subject = f"{error.filename}: " if error.filename else ""
+        return ToolResult(f"{subject}{error.strerror or error}.", is_error=True)
+    except Exception as error:
+        # One faulty tool must not end the turn.
+        log.exception("The tool %s crashed", invocation.tool.name)
+        return ToolResult(f"The tool failed: {type(error).__name__}: {error}", is_error=True)

@@ -1,0 +1,99 @@
+"""What a tool is: a parameter type and a function."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from ketch.engine.schemas import schema_of
+from ketch.errors import UsageError
+from ketch.llm.messages import ToolSpec
+
+P = TypeVar("P", bound=msgspec.Struct)
+COMMAND_CAP_BYTES = 16_000
+
+
+class Parameters(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The base of a tool's arguments."""
+
+
+class Access(msgspec.Struct, frozen=True):
+    """What a call will touch, for the stages that judge it. Paths are resolved."""
+
+    summary: str
+    reads: list[Path] = []
+    writes: list[Path] = []
+    command: str | None = None
+    workdir: Path | None = None
+
+
+class ToolResult(msgspec.Struct, frozen=True):
+    text: str
+    is_error: bool = False
+    # For people. The model gets only the text.
+    diff: str | None = None
+    # Awaited only if the model gets the whole text.
+    on_delivered: Callable[[], Awaitable[None]] | None = None
+
+
+class Invocation(msgspec.Struct):
+    """One validated call on its way along the tool path."""
+
+    id: str
+    tool: "Tool[Any]"
+    arguments: Any
+    input: dict[str, Any]
+    access: Access
+    # A tool sets this as it is cancelled, to keep what it had so far.
+    partial_output: str = ""
+
+
+class Redirect(msgspec.Struct, frozen=True):
+    name: str
+    arguments: dict[str, Any]
+
+
+class Tool(msgspec.Struct, Generic[P], frozen=True, kw_only=True):
+    name: str
+    description: str
+    parameters: type[P]
+    run: Callable[[P, Invocation], Awaitable[ToolResult]]
+    access: Callable[[P], Access]
+    # Changes nothing, so it may run beside other such calls.
+    read_only: bool = False
+    # Touches only what the session itself owns, so nobody needs to approve it.
+    internal: bool = False
+    # In the request's tool list. Every other tool is reached through the gateway.
+    listed: bool = False
+    # How small models are told of it. Without one, they are not.
+    lean_description: str | None = None
+    cap_bytes: int = COMMAND_CAP_BYTES
+    # Turns a call into another tool's, which then takes the whole path under its own name.
+    redirect: Callable[[P], Redirect | None] | None = None
+
+    def spec(self, lean: bool = False) -> ToolSpec:
+        description = (lean and self.lean_description) or self.description
+        return ToolSpec(self.name, description, schema_of(self.parameters, only_required=lean))
+
+
+class ToolRegistry:
+    def __init__(self) -> None:
+        self.by_name: dict[str, Tool[Any]] = {}
+
+    def add(self, tool: Tool[Any]) -> None:
+        if tool.name in self.by_name:
+            raise UsageError(f"There is already a tool named {tool.name}.")
+        self.by_name[tool.name] = tool
+
+    def specs(self, lean: bool) -> list[ToolSpec]:
+        listed = [tool for tool in self.by_name.values() if tool.listed]
+        return [tool.spec(lean) for tool in listed if tool.lean_description or not lean]
+
+    def unlisted(self) -> list[Tool[Any]]:
+        return [tool for tool in self.by_name.values() if not tool.listed]
+
+
+def prose(module_file: str, name: str) -> str:
+    """The text of a Markdown file beside a module."""
+    return (Path(module_file).parent / name).read_text(encoding="utf-8").strip()

@@ -1,0 +1,147 @@
+"""The Write and Edit tools."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from ketch.config.safewrite import replace_content, write_lock
+from ketch.engine.runtime import Runtime
+from ketch.engine.tools import Access, Invocation, Parameters, Tool, ToolResult, prose
+from ketch.errors import ToolError
+from ketch.features.files import diffs, lines, textfile
+from ketch.features.files.matching import apply_edit
+from ketch.features.files.seen import SeenFiles, Sighting, require_seen
+from ketch.text import counted
+
+
+class WriteParameters(Parameters, frozen=True):
+    file_path: str
+    content: str
+
+
+class EditParameters(Parameters, frozen=True):
+    file_path: str
+    old_string: str
+    new_string: str
+    replace_all: bool = False
+
+
+class Change(msgspec.Struct, frozen=True):
+    """A file's next content, worked out but not yet written."""
+
+    data: bytes
+    before: str
+    after: str
+    confirmation: str
+    # Whether the model knows the whole of the new content.
+    is_known: bool = True
+
+
+Planner = Callable[[Path, Sighting | None], Change]
+
+
+class Changes:
+    def __init__(self, runtime: Runtime, seen: SeenFiles) -> None:
+        self._workspace = runtime.workspace
+        self._seen = seen
+
+    def write_tool(self) -> Tool[WriteParameters]:
+        return Tool(
+            name="Write",
+            description=prose(__file__, "write.md"),
+            lean_description="Create a new file.",
+            parameters=WriteParameters,
+            run=lambda given, call: self._apply(call, lambda *found: _plan_write(given, *found)),
+            access=self._access,
+            listed=True,
+        )
+
+    def edit_tool(self) -> Tool[EditParameters]:
+        return Tool(
+            name="Edit",
+            description=prose(__file__, "edit.md"),
+            lean_description="In a file, replace the exact text old_string with new_string.",
+            parameters=EditParameters,
+            run=lambda given, call: self._apply(call, lambda *found: _plan_edit(given, *found)),
+            access=self._access,
+            listed=True,
+        )
+
+    def _access(self, given: WriteParameters | EditParameters) -> Access:
+        if not given.file_path or given.file_path.endswith("/"):
+            raise ToolError("file_path must name a file.")
+        path = self._workspace.resolve(given.file_path)
+        return Access(self._workspace.shown(path), writes=[path])
+
+    async def _apply(self, call: Invocation, plan: Planner) -> ToolResult:
+        path, name = call.access.writes[0], call.access.summary
+        cancelled = threading.Event()
+        try:
+            change = await asyncio.to_thread(
+                _carry_out, plan, path, self._seen.last(path), cancelled
+            )
+        except OSError as error:
+            raise ToolError(f"Cannot write {name}: {error.strerror}. It is unchanged.") from error
+        finally:
+            cancelled.set()
+        if change.is_known:
+            await self._seen.saw_whole(path, textfile.digest(change.data))
+        diff = await asyncio.to_thread(diffs.unified, name, change.before, change.after)
+        return ToolResult(change.confirmation, diff=diff)
+
+
+def _carry_out(
+    plan: Planner, path: Path, sighting: Sighting | None, cancelled: threading.Event
+) -> Change:
+    if not os.path.lexists(path.parent):
+        plan(path, sighting)  # a call that will be refused creates no folders
+        path.parent.mkdir(parents=True, exist_ok=True)
+    with write_lock(path):
+        change = plan(path, sighting)
+        if not cancelled.is_set():
+            replace_content(path, change.data)
+        return change
+
+
+def _plan_write(given: WriteParameters, path: Path, sighting: Sighting | None) -> Change:
+    name, content = given.file_path, given.content
+    size = counted(len(lines.split(content)), "line")
+    if not os.path.lexists(path):
+        return Change(content.encode(), "", content, f"Created {name} ({size}).")
+    file = textfile.load(path, name)
+    if file.text:
+        require_seen(sighting, textfile.digest(file.data), name)
+        content = _in_style_of(file.text, content.removeprefix("\ufeff"))
+    return Change(file.encode(content, name), file.text, content, f"Wrote {name} ({size}).")
+
+
+def _in_style_of(old: str, new: str) -> str:
+    had_final_newline, has_final_newline = old.endswith(("\n", "\r")), new.endswith(("\n", "\r"))
+    if new and had_final_newline and not has_final_newline:
+        new += "\n"
+    elif has_final_newline and not had_final_newline:
+        new = new.removesuffix("\n").removesuffix("\r")
+    return lines.with_endings_of(old, new, lines.usual_ending(old))
+
+
+def _plan_edit(given: EditParameters, path: Path, sighting: Sighting | None) -> Change:
+    name = given.file_path
+    if not given.old_string:
+        if os.path.lexists(path) and path.stat().st_size:
+            raise ToolError("old_string is empty. Give the text to replace, copied from the file.")
+        return _plan_write(WriteParameters(name, given.new_string), path, sighting)
+    if given.old_string == given.new_string:
+        raise ToolError("old_string and new_string are the same, so nothing would change.")
+    file = textfile.load(path, name)
+    edited = apply_edit(file.text, given.old_string, given.new_string, given.replace_all)
+    if edited.text == file.text:
+        raise ToolError("Nothing changed: Edit keeps line endings, and the rest is already so.")
+    place = f"at line {edited.line}" if edited.count == 1 else f"in {edited.count} places"
+    remark = " (matched apart from whitespace or quotes)" if edited.was_loose else ""
+    was_known = sighting == Sighting(textfile.digest(file.data), is_whole=True)
+    data = file.encode(edited.text, name)
+    return Change(data, file.text, edited.text, f"Edited {name} {place}{remark}.", was_known)

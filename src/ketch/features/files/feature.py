@@ -1,0 +1,13 @@
+from ketch.engine.runtime import Runtime
+from ketch.features.files.changing import Changes
+from ketch.features.files.read import Read
+from ketch.features.files.seen import SeenFiles
+
+
+async def start(runtime: Runtime) -> None:
+    seen = SeenFiles(runtime.conversation)
+    changes = Changes(runtime, seen)
+    registry = runtime.tools.registry
+    registry.add(Read(runtime, seen).tool())
+    registry.add(changes.write_tool())
+    registry.add(changes.edit_tool())

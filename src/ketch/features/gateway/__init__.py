@@ -1,0 +1,1 @@
+"""The tool through which every unlisted tool is reached."""

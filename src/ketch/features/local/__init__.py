@@ -1,0 +1,1 @@
+"""An open model on this machine."""

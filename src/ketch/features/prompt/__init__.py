@@ -1,0 +1,1 @@
+"""The system prompt, context profiles, and notes on the date and place."""

@@ -1,0 +1,199 @@
+"""The Bash tool."""
+
+import asyncio
+import os
+import signal
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from ketch.config.paths import absolute
+from ketch.engine.events import ToolOutput
+from ketch.engine.excerpts import decode_output
+from ketch.engine.runtime import Runtime
+from ketch.engine.schemas import UNADVERTISED
+from ketch.engine.tools import (
+    COMMAND_CAP_BYTES,
+    Access,
+    Invocation,
+    Parameters,
+    Tool,
+    ToolResult,
+    prose,
+)
+from ketch.errors import ToolError
+from ketch.features.shell.capture import Capture
+from ketch.features.shell.jobs import STATUS_BYTES, Jobs
+from ketch.features.shell.process import ShellProcess, ShellState
+
+_CWD_KEY = "shell.cwd"
+_LIVE_SECONDS = 0.2
+_LIVE_BYTES = 2000
+_UNATTENDED = {
+    **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER", "SYSTEMD_PAGER", "GH_PAGER"), "cat"),
+    # An editor that fails: one that succeeded would accept whatever it was shown.
+    **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR"), "false"),
+    "AWS_PAGER": "",
+    "GIT_TERMINAL_PROMPT": "0",
+    "DEBIAN_FRONTEND": "noninteractive",
+    "NO_COLOR": "1",
+    "TERM": "dumb",
+    "PYTHONUNBUFFERED": "1",  # or a killed script's output dies in its buffer
+}
+
+
+class BashParameters(Parameters, frozen=True):
+    command: Annotated[str, msgspec.Meta(min_length=1)]
+    timeout: Annotated[int, msgspec.Meta(ge=0, le=10**10)] | None = None
+    workdir: str | None = None
+    run_in_background: bool = False
+    description: Annotated[str, UNADVERTISED] = ""
+
+
+class Bash:
+    def __init__(self, runtime: Runtime, jobs: Jobs) -> None:
+        self._runtime = runtime
+        self._workspace = runtime.workspace
+        self._jobs = jobs
+        self._environ = runtime.workspace.environ | _UNATTENDED
+        self._functions = b""
+        self._needs_init = bool(runtime.settings.shell_init.strip())
+        self._cap = runtime.tools.cap(COMMAND_CAP_BYTES) - STATUS_BYTES
+
+    def tool(self) -> Tool[BashParameters]:
+        return Tool(
+            name="Bash",
+            description=prose(__file__, "bash.md"),
+            lean_description="Run a shell command.",
+            parameters=BashParameters,
+            run=self._run,
+            access=self._access,
+            listed=True,
+        )
+
+    def _access(self, given: BashParameters) -> Access:
+        if "\0" in given.command:
+            raise ToolError("A command cannot hold a NUL character. Write it as $'\\0' or \\000.")
+        workdir = self._workspace.resolve(given.workdir or ".")
+        return Access(given.command, command=given.command, workdir=workdir)
+
+    async def _run(self, given: BashParameters, call: Invocation) -> ToolResult:
+        self._require_folder(given, call.access.workdir or self._workspace.cwd)
+        if self._needs_init:
+            await self._initialise(call)
+        if given.run_in_background:
+            self._jobs.require_room()
+        cwd = self._workspace.resolve(given.workdir or ".")
+        process = await self._start(given.command, cwd)
+        if given.run_in_background:
+            return await self._to_background(given, process, "Started")
+        timeout = given.timeout / 1000 if given.timeout else None
+        if not await self._wait(process, call, timeout or self._runtime.settings.background_after):
+            if timeout is None:
+                return await self._to_background(given, process, "Still running")
+            await process.kill()
+            output = await process.capture.text(self._cap)
+            return _result(output, [f"Timed out after {timeout:g} s, and was stopped"], True)
+        return await self._finish(given, process)
+
+    def _require_folder(self, given: BashParameters, folder: Path) -> None:
+        workspace = self._workspace
+        if folder.is_dir():
+            return
+        if given.workdir and workspace.cwd.is_dir():
+            raise ToolError(f"The workdir {folder} is not a folder.")
+        vanished, workspace.cwd = workspace.cwd, workspace.root
+        raise ToolError(f"Not run: {vanished} no longer exists. Now in {workspace.root}.")
+
+    async def _start(self, command: str, cwd: Path) -> ShellProcess:
+        capture = Capture(self._runtime.outputs.new_path(), self._runtime.settings.max_spill_bytes)
+        return await ShellProcess.start(
+            command, ShellState(cwd, self._environ, self._functions), capture
+        )
+
+    async def _initialise(self, call: Invocation) -> None:
+        settings = self._runtime.settings
+        process = await self._start(settings.shell_init, self._workspace.root)
+        self._runtime.cleanup.push_async_callback(process.kill)
+        in_time = await self._wait(process, call, settings.background_after)
+        self._needs_init = False
+        if in_time and process.final_state is not None:
+            self._keep_variables(process.final_state)
+        if not in_time or process.exit_code != 0:
+            await process.kill()
+            self._runtime.warn("shellInit failed; later commands run with what it had set up.")
+            output = await process.capture.text(self._cap)
+            raise ToolError(f"Not run, as the shellInit setting failed. Try again.\n{output}")
+
+    async def _wait(self, process: ShellProcess, call: Invocation, seconds: float) -> bool:
+        """Wait for the shell to exit while showing its output. False if time ran out."""
+        showing = asyncio.create_task(self._show_output(process.capture, call.id))
+        try:
+            async with asyncio.timeout(seconds):
+                await process.exited.wait()
+        except TimeoutError:
+            return False
+        except asyncio.CancelledError:
+            await process.kill()
+            call.partial_output = await process.capture.text(self._cap, quick=True)
+            raise
+        finally:
+            showing.cancel()
+        return True
+
+    async def _show_output(self, capture: Capture, call_id: str) -> None:
+        shown = 0
+        while True:
+            await asyncio.sleep(_LIVE_SECONDS)
+            if fresh := min(capture.size - shown, _LIVE_BYTES):
+                shown = capture.size
+                self._runtime.bus.emit(ToolOutput(call_id, decode_output(capture.tail[-fresh:])))
+
+    async def _to_background(
+        self, given: BashParameters, process: ShellProcess, opening: str
+    ) -> ToolResult:
+        job = await self._jobs.adopt(given.command, process, seen=0)
+        output = "" if given.run_in_background else await job.new_output(self._cap)
+        hint = f"{opening} as {job.id}. TaskOutput waits for it; TaskStop stops it"
+        return _result(output, [hint], is_error=False)
+
+    async def _finish(self, given: BashParameters, process: ShellProcess) -> ToolResult:
+        remarks = []
+        code = process.exit_code or 0
+        if code:
+            remarks.append(f"Exit code {code}" if code > 0 else f"Killed by {_signal_name(-code)}")
+        if not process.ended.done():
+            job = await self._jobs.adopt(given.command, process, process.capture.size)
+            remarks.append(f"What it left running is {job.id}")
+        if (state := process.final_state) is not None:
+            self._keep_variables(state)
+            if not given.workdir and state.cwd.is_absolute() and await self._move_to(state.cwd):
+                remarks.append(f"Now in {self._workspace.cwd}")
+        return _result(await process.capture.text(self._cap), remarks, is_error=code != 0)
+
+    def _keep_variables(self, state: ShellState) -> None:
+        self._environ, self._functions = state.environ, state.functions
+
+    async def _move_to(self, folder: Path) -> bool:
+        folder = absolute(folder)
+        if folder == self._workspace.cwd:
+            return False
+        self._workspace.cwd = folder
+        await self._runtime.conversation.remember(_CWD_KEY, os.fsencode(folder))
+        return True
+
+    def restore_directory(self) -> None:
+        saved = self._runtime.conversation.recall(_CWD_KEY, bytes)
+        folder = Path(os.fsdecode(saved)) if saved else None
+        if folder and self._workspace.contains(folder) and folder.is_dir():
+            self._workspace.cwd = folder
+
+
+def _result(output: str, remarks: list[str], is_error: bool) -> ToolResult:
+    lines = [output.rstrip("\n"), *(f"[{remark}]" for remark in remarks)]
+    return ToolResult("\n".join(line for line in lines if line) or "(no output)", is_error)
+
+
+def _signal_name(number: int) -> str:
+    return f"signal {number} ({signal.strsignal(number)})"

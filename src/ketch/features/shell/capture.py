@@ -1,0 +1,68 @@
+"""A command's output, in flat memory: small output stays here, and the rest goes to a file."""
+
+import asyncio
+from pathlib import Path
+
+from ketch.engine.excerpts import EXCERPT_BYTES, decode_output, excerpt, looks_binary
+from ketch.store.outputs import append_output
+from ketch.text import human_size
+
+_BATCH_BYTES = 1 << 20
+_TAIL_BYTES = 16_000
+
+
+class Capture:
+    def __init__(self, path: Path, max_stored_bytes: int) -> None:
+        self.path = path
+        self.size = 0
+        self.tail = b""
+        self._max_stored_bytes = max_stored_bytes
+        self._accepted = 0
+        self._unwritten = bytearray()
+        self._store_error: OSError | None = None
+        self._writing = asyncio.Lock()
+
+    async def write(self, chunk: bytes) -> None:
+        self.size += len(chunk)
+        self.tail = (self.tail + chunk[-_TAIL_BYTES:])[-_TAIL_BYTES:]
+        kept = chunk[: self._max_stored_bytes - self._accepted]
+        self._accepted += len(kept)
+        self._unwritten += kept
+        if len(self._unwritten) >= _BATCH_BYTES:
+            await self.flush()
+
+    async def flush(self) -> None:
+        async with self._writing:
+            batch, self._unwritten = bytes(self._unwritten), bytearray()
+            if not batch or self._store_error is not None:
+                return
+            try:
+                await asyncio.to_thread(append_output, self.path, batch)
+            except OSError as error:
+                self._store_error = error  # the command goes on, and its result says so
+
+    async def text(self, cap_bytes: int, since: int = 0, quick: bool = False) -> str:
+        """The output from byte `since` on: whole if it fits the cap, and else an excerpt."""
+        wanted = self.size - since
+        if wanted <= len(self.tail):
+            data = self.tail[len(self.tail) - wanted :]
+            whole = decode_output(data)
+            if len(whole.encode()) <= cap_bytes and not looks_binary(data):
+                return whole
+        size, tail = self.size, self.tail[-wanted:]
+        await self.flush()
+        if looks_binary(tail):
+            return f"[Binary output, not shown. {self._whereabouts(size)}]"
+        excerpt_bytes = min(EXCERPT_BYTES, cap_bytes * 3 // 4)
+        if quick or since or self._store_error is not None:
+            shown = "[...]\n" + decode_output(tail[-excerpt_bytes:]).rstrip("\n")
+        else:
+            shown = await asyncio.to_thread(excerpt, self.path, tail, excerpt_bytes)
+        return f"{shown}\n[{self._whereabouts(size)}]"
+
+    def _whereabouts(self, size: int) -> str:
+        total = f"Output is {human_size(size)}"
+        if self._store_error is not None:
+            return f"{total}, and could not be stored: {self._store_error.strerror}."
+        part = f"the first {human_size(self._accepted)}" if self._accepted < size else "all"
+        return f"{total}; Read or Grep {part} of it in {self.path}"

@@ -1,0 +1,13 @@
+from ketch.engine.runtime import Runtime
+from ketch.features.shell.bash import Bash
+from ketch.features.shell.jobs import Jobs
+
+
+async def start(runtime: Runtime) -> None:
+    jobs = Jobs(runtime)
+    runtime.cleanup.push_async_callback(jobs.stop_all)
+    bash = Bash(runtime, jobs)
+    bash.restore_directory()
+    runtime.tools.registry.add(bash.tool())
+    for tool in jobs.tools():
+        runtime.tools.registry.add(tool)

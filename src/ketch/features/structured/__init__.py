@@ -1,0 +1,1 @@
+"""Final answers that must fit a JSON Schema."""

@@ -1,0 +1,41 @@
+"""A conversation in the terminal, a line at a time."""
+
+import asyncio
+import signal
+
+from ketch import __version__
+from ketch.api import Session
+from ketch.events import Result
+from ketch.frontends.cli import console, questions
+from ketch.frontends.cli.progress import ProgressPrinter
+
+
+async def run(session: Session, is_verbose: bool) -> int:
+    printer = ProgressPrinter(is_verbose, streams_text=True)
+    loop = asyncio.get_running_loop()
+    chat = asyncio.current_task()
+    assert chat is not None
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        loop.add_signal_handler(number, chat.cancel)
+    try:
+        async with session:
+            console.note(f"ketch {__version__} on {session.model}. Ctrl+C cancels; Ctrl+D quits.")
+            while True:
+                loop.add_signal_handler(signal.SIGINT, chat.cancel)
+                line = await questions.read_line("\nyou: ")
+                if line is None or line == "/exit":
+                    return 0
+                if line:
+                    loop.add_signal_handler(signal.SIGINT, session.cancel)
+                    await _turn(session, line, printer)
+    except asyncio.CancelledError:
+        return 130
+    finally:
+        console.note("")
+
+
+async def _turn(session: Session, line: str, printer: ProgressPrinter) -> None:
+    async for event in session.prompt(line):
+        printer.show(event)
+        if isinstance(event, Result):
+            printer.show_ending(event)

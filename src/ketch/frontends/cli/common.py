@@ -1,0 +1,27 @@
+"""What the subcommands share."""
+
+import argparse
+import os
+
+from ketch.config import layers
+from ketch.config.layers import Configuration
+from ketch.config.paths import Paths
+from ketch.frontends.cli import console
+from ketch.frontends.cli.parser import Parser
+
+
+def with_json(parser: Parser) -> Parser:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_shared()
+    return parser
+
+
+def paths_of(options: argparse.Namespace) -> Paths:
+    return Paths.discover(options.cwd, os.environ)
+
+
+def configuration(options: argparse.Namespace) -> Configuration:
+    config = layers.load(paths_of(options), os.environ, {}, trust=options.trust, bare=options.bare)
+    for warning in config.warnings:
+        console.note(f"ketch: {warning}")
+    return config

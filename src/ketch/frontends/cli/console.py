@@ -1,0 +1,60 @@
+"""Writing to stdout and stderr."""
+
+import io
+import logging
+import os
+import sys
+
+import msgspec
+
+from ketch.errors import KetchError
+from ketch.text import printable
+
+
+def prepare_streams() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def configure_log(is_verbose: bool) -> None:
+    log = logging.getLogger("ketch")
+    log.addHandler(logging.StreamHandler() if is_verbose else logging.NullHandler())
+    log.setLevel(logging.DEBUG if is_verbose else logging.WARNING)
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, KetchError):
+        return str(error)
+    if isinstance(error, OSError):
+        subject = f"{error.filename}: " if error.filename else ""
+        return f"{subject}{error.strerror or error}."
+    return f"Internal error: {error!r}. Run with --verbose for the traceback."
+
+
+def say(text: str, end: str = "\n") -> None:
+    """To stdout: exact for a program, and without control sequences for a terminal."""
+    print(printable(text) if sys.stdout.isatty() else text, end=end, flush=True)
+
+
+def say_json(value: object, indent: bool = False) -> None:
+    data = msgspec.json.encode(value)
+    sys.stdout.buffer.write((msgspec.json.format(data) if indent else data) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def note(text: str, end: str = "\n") -> None:
+    write_stderr(printable(text) + end)
+
+
+def write_stderr(text: str) -> None:
+    try:
+        print(text, end="", file=sys.stderr, flush=True)
+    except OSError:
+        # Nobody reads the progress any more, which is no reason to stop the work.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+
+
+def is_terminal() -> bool:
+    """Whether a person can be asked something."""
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()

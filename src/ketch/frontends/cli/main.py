@@ -1,0 +1,53 @@
+"""The entry point. It imports only what the chosen command needs."""
+
+import os
+import sys
+
+from ketch import __version__
+from ketch.errors import UsageError
+
+EXIT_FAILED = 1
+EXIT_USAGE = 2
+EXIT_INTERRUPTED = 130
+
+
+def main() -> int:
+    arguments = sys.argv[1:]
+    if arguments == ["--version"]:
+        print(f"ketch {__version__}")
+        return 0
+    try:
+        code = _dispatch(arguments)
+        sys.stdout.flush()
+        return code
+    except KeyboardInterrupt:
+        return EXIT_INTERRUPTED
+    except BrokenPipeError:
+        # The reader has what it wanted. Python would complain again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except Exception as error:  # noqa: BLE001 - the last stop before a traceback
+        return _report(error, is_verbose=bool({"-v", "--verbose"} & set(arguments)))
+
+
+def _dispatch(arguments: list[str]) -> int:
+    from importlib import import_module
+
+    from ketch.frontends.cli import console, parser
+
+    console.prepare_streams()
+    name, rest = parser.split_subcommand(arguments)
+    module = import_module(f"ketch.frontends.cli.{parser.SUBCOMMANDS[name].module}")
+    code: int = module.main(rest)
+    return code
+
+
+def _report(error: Exception, is_verbose: bool) -> int:
+    from ketch.frontends.cli import console
+
+    if is_verbose:
+        import traceback
+
+        traceback.print_exception(error)
+    console.note(f"ketch: {console.describe(error)}")
+    return EXIT_USAGE if isinstance(error, UsageError) else EXIT_FAILED

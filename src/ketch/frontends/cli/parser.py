@@ -1,0 +1,122 @@
+"""Command-line arguments."""
+
+import argparse
+import math
+from typing import NamedTuple, NoReturn, get_args
+
+from ketch import __version__
+from ketch.config.settings import PermissionMode
+from ketch.errors import UsageError
+
+
+class Subcommand(NamedTuple):
+    module: str
+    summary: str
+
+
+SUBCOMMANDS = {
+    "run": Subcommand("run", "run one turn and exit"),
+    "config": Subcommand("config_command", "show or change settings"),
+    "session": Subcommand("session_command", "list, show, export or delete sessions"),
+    "init": Subcommand("init_command", "add ketch's files to this project"),
+    "doctor": Subcommand("doctor_command", "check the installation and the settings"),
+    "gc": Subcommand("gc_command", "delete old stored outputs"),
+}
+_SHARED_SWITCHES = ("-v", "--verbose", "--trust", "--bare")
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, prog: str, description: str = "", epilog: str = "", **_more: object) -> None:
+        super().__init__(
+            prog=prog,
+            description=description,
+            epilog=epilog,
+            allow_abbrev=False,  # or each new flag could break a script
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message[:1].upper()}{message[1:]}. See `{self.prog} --help`.")
+
+    def add_shared(self) -> None:
+        add = self.add_argument
+        add("--cwd", metavar="DIR", help="work in this folder")
+        add("--trust", action="store_true", help="apply all of the project's settings")
+        add("--bare", action="store_true", help="ignore the settings and instructions in home")
+        add("-v", "--verbose", action="store_true", help="show more, and log tracebacks")
+
+
+def split_subcommand(arguments: list[str]) -> tuple[str, list[str]]:
+    """The subcommand and its arguments. Shared flags that come before it are moved behind."""
+    at = 0
+    while at < len(arguments):
+        word = arguments[at]
+        if word == "run":
+            return word, ["--print", *arguments[:at], *arguments[at + 1 :]]
+        if word in SUBCOMMANDS:
+            return word, [*arguments[at + 1 :], *arguments[:at]]
+        if word != "--cwd" and word not in _SHARED_SWITCHES and not word.startswith("--cwd="):
+            break
+        at += 2 if word == "--cwd" else 1
+    return "run", arguments
+
+
+def run_parser() -> Parser:
+    listing = "\n".join(f"  {name:<9}{each.summary}" for name, each in SUBCOMMANDS.items())
+    parser = Parser(
+        "ketch",
+        "A coding agent. With a prompt it runs one turn and exits; without one it is interactive.",
+        f"subcommands:\n{listing}",
+    )
+    parser.usage = "ketch [options] [prompt]\n       ketch SUBCOMMAND ..."
+    add = parser.add_argument
+    add("prompt", nargs="*", help="piped text is appended to it; - waits for the pipe")
+    add("-p", "--print", action="store_true", help="run one turn and exit")
+    add("--model", help="a tier (sonnet), an id, provider/model, or local")
+    add("-r", "--resume", nargs="?", const=True, metavar="ID", help="resume by id or prefix")
+    add("-c", "--continue", dest="latest", action="store_true", help="resume the latest session")
+    add("--new", action="store_true", help="start a new session, despite -c or -r")
+    add("--fork", action="store_true", help="work on a copy of the resumed session")
+    modes = get_args(PermissionMode)
+    add("--permission-mode", choices=modes, metavar="MODE", help=", ".join(modes))
+    add(
+        *("--yolo", "--dangerously-skip-permissions"),
+        dest="permission_mode",
+        action="store_const",
+        const="bypassPermissions",
+        help="run every call without asking",
+    )
+    add("--max-turns", type=_count, metavar="N", help="stop after N model calls")
+    add("--budget", type=_dollars, metavar="USD", help="stop once this much is spent")
+    add("--timeout", type=_seconds, metavar="TIME", help="stop after 90, 90s, 5m or 1h")
+    add("--add-dir", action="append", default=[], metavar="DIR", help="also work in DIR")
+    add("--context", metavar="NAME", help="dev, review, research, or a file")
+    add("--append-system-prompt", metavar="TEXT", help="add to the system prompt")
+    add("--output-format", choices=("text", "json", "stream-json"), default="text")
+    add("--json-schema", metavar="FILE", help="the answer must fit this JSON Schema")
+    add("--version", action="version", version=f"ketch {__version__}")
+    parser.add_shared()
+    return parser
+
+
+def _positive(text: str, expected: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 < number <= 1e9:
+        raise argparse.ArgumentTypeError(f"expected {expected} above 0")
+    return number
+
+
+def _count(text: str) -> int:
+    return int(_positive(text if text.isdecimal() else "", "a whole number"))
+
+
+def _dollars(text: str) -> float:
+    return _positive(text.removeprefix("$"), "an amount")
+
+
+def _seconds(text: str) -> float:
+    scale = {"s": 1, "m": 60, "h": 3600}.get(text[-1:])
+    return _positive(text[:-1] if scale else text, "a time, such as 90 or 5m,") * (scale or 1)

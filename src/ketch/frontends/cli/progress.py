@@ -1,0 +1,91 @@
+"""A turn's progress, as lines on stderr."""
+
+import os
+import sys
+
+from ketch import events
+from ketch.frontends.cli import console
+from ketch.text import counted, human_size, one_line, printable
+
+_BAR_WIDTH = 24
+_MAX_DIFF_LINES = 60
+_RED, _GREEN, _YELLOW, _DIM = 31, 32, 33, 2
+
+
+class ProgressPrinter:
+    def __init__(self, is_verbose: bool, streams_text: bool = False) -> None:
+        self._is_verbose = is_verbose
+        self._streams_text = streams_text
+        self._is_terminal = sys.stderr.isatty()
+        self._last_step: tuple[str, int] | None = None
+        self._line_is_open = False
+
+    def show(self, event: events.Event) -> None:
+        match event:
+            case events.TextDelta() if self._streams_text:
+                console.say(event.text, end="")
+                self._line_is_open = not event.text.endswith("\n")
+            case events.ReplyFinished() if event.calls and event.text and not self._streams_text:
+                self._line(event.text.strip())
+            case events.ToolStarted():
+                self._line(f"> {event.tool} {one_line(event.summary)}")
+            case events.ToolFinished():
+                self._show_result(event)
+            case events.Retrying():
+                wait = f"{event.wait_seconds:.0f} s"
+                self._line(f"Retry {event.attempt} in {wait}: {event.reason}", _YELLOW)
+            case events.Notice():
+                self._line(f"ketch: {event.text}", _YELLOW if event.level == "warning" else None)
+            case events.Progress():
+                self._show_bar(event)
+            case events.Result():
+                self._end_line()
+
+    def show_ending(self, result: events.Result) -> None:
+        if result.error:
+            self._line(f"ketch: {result.error}", _RED)
+        if result.num_turns and (self._is_terminal or self._is_verbose):
+            cost = (
+                "cost unknown" if result.total_cost_usd is None else f"${result.total_cost_usd:.4f}"
+            )
+            tokens = f"{result.usage.prompt_tokens:,} tokens in, {result.usage.output_tokens:,} out"
+            calls = counted(result.num_turns, "model call")
+            self._line(f"{calls}, {tokens}, {cost}, session {result.session_id[:8]}", _DIM)
+
+    def _show_result(self, event: events.ToolFinished) -> None:
+        if event.diff:
+            rows = event.diff.split("\n")[2:]
+            for row in rows if self._is_verbose else rows[:_MAX_DIFF_LINES]:
+                self._line(f"  {row}", {"-": _RED, "+": _GREEN}.get(row[:1], _DIM))
+            if len(rows) > _MAX_DIFF_LINES and not self._is_verbose:
+                self._line(f"  [{len(rows) - _MAX_DIFF_LINES} more lines]", _DIM)
+        elif self._is_verbose:
+            self._line("\n".join(f"  {row}" for row in event.text.splitlines()), _DIM)
+        elif event.is_error:
+            first, *rest = event.text.strip().split("\n")
+            telling = rest[-1] if rest and rest[-1].startswith("[") else first
+            self._line(f"  {one_line(telling, 160)}", _RED)
+
+    def _show_bar(self, event: events.Progress) -> None:
+        share = event.done / event.total if event.total else 1.0
+        size = f" of {human_size(event.total)}" if event.total > 100_000 else ""
+        if self._is_terminal:
+            bar = ("#" * round(share * _BAR_WIDTH)).ljust(_BAR_WIDTH, "-")
+            text = printable(f"{one_line(event.label, 36)} [{bar}] {share:4.0%}{size}")
+            console.write_stderr(f"\r{text}\x1b[K" + ("\n" if share >= 1 else ""))
+            self._line_is_open = share < 1
+        elif self._last_step != (step := (event.label, int(share * 4))):
+            self._last_step = step
+            self._line(f"{event.label}: {share:.0%}{size}")
+
+    def _line(self, text: str, colour: int | None = None) -> None:
+        self._end_line()
+        text = printable(text)
+        if colour and self._is_terminal and not os.environ.get("NO_COLOR"):
+            text = f"\x1b[{colour}m{text}\x1b[0m"
+        console.write_stderr(text + "\n")
+
+    def _end_line(self) -> None:
+        if self._line_is_open:
+            console.write_stderr("\n")
+            self._line_is_open = False

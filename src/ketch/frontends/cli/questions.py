@@ -1,0 +1,82 @@
+"""Ask the person at the terminal."""
+
+import asyncio
+import os
+import sys
+import termios
+import time
+
+from ketch.config.paths import Paths
+from ketch.errors import UsageError
+from ketch.events import ApprovalRequest
+from ketch.frontends.cli import console
+from ketch.llm.routing import LOCAL, NoProviderError, presets
+from ketch.store.ledger import Ledger
+
+_MAX_CHOICES = 10
+_READ_BYTES = 65_536
+
+
+async def read_line(question: str) -> str | None:
+    """One line, or None at the end of input. Unlike input(), it can be cancelled."""
+    console.note(question, end="")
+    loop = asyncio.get_running_loop()
+    readable = asyncio.Event()
+    loop.add_reader(sys.stdin, readable.set)
+    try:
+        await readable.wait()
+    finally:
+        loop.remove_reader(sys.stdin)
+    data = os.read(sys.stdin.fileno(), _READ_BYTES)
+    return data.decode("utf-8", "replace").strip() if data else None
+
+
+async def approve(request: ApprovalRequest) -> bool:
+    await asyncio.sleep(0)  # lets the call's own line be printed first
+    # Keys that were typed before the question are no answer to it.
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    for name, value in request.input.items():
+        text = (
+            str(value).encode("unicode_escape").decode() if _hides_text(str(value)) else str(value)
+        )
+        console.note(f"  {name}: " + text.replace("\n", "\n    "))
+    answer = await read_line(f"{request.reason}. Allow? [y/N] ")
+    return (answer or "").lower() in ("y", "yes")
+
+
+def _hides_text(text: str) -> bool:
+    return not text.replace("\n", "").replace("\t", "").isprintable()
+
+
+async def pick_session(paths: Paths) -> str:
+    async with Ledger.open(paths.ledger) as ledger:
+        await ledger.latest(paths.project)  # says so if there is none
+        sessions = await ledger.sessions(paths.project, _MAX_CHOICES)
+    for number, record in enumerate(sessions, 1):
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(record.updated))
+        console.note(f"{number:2}  {when}  {record.title}")
+    answer = await read_line("Resume which? [1] ") or "1"
+    if not answer.isdecimal() or not 1 <= int(answer) <= len(sessions):
+        raise UsageError(f"Expected a number from 1 to {len(sessions)}.")
+    return sessions[int(answer) - 1].id
+
+
+def choose_provider() -> dict[str, object]:
+    """Settings for this run, when no model is set up."""
+    from getpass import getpass
+
+    vendors = list(presets())
+    console.note("No model is set up yet.")
+    console.note("  1  Run a small open model here (up to 6 GB to fetch, once; modest quality)")
+    for number, vendor in enumerate(vendors, 2):
+        console.note(f"  {number}  Enter a key for {vendor}")
+    console.note("Which? ", end="")
+    answer = sys.stdin.readline().strip()
+    if answer == "1":
+        return {"model": LOCAL}
+    if not answer.isdecimal() or not 2 <= int(answer) <= len(vendors) + 1:
+        raise NoProviderError
+    vendor = vendors[int(answer) - 2]
+    key = getpass("Key (not shown): ").strip()
+    console.note(f"It is used for this run only. To keep it, set {presets()[vendor].key_variable}.")
+    return {"providers": {vendor: {"apiKey": key}}}

@@ -1,0 +1,77 @@
+"""`ketch session`."""
+
+import argparse
+import asyncio
+import shutil
+import time
+
+from ketch.config.paths import Paths
+from ketch.engine.transcript import Transcript
+from ketch.frontends.cli import common, console
+from ketch.frontends.cli.parser import Parser
+from ketch.store.ledger import Ledger, SessionRecord
+
+_SHOWN_RESULT_LINES = 12
+
+
+def main(arguments: list[str]) -> int:
+    parser = Parser("ketch session", "Work with stored sessions. An id may be cut to a prefix.")
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+    listing = common.with_json(actions.add_parser("list", help="this project's, latest first"))
+    listing.add_argument("--all", action="store_true", help="every project's")
+    listing.set_defaults(run=_list)
+    for name, summary, result_lines in (
+        ("show", "read one, with long results shortened", _SHOWN_RESULT_LINES),
+        ("export", "print one whole, as Markdown or JSON", None),
+    ):
+        action = common.with_json(actions.add_parser(name, help=summary))
+        action.add_argument("id", nargs="?", help="default: this project's latest")
+        action.set_defaults(run=_show, result_lines=result_lines)
+    delete = common.with_json(actions.add_parser("delete", help="delete one, and its outputs"))
+    delete.add_argument("id")
+    delete.set_defaults(run=_delete)
+    asyncio.run(_with_ledger(parser.parse_args(arguments)))
+    return 0
+
+
+async def _with_ledger(options: argparse.Namespace) -> None:
+    paths = common.paths_of(options)
+    # Looking must not create a ledger.
+    async with Ledger.open(paths.ledger if paths.ledger.exists() else None) as ledger:
+        await options.run(options, ledger, paths)
+
+
+async def chosen(options: argparse.Namespace, ledger: Ledger, paths: Paths) -> SessionRecord:
+    return await (ledger.latest(paths.project) if options.id is None else ledger.find(options.id))
+
+
+async def _list(options: argparse.Namespace, ledger: Ledger, paths: Paths) -> None:
+    sessions = await ledger.sessions(None if options.all else paths.project)
+    if options.json:
+        console.say_json(sessions, indent=True)
+        return
+    if not sessions:
+        console.note("No sessions yet." if options.all else "No sessions in this project yet.")
+    for record in sessions:
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(record.updated))
+        place = f"  ({record.project})" if options.all else ""
+        console.say(f"{record.id[:8]}  {when}  {record.title}{place}")
+
+
+async def _show(options: argparse.Namespace, ledger: Ledger, paths: Paths) -> None:
+    transcript = await Transcript.load(ledger, await chosen(options, ledger, paths))
+    if options.json:
+        console.say_json(transcript.export(), indent=True)
+    else:
+        console.say(transcript.markdown(options.result_lines))
+
+
+async def _delete(options: argparse.Namespace, ledger: Ledger, paths: Paths) -> None:
+    record = await ledger.find(options.id)
+    await ledger.delete(record.id)
+    if (paths.outputs / record.id).exists():
+        await asyncio.to_thread(shutil.rmtree, paths.outputs / record.id)
+    if options.json:
+        console.say_json({"deleted": record.id})
+    else:
+        console.say(f"Deleted {record.id[:8]}: {record.title}")

@@ -1,0 +1,1 @@
+"""Talking to models: messages, wire formats, routing, retries and prices."""

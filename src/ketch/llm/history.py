@@ -1,0 +1,84 @@
+"""Keep every request valid, whatever models and people have put into the conversation."""
+
+import os
+import re
+from collections.abc import Container
+
+import msgspec
+
+from ketch.llm.messages import Block, Image, Message, Text, ToolAnswer, ToolCall
+
+MAX_IMAGE_BASE64 = 5_000_000
+IMAGE_REMOVED = Text("[An image was left out: the provider would not accept it.]")
+_PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+
+
+def sendable(messages: list[Message]) -> list[Message]:
+    """Drop empty blocks and turns, merge neighbours, and give each call exactly one result."""
+    merged: list[Message] = []
+    for message in messages:
+        blocks = [_within_limits(block) for block in message.blocks if not _is_blank(block)]
+        says_something = any(isinstance(b, Text | ToolCall | ToolAnswer | Image) for b in blocks)
+        if not says_something:
+            continue
+        if merged and merged[-1].role == message.role and not merged[-1].calls:
+            merged[-1].blocks.extend(blocks)
+        else:
+            merged.append(Message(message.role, blocks))
+    paired: list[Message] = []
+    calls: list[ToolCall] = []
+    for message in merged:
+        if message.role == "user":
+            if blocks := _with_answers(calls, message.blocks):
+                paired.append(Message("user", blocks))
+        else:
+            if calls:
+                paired.append(Message("user", _with_answers(calls, [])))
+            paired.append(message)
+        calls = message.calls
+    if calls:
+        paired.append(Message("user", _with_answers(calls, [])))
+    return paired
+
+
+def _is_blank(block: Block) -> bool:
+    return isinstance(block, Text) and (not block.text or block.text.isspace())
+
+
+def _within_limits(block: Block) -> Block:
+    if isinstance(block, Image) and len(block.base64) > MAX_IMAGE_BASE64:
+        return IMAGE_REMOVED
+    if isinstance(block, ToolAnswer) and (not block.text or block.text.isspace()):
+        return ToolAnswer(block.call_id, "(no output)", block.is_error)
+    return block
+
+
+def _with_answers(calls: list[ToolCall], blocks: list[Block]) -> list[Block]:
+    found = {block.call_id: block for block in blocks if isinstance(block, ToolAnswer)}
+    answers = [found.get(call.id) or ToolAnswer(call.id, "No result.", True) for call in calls]
+    return [*answers, *(block for block in blocks if not isinstance(block, ToolAnswer))]
+
+
+def with_portable_calls(message: Message, used_ids: Container[str]) -> Message:
+    """Give calls ids and names that every provider accepts when they are sent back."""
+    seen: set[str] = set()
+    blocks: list[Block] = []
+    for block in message.blocks:
+        if isinstance(block, ToolCall):
+            call_id = block.id
+            if call_id in used_ids or call_id in seen or not _PORTABLE_ID.fullmatch(call_id):
+                call_id = "c" + os.urandom(4).hex()
+            seen.add(call_id)
+            name = re.sub(r"[^A-Za-z0-9_-]", "_", block.name)[:64] or "unnamed"
+            block = ToolCall(call_id, name, block.arguments)
+        blocks.append(block)
+    return Message(message.role, blocks)
+
+
+def replayable_arguments(call: ToolCall) -> str:
+    """The arguments as written, unless a server would refuse them for not being an object."""
+    try:
+        msgspec.json.decode(call.arguments, type=dict)
+    except (msgspec.DecodeError, RecursionError):
+        return "{}"
+    return call.arguments

@@ -1,0 +1,101 @@
+"""A conversation in no vendor's format. These types are also what the ledger stores."""
+
+from typing import Any, Literal
+
+import msgspec
+
+
+class _Block(msgspec.Struct, frozen=True, tag_field="type", omit_defaults=True):
+    pass
+
+
+class Text(_Block, frozen=True, tag="text"):
+    text: str
+
+
+class Image(_Block, frozen=True, tag="image"):
+    media_type: str
+    base64: str
+
+
+class Thinking(_Block, frozen=True, tag="thinking"):
+    text: str
+    signature: str | None = None
+
+
+class RedactedThinking(_Block, frozen=True, tag="redacted_thinking"):
+    data: str
+
+
+class ToolCall(_Block, frozen=True, tag="tool_call"):
+    id: str
+    name: str
+    # As the model wrote them, valid or not. Signed reasoning is bound to this text.
+    arguments: str
+
+
+class ToolAnswer(_Block, frozen=True, tag="tool_result"):
+    call_id: str
+    text: str
+    is_error: bool = False
+
+
+Block = Text | Image | Thinking | RedactedThinking | ToolCall | ToolAnswer
+Stop = Literal["end", "length", "refusal", "pause"]
+
+
+class Message(msgspec.Struct, frozen=True):
+    role: Literal["user", "assistant"]
+    blocks: list[Block]
+
+    @property
+    def text(self) -> str:
+        return "".join(block.text for block in self.blocks if isinstance(block, Text))
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [block for block in self.blocks if isinstance(block, ToolCall)]
+
+
+class ToolSpec(msgspec.Struct, frozen=True):
+    name: str
+    description: str
+    schema: dict[str, Any]
+
+
+class Usage(msgspec.Struct, frozen=True):
+    """Tokens. `input_tokens` leaves out those read from or written to the cache."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_input_tokens: int = 0
+    cache_creation_input_tokens: int = 0
+
+    @property
+    def prompt_tokens(self) -> int:
+        return self.input_tokens + self.cache_read_input_tokens + self.cache_creation_input_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)
+        return Usage(*(mine + theirs for mine, theirs in pairs))
+
+
+class Request(msgspec.Struct, frozen=True):
+    system: str
+    tools: list[ToolSpec]
+    messages: list[Message]
+    max_output_tokens: int
+    cache_key: str = ""
+
+
+class Reply(msgspec.Struct, frozen=True):
+    message: Message
+    stop: Stop
+    usage: Usage
+
+
+class Delta(msgspec.Struct, frozen=True):
+    """A piece of a reply as it streams. Any delta shows that the stream is alive."""
+
+    kind: Literal["text", "thinking", "call"]
+    text: str

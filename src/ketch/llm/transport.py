@@ -1,0 +1,100 @@
+"""HTTP. This is the only module that knows the library behind it."""
+
+import asyncio
+import os
+import re
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from datetime import timedelta
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from pyreqwest.client import Client, ClientBuilder
+from pyreqwest.exceptions import BuilderError, PyreqwestError
+from pyreqwest.response import Response
+
+from ketch import __version__
+from ketch.errors import UsageError
+from ketch.llm.failures import Cause, ModelError
+
+_CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+_CONNECT_SECONDS = 15
+_MAX_ERROR_BYTES = 64_000
+
+
+class Stream:
+    def __init__(self, response: Response) -> None:
+        self._response = response
+        self.status: int = response.status
+        self.headers = {name.lower(): value for name, value in response.headers.items()}
+
+    async def read(self) -> bytes | None:
+        chunk = await self._response.body_reader.read_chunk()
+        return None if chunk is None else bytes(chunk)
+
+    async def start_of_text(self) -> str:
+        body = b""
+        while len(body) < _MAX_ERROR_BYTES and (chunk := await self.read()) is not None:
+            body += chunk
+        return body[:_MAX_ERROR_BYTES].decode("utf-8", "replace")
+
+
+class Transport:
+    def __init__(self) -> None:
+        self._clients: dict[bool, Client] = {}
+
+    @asynccontextmanager
+    async def post(
+        self, url: str, headers: Mapping[str, str], body: bytes
+    ) -> AsyncIterator[Stream]:
+        address = urlsplit(url)
+        try:
+            client = await self._client(_is_loopback(address.hostname or ""))
+            request = client.post(url).headers(dict(headers)).body_bytes(body)
+            # Without a small limit, the library reads ahead and the reply does not stream.
+            async with request.streamed_read_buffer_limit(0).build_streamed() as response:
+                yield Stream(response)
+        except PyreqwestError as error:
+            raise _explain(error, address.netloc.rpartition("@")[2]) from error
+
+    async def close(self) -> None:
+        for client in self._clients.values():
+            await client.close()
+        self._clients.clear()
+
+    async def _client(self, is_loopback: bool) -> Client:
+        if is_loopback not in self._clients:
+            self._clients[is_loopback] = await asyncio.to_thread(_build_client, is_loopback)
+        return self._clients[is_loopback]
+
+
+def _is_loopback(host: str) -> bool:
+    return re.fullmatch(r"localhost|::1|127(\.\d+){3}", host) is not None
+
+
+def _build_client(is_loopback: bool) -> Client:
+    builder = (
+        ClientBuilder()
+        .user_agent(f"ketch/{__version__}")
+        .follow_redirects(False)  # a redirect would carry the key to another host
+        .connect_timeout(timedelta(seconds=_CONNECT_SECONDS))
+    )
+    if is_loopback:
+        builder = builder.no_proxy()  # otherwise the library reads the proxy variables itself
+    bundles = {os.environ[name]: name for name in _CA_VARIABLES if os.environ.get(name)}
+    for path, name in bundles.items():
+        try:
+            builder = builder.add_root_certificate_pem(Path(path).read_bytes())
+        except (OSError, ValueError) as error:
+            raise UsageError(f"{name} names {path}, which cannot be used: {error}.") from error
+    return builder.build()
+
+
+def _explain(error: PyreqwestError, host: str) -> ModelError:
+    causes = (getattr(error, "details", None) or {}).get("causes") or []
+    reason = causes[-1]["message"] if causes else error.message
+    if "certificate" in reason.lower():
+        cure = "For a private authority, set SSL_CERT_FILE"
+        return ModelError(f"{host} failed the TLS check ({reason}). {cure}", Cause.REFUSED)
+    cause = Cause.REFUSED if isinstance(error, BuilderError) else Cause.TRANSIENT
+    return ModelError(f"the connection to {host} failed ({reason})", cause)

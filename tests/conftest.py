@@ -1,0 +1,53 @@
+import os
+import subprocess
+
+import pytest
+from hypothesis import settings
+from support.driver import Driver
+from support.model import KEY, ScriptedModel
+
+settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(monkeypatch, tmp_path):
+    """No test sees the developer's keys, settings or proxies."""
+    for name in list(os.environ):
+        if name.startswith(("KETCH_", "ANTHROPIC_", "OPENAI_", "GIT_", "XDG_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    (tmp_path / "user").mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    monkeypatch.setenv("KETCH_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture
+def model(monkeypatch):
+    server = ScriptedModel()
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    yield server
+    server.close()
+    assert server.refusals == []
+
+
+@pytest.fixture(params=["anthropic", "openai"])
+def dialect(request, monkeypatch):
+    """Runs a test once for each wire format."""
+    name = {"anthropic": "claude-sonnet-5-5", "openai": "gpt-4.1"}[request.param]
+    monkeypatch.setenv("KETCH_MODEL", name)
+    return request.param
+
+
+@pytest.fixture
+def project(tmp_path):
+    folder = tmp_path.resolve() / "project"
+    subprocess.run(["git", "init", "-q", folder], check=True)
+    return folder
+
+
+@pytest.fixture
+def agent(project, tmp_path, model):
+    return Driver(project, tmp_path.resolve() / "home", model)
