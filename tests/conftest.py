@@ -14,7 +14,8 @@ settings.load_profile("quick")
 def clean_environment(monkeypatch, tmp_path):
     """No test sees the developer's keys, settings or proxies."""
     for name in list(os.environ):
-        if name.startswith(("KETCH_", "ANTHROPIC_", "OPENAI_", "GIT_", "XDG_")) or name.lower().endswith("_proxy"):
+        is_proxy = name.lower().endswith("_proxy")
+        if is_proxy or name.startswith(("KETCH_", "ANTHROPIC_", "OPENAI_", "GIT_", "XDG_")):
             monkeypatch.delenv(name)
     (tmp_path / "user").mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "user"))

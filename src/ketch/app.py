@@ -41,6 +41,7 @@ FEATURES = [
     Feature("functions", "ketch.features.functions.feature"),
     Feature("gateway", "ketch.features.gateway.feature", requires=("shell", "functions")),
     Feature("structured", "ketch.features.structured.feature"),
+    Feature("coach", "ketch.features.coach.feature"),
     Feature("local", "ketch.features.local.feature"),
 ]
 

@@ -1,0 +1,1 @@
+"""Reminders for small models, which describe work instead of doing it."""
