@@ -1,13 +1,21 @@
+import re
+
+from ketch.engine.entries import UserInput
 from ketch.engine.runtime import Runtime
 from ketch.engine.toolpath import After
 from ketch.engine.tools import Invocation, ToolResult
+from ketch.llm.messages import Message
 
-_NOTHING_DONE = (
-    "No file has changed yet. If the task asks for a change, make it now with a tool call. "
-    "If it was only a question, repeat your answer."
+# Only a plain order works. Offered a way out, a small model says that nothing needs doing.
+# So ketch, and not the model, decides from the prompt's words whether work was asked for.
+_ORDER = r"(?:^|[.,;:!\n]|\b(?:and|then|please|you)\b)\s*(?:{})\b"
+_ASKS_FOR_CHANGE = _ORDER.format(
+    "fix|change|edit|add|create|write|rename|remove|update|implement|refactor|replace|make|correct"
 )
-_UNCHECKED = "You changed a file. If the task names a command to run, run it now with Bash."
-_LAST_CALL_FAILED = "Your last call failed. Fix the cause with a tool call, or say that you cannot."
+_ASKS_FOR_COMMAND = _ORDER.format("run|execute|test")
+_MAKE_THE_CHANGE = "You described a change but did not make it. Call Edit or Write now."
+_RUN_THE_COMMAND = "You have not run the command. Call Bash now."
+_MAX_REMINDERS = 2
 
 
 async def start(runtime: Runtime) -> None:
@@ -21,25 +29,34 @@ async def start(runtime: Runtime) -> None:
 class _Coach:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._due: str | None = None
+        self._has_changed = False
+        self._has_run_since = False
 
     async def reset(self) -> None:
-        self._due = _NOTHING_DONE
+        self._has_changed = self._has_run_since = False
 
     async def watch(self, call: Invocation, result: ToolResult) -> ToolResult:
-        if result.is_error:
-            self._due = _LAST_CALL_FAILED
-        elif call.access.writes:
-            self._due = _UNCHECKED
-        elif not call.tool.read_only:
-            self._due = None
+        if call.access.writes and not result.is_error:
+            self._has_changed, self._has_run_since = True, False
+        elif call.access.command:
+            self._has_run_since = True
         return result
 
     async def objection(self) -> str | None:
-        """Each reminder is given once a turn, and none after a refusal."""
         turn = self._runtime.turn
-        cannot_act = turn.denials or self._runtime.settings.permission_mode in ("plan", "deny")
-        if self._due is None or self._due in turn.send_backs or cannot_act:
+        if turn.denials or self._runtime.settings.permission_mode in ("plan", "deny"):
             return None
-        turn.send_backs[self._due] = 1
-        return self._due
+        for wish, is_met, reminder in (
+            (_ASKS_FOR_CHANGE, self._has_changed, _MAKE_THE_CHANGE),
+            (_ASKS_FOR_COMMAND, self._has_run_since, _RUN_THE_COMMAND),
+        ):
+            given = turn.send_backs.get(reminder, 0)
+            if not is_met and given < _MAX_REMINDERS and re.search(wish, self._prompt()):
+                turn.send_backs[reminder] = given + 1
+                return reminder
+        return None
+
+    def _prompt(self) -> str:
+        entries = reversed(self._runtime.conversation.entries)
+        latest = next(entry for entry in entries if isinstance(entry, UserInput))
+        return Message("user", latest.blocks).text[:2000].lower()

@@ -1,0 +1,137 @@
+"""Both adapters, and the embedded model, against the real llama.cpp server."""
+
+import asyncio
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from ketch.llm.catalog import ModelInfo
+from ketch.llm.client import ModelClient
+from ketch.llm.endpoint import Endpoint, Quirks
+from ketch.llm.failures import Cause, ModelError
+from ketch.llm.messages import Message, Request, Text, ToolAnswer, ToolCall, ToolSpec
+
+pytestmark = [pytest.mark.llama, pytest.mark.timeout(600), pytest.mark.xdist_group("llama")]
+PICK = ToolSpec(
+    "pick",
+    "Pick a colour.",
+    {"type": "object", "properties": {"colour": {"enum": ["red"]}}, "required": ["colour"]},
+)
+
+
+@pytest.fixture(params=["anthropic", "openai"])
+def ask(request, llama):
+    address, real_key = llama
+
+    def complete(messages, tools=(), limit=12, key=real_key, **extra):
+        quirks = Quirks(extra_body={"temperature": 0, **extra})
+        base = f"{address}/v1"
+        endpoint = Endpoint("llama", "tiny", request.param, ModelInfo(), base, key, quirks=quirks)
+        deltas = []
+
+        async def send():
+            client = ModelClient(max_retries=0, idle_seconds=100)
+            try:
+                asked = Request("Be brief.", list(tools), messages, limit)
+                return await client.complete(endpoint, asked, deltas.append)
+            finally:
+                await client.close()
+
+        return asyncio.run(send()), deltas
+
+    complete.dialect = request.param
+    return complete
+
+
+def user(text):
+    return Message("user", [Text(text)])
+
+
+def test_text_streams_and_is_counted(ask):
+    reply, deltas = ask([user("What is the capital of France?")])
+
+    assert "Paris" in reply.message.text
+    assert "".join(delta.text for delta in deltas) == reply.message.text
+    assert len(deltas) > 1
+    assert reply.usage.prompt_tokens > 10
+    assert reply.usage.output_tokens > 1
+
+
+def test_the_output_limit_is_reported(ask):
+    reply, _ = ask([user("Tell a long story.")], limit=3)
+
+    assert (reply.stop, reply.usage.output_tokens) == ("length", 3)
+
+
+def test_a_tool_call_streams(ask):
+    # This model never calls a tool by choice, so the call is begun for it.
+    begun = Message("assistant", [Text('<tool_call>\n{"name": "')])
+    example = [
+        user("Pick red."),
+        Message("assistant", [ToolCall("c1", "pick", '{"colour": "red"}')]),
+        Message("user", [ToolAnswer("c1", "Picked."), Text("Pick red.")]),
+    ]
+
+    reply, _ = ask([*example, begun], [PICK], limit=30)
+
+    first = reply.message.calls[0]
+    assert (first.name, json.loads(first.arguments)) == ("pick", {"colour": "red"})
+
+
+def test_overflow_is_recognised(ask):
+    with pytest.raises(ModelError) as raised:
+        ask([user("many words " * 3000)])
+
+    assert raised.value.cause is Cause.OVERFLOW
+
+
+def test_the_server_needs_its_key(ask):
+    with pytest.raises(ModelError) as raised:
+        ask([user("hi")], key="a-wrong-key")
+
+    assert raised.value.cause is Cause.BAD_KEY
+
+
+def children_of(pid):
+    table = subprocess.run(["ps", "-A", "-o", "pid=,ppid="], capture_output=True, text=True)
+    rows = [row.split() for row in table.stdout.splitlines()]
+    return [int(child) for child, parent in rows if int(parent) == pid]
+
+
+def test_ketch_starts_the_model_with_a_short_prompt_and_stops_it(agent, tiny_model_file):
+    agent.write("KETCH.md", "Always keep functions short and well named. " * 500)
+    agent.write("xllamacpp.py", "raise SystemExit('a project file was imported')")
+    agent.settings(maxOutputTokens=4)
+    arguments = ["--model", f"local/{tiny_model_file}", "--max-turns", 1]
+
+    with agent.start(*arguments, "--output-format", "stream-json", "Say hi") as process:
+        events, servers = [], set()
+        for line in process.stdout:
+            events.append(json.loads(line))
+            servers.update(children_of(process.pid))
+
+    usage = events[-1]["usage"]
+    assert 100 < usage["input_tokens"] + usage["cache_read_input_tokens"] < 800
+    assert events[-1]["total_cost_usd"] == 0
+    for server in servers:
+        with pytest.raises(ProcessLookupError):
+            os.kill(server, 0)
+
+
+def test_a_file_that_is_no_model_is_a_clear_error(agent):
+    path = agent.write("broken.gguf", "not a model")
+
+    done = agent.run("--model", f"local/{path}", "hi")
+
+    assert done.returncode == 1
+    assert "The local model did not start" in done.stderr
+
+
+def test_a_missing_file_is_bad_usage(agent):
+    done = agent.run("--model", "local/absent.gguf", "hi")
+
+    assert done.returncode == 2
+    assert str(Path(agent.project, "absent.gguf")) in done.stderr
