@@ -1,6 +1,7 @@
 """The diff that people see."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ketch.features.files import lines
 
@@ -8,6 +9,13 @@ _CONTEXT = 3
 MAX_LINES = 2000
 _MAX_COMPARED_LINES = 20_000
 _MAX_LINE_CHARACTERS = 1000
+
+
+class _Difference(NamedTuple):
+    old_start: int
+    old_end: int
+    new_start: int
+    new_end: int
 
 
 def unified(name: str, before: str, after: str) -> str:
@@ -18,11 +26,14 @@ def unified(name: str, before: str, after: str) -> str:
     skipped, dropped = max(0, shared_start - _CONTEXT), max(0, shared_end - _CONTEXT)
     old, new = old[skipped : len(old) - dropped], new[skipped : len(new) - dropped]
     rows = [f"--- {name}", f"+++ {name}"]
+    is_cut = max(len(old), len(new)) > _MAX_COMPARED_LINES
     for row in _hunks(old[:_MAX_COMPARED_LINES], new[:_MAX_COMPARED_LINES], skipped):
         if len(rows) == MAX_LINES:
-            rows.append("[The diff goes on.]")
+            is_cut = True
             break
         rows.append(lines.bare(row)[:_MAX_LINE_CHARACTERS])
+    if is_cut:
+        rows.append("[The diff goes on.]")
     return "\n".join(rows)
 
 
@@ -32,17 +43,35 @@ def _shared_length(old: list[str], new: list[str]) -> int:
 
 
 def _hunks(old: list[str], new: list[str], skipped: int) -> Iterator[str]:
-    from difflib import SequenceMatcher
-
-    for group in SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT):
-        old_span = _span(group[0][1], group[-1][2], skipped)
-        new_span = _span(group[0][3], group[-1][4], skipped)
+    for group in _groups(old, new):
+        first, last = group[0], group[-1]
+        lead, trail = min(_CONTEXT, first.old_start), min(_CONTEXT, len(old) - last.old_end)
+        old_span = _span(first.old_start - lead, last.old_end + trail, skipped)
+        new_span = _span(first.new_start - lead, last.new_end + trail, skipped)
         yield f"@@ -{old_span} +{new_span} @@"
-        for tag, old_start, old_end, new_start, new_end in group:
-            mark = " " if tag == "equal" else "-"
-            yield from (mark + line for line in old[old_start:old_end])
-            if tag != "equal":
-                yield from ("+" + line for line in new[new_start:new_end])
+        at = first.old_start - lead
+        for change in group:
+            yield from (" " + line for line in old[at : change.old_start])
+            yield from ("-" + line for line in old[change.old_start : change.old_end])
+            yield from ("+" + line for line in new[change.new_start : change.new_end])
+            at = change.old_end
+        yield from (" " + line for line in old[at : at + trail])
+
+
+def _groups(old: list[str], new: list[str]) -> list[list[_Difference]]:
+    """The differences, with those that share context lines together."""
+    # difflib takes minutes when thousands of scattered lines change.
+    from rapidfuzz.distance import Indel
+
+    groups: list[list[_Difference]] = []
+    old_at = new_at = 0
+    for same in Indel.editops(old, new).as_matching_blocks():
+        if (same.a, same.b) != (old_at, new_at):
+            if not groups or old_at - groups[-1][-1].old_end > 2 * _CONTEXT:
+                groups.append([])
+            groups[-1].append(_Difference(old_at, same.a, new_at, same.b))
+        old_at, new_at = same.a + same.size, same.b + same.size
+    return groups
 
 
 def _span(start: int, end: int, skipped: int) -> str:

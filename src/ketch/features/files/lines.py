@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 NEWLINE = r"(?:\r\n|\n|\r(?!\n))"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\n|\r)|[^\r\n]+")
+_LONGEST_LINE = 10_000
 
 
 def split(text: str) -> list[str]:
@@ -32,6 +33,14 @@ def usual_ending(text: str) -> str:
     return "\r" if "\r" in text else "\n"
 
 
+def ending_after(text: str, offset: int, default: str) -> str:
+    """The ending of the line that holds `offset`, which lines added there should share."""
+    at = text.find("\n", offset, offset + _LONGEST_LINE)
+    if at < 0:
+        return default
+    return "\r\n" if text.endswith("\r", 0, at) else "\n"
+
+
 def aligned(old: list[str], new: list[str]) -> Iterator[tuple[int, bool]]:
     """For each new line: the index of the old line in its place, and whether they are equal."""
     from rapidfuzz.distance import Indel
@@ -51,7 +60,8 @@ def with_endings_of(old: str, new: str, default: str) -> str:
     """`new`, with each line ending as the old line in its place did."""
     old_lines, new_lines = split(old), split(new)
     endings = {ending(line) for line in old_lines} - {""}
-    if len(endings) <= 1:
+    # In a file with other endings, a lone carriage return is content and no model for new lines.
+    if len(endings) <= 1 and (default == "\r" or "\r" not in endings):
         return re.sub(r"\r?\n", endings.pop() if endings else default, new)
     places = aligned([bare(line) for line in old_lines], [bare(line) for line in new_lines])
     result = []

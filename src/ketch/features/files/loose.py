@@ -22,6 +22,8 @@ def loose_pattern(old: str) -> re.Pattern[str] | None:
         return None
     body = _LINE_BREAKS.join(_line_pattern(line) for line in lines.split(stripped) if line.strip())
     before = r"(?<!\w)" if _is_word(stripped[0]) else ""
+    if old[: len(old) - len(old.lstrip())] not in ("", " "):
+        before = rf"(?<![^\r\n]){_SPACE}*+"  # it claims to start its line
     after = r"(?!\w)" if _is_word(stripped[-1]) else ""
     if "\n" in old[len(old.rstrip()) :]:
         after += rf"(?={_SPACE}*+(?:[\r\n]|\Z))"  # it claims to end its line
@@ -53,6 +55,8 @@ def rewritten(text: str, match: re.Match[str], old: str, new: str) -> tuple[int,
     old_lines, new_lines = _without_shared_margins(old, new)
     if not new_lines and starts_line and (rest := re.match(r"[ \t]*(\r\n|\n|\r)", text[end:])):
         return start, end + rest.end(), ""  # whole lines go, and leave no blank one
+    if not new_lines:
+        return end - len(match[0].lstrip()), end, ""  # the rest of the line keeps its indentation
     found = [lines.bare(line) for line in lines.split(text[start:end])]
     if not starts_line:
         # The first line has no indentation of its own, so the others go by that of its line.

@@ -27,9 +27,16 @@ def apply_edit(text: str, old: str, new: str, replace_all: bool) -> Edited:
         return _apply_loosely(text, old, new)
     if not replace_all:
         _require_unique(text, pattern, first, "Add nearby text to pick one, or set replace_all.")
-    default = lines.usual_ending(text)
-    edited, count = pattern.subn(lambda match: lines.with_endings_of(match[0], new, default), text)
+    usual = lines.usual_ending(text)
+    edited, count = pattern.subn(lambda match: _fitted(new, text, match.span(), usual), text)
     return Edited(edited, lines.number_at(text, first.start()), count)
+
+
+def _fitted(new: str, text: str, span: tuple[int, int], usual_ending: str) -> str:
+    start, end = span
+    if "\n" not in new:
+        return new
+    return lines.with_endings_of(text[start:end], new, lines.ending_after(text, end, usual_ending))
 
 
 def _apply_loosely(text: str, old: str, new: str) -> Edited:
@@ -39,7 +46,7 @@ def _apply_loosely(text: str, old: str, new: str) -> Edited:
         raise ToolError(f"old_string was not found.{_nearest(text, old, new)}")
     _require_unique(text, pattern, match, "None is exact; copy one exactly, with nearby text.")
     start, end, replacement = rewritten(text, match, old, new)
-    replacement = lines.with_endings_of(text[start:end], replacement, lines.usual_ending(text))
+    replacement = _fitted(replacement, text, (start, end), lines.usual_ending(text))
     edited = text[:start] + replacement + text[end:]
     return Edited(edited, lines.number_at(text, match.start()), 1, was_loose=True)
 
@@ -60,6 +67,8 @@ def _require_unique(text: str, pattern: re.Pattern[str], first: re.Match[str], c
 
 
 def _nearest(text: str, old: str, new: str) -> str:
+    from unicodedata import normalize
+
     from rapidfuzz import fuzz, process
 
     file_lines = [lines.bare(line) for line in lines.split(text)[:_MAX_SEARCHED_LINES]]
@@ -77,4 +86,6 @@ def _nearest(text: str, old: str, new: str) -> str:
     shown = "\n".join(line[:300] for line in file_lines[start : start + len(wanted)])
     is_applied = len(new.strip()) > 8 and new in text
     applied = " new_string is already in the file." if is_applied else ""
-    return f"{applied} The nearest text, from line {start + 1}:\n{shown}"
+    is_respelled = not old.isascii() and normalize("NFC", old) in normalize("NFC", text)
+    accents = " The file composes its accents differently (NFC, NFD)." if is_respelled else ""
+    return f"{applied}{accents} The nearest text, from line {start + 1}:\n{shown}"

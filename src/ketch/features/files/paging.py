@@ -45,14 +45,17 @@ class LineReader:
         return skipped + in_line
 
     def lines(self) -> Iterator[tuple[str, int]]:
-        """The start of each line, and the line's full length."""
+        """The start of each line, and the line's full length without its ending."""
         start, length = "", 0
+        previous = ""  # a chunk may end between the halves of a CRLF
         while chunk := self._buffer or self._next_chunk():
             self._buffer = ""
             *complete, rest = chunk.split("\n")
             for piece in complete:
-                yield (start + piece)[:MAX_LINE_CHARACTERS], length + len(piece)
-                start, length = "", 0
+                length += len(piece) - (piece or previous).endswith("\r")
+                yield (start + piece)[: min(length, MAX_LINE_CHARACTERS)], length
+                start, length, previous = "", 0, ""
+            previous = rest
             start, length = (start + rest)[:MAX_LINE_CHARACTERS], length + len(rest)
         if length:
             yield start, length
@@ -81,7 +84,7 @@ def _fill(page: Page, reader: LineReader, max_lines: int, max_bytes: int) -> Non
         shown = first_bytes(start, longest_row)
         is_clipped = length > len(shown)
         clip_mark = f" [+{length - len(shown)} characters]" if is_clipped else ""
-        row = f"{page.first + len(page.rows)}\t" + shown.removesuffix("\r") + clip_mark
+        row = f"{page.first + len(page.rows)}\t" + shown + clip_mark
         max_bytes -= byte_length(row) + 1
         if max_bytes < 0:
             return

@@ -107,7 +107,7 @@ class Read:
 
 def _listing(folder: Path) -> str:
     with os.scandir(folder) as entries:
-        names = sorted(entry.name + ("/" if entry.is_dir() else "") for entry in entries)
+        names = sorted(entry.name + ("/" if Path(entry).is_dir() else "") for entry in entries)
     more = len(names) - _MAX_FOLDER_ENTRIES
     footer = [f"[{more} more. Narrow it with Glob.]"] if more > 0 else []
     return "\n".join(names[:_MAX_FOLDER_ENTRIES] + footer) or "(The folder is empty.)"

@@ -11,8 +11,9 @@ from ketch.errors import ToolError
 
 class Sighting(msgspec.Struct, frozen=True, array_like=True):
     digest: str
-    # Every line up to this one has been seen.
-    through_line: int = 0
+    # The first and last line of each page seen. Pages that are read together come in any order.
+    pages: tuple[tuple[int, int], ...] = ()
+    last_line: int | None = None
     is_whole: bool = False
 
 
@@ -30,12 +31,24 @@ class SeenFiles:
         before = self.last(path)
         if before is None or before.digest != digest:
             before = Sighting(digest)
-        if not before.is_whole and lines.start <= before.through_line + 1:
-            through_line = max(before.through_line, lines.stop - 1)
-            seen = (
-                Sighting(digest, is_whole=True) if reached_end else Sighting(digest, through_line)
-            )
-            await self._conversation.remember(_key(path), seen)
+        if before.is_whole:
+            return
+        pages = _merged([*before.pages, (lines.start, lines.stop - 1)])
+        last_line = lines.stop - 1 if reached_end else before.last_line
+        if pages == ((1, last_line),):
+            await self.saw_whole(path, digest)
+        else:
+            await self._conversation.remember(_key(path), Sighting(digest, pages, last_line))
+
+
+def _merged(pages: list[tuple[int, int]]) -> tuple[tuple[int, int], ...]:
+    merged: list[tuple[int, int]] = []
+    for first, last in sorted(pages):
+        if merged and first <= merged[-1][1] + 1:
+            merged[-1] = (merged[-1][0], max(last, merged[-1][1]))
+        else:
+            merged.append((first, last))
+    return tuple(merged)
 
 
 def require_seen(sighting: Sighting | None, digest: str, name: str) -> None:
