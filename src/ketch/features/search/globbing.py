@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 from contextlib import aclosing
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from ketch.engine.tools import Access, Invocation, Parameters, Tool, ToolResult,
 from ketch.engine.workspace import Workspace
 from ketch.errors import ToolError
 from ketch.features.search import ripgrep
+from ketch.features.search.patterns import split_fixed_start
 
 MAX_FILES = 5000
 _MAX_LISTING_BYTES = 64_000_000
@@ -37,12 +37,10 @@ class Glob:
 
     def _split(self, given: GlobParameters) -> tuple[Path, str]:
         """The folder that the pattern's fixed start names, and the pattern from there on."""
-        pattern = given.pattern + "**" if given.pattern.endswith("/") else given.pattern
-        fixed = re.match(r"(?:[^*?\[{/]*/)*", pattern)
-        start = fixed[0] if fixed else ""
+        start, pattern = split_fixed_start(given.pattern)
         base = self._workspace.resolve(given.path or ".")
         folder = start if start.startswith(("/", "~/")) else f"{base}/{start}"
-        return self._workspace.resolve(folder), pattern[len(start) :]
+        return self._workspace.resolve(folder), pattern
 
     async def _run(self, given: GlobParameters, _call: Invocation) -> ToolResult:
         folder, pattern = self._split(given)
@@ -55,22 +53,36 @@ class Glob:
                 listing += chunk
                 if len(listing) > _MAX_LISTING_BYTES:
                     raise ToolError(f"{folder} holds too many files. Give a narrower path.")
-        found = await asyncio.to_thread(_newest_matches, folder, bytes(listing), pattern)
+        readings = _readings(pattern, is_bare="/" not in given.pattern)
+        return ToolResult(await asyncio.to_thread(self._report, folder, listing, readings))
+
+    def _report(self, folder: Path, listing: bytearray, readings: list[str]) -> str:
+        found = _newest_matches(folder, bytes(listing), readings)
         rows = [self._workspace.shown(path) for path in found[:MAX_FILES]]
         if len(found) > MAX_FILES:
             rows.append(f"[{len(found) - MAX_FILES} more. Narrow the pattern.]")
-        return ToolResult("\n".join(rows) or "No files match.")
+        return "\n".join(rows) or "No files match."
 
 
-def _newest_matches(folder: Path, listing: bytes, pattern: str) -> list[Path]:
+def _readings(pattern: str, is_bare: bool) -> list[str]:
+    """What the pattern may mean, likeliest first."""
+    readings = [pattern]
+    if "[" in pattern:
+        readings.append(pattern.replace("[", "[[]"))  # a route such as app/[id]/page.tsx
+    if is_bare:
+        readings += [f"**/{reading}" for reading in readings]  # `*.py`, meant at any depth
+    return readings
+
+
+def _newest_matches(folder: Path, listing: bytes, readings: list[str]) -> list[Path]:
     from wcmatch import glob
 
     names = [name.removeprefix("./") for name in os.fsdecode(listing).split("\0") if name]
     flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB
-    matches = glob.globfilter(names, pattern, flags=flags)
-    if not matches and "/" not in pattern:
-        matches = glob.globfilter(names, f"**/{pattern}", flags=flags)  # `*.py`, meant at any depth
-    return sorted((folder / name for name in sorted(matches)), key=_modified, reverse=True)
+    for reading in readings:
+        if matches := glob.globfilter(names, reading, flags=flags):
+            return sorted((folder / name for name in sorted(matches)), key=_modified, reverse=True)
+    return []
 
 
 def _modified(path: Path) -> int:

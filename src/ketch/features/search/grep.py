@@ -1,5 +1,6 @@
 """The Grep tool."""
 
+import os
 import re
 from contextlib import aclosing
 from pathlib import Path
@@ -13,6 +14,7 @@ from ketch.engine.tools import Access, Invocation, Parameters, Tool, ToolResult,
 from ketch.engine.workspace import Workspace
 from ketch.errors import ToolError
 from ketch.features.search import ripgrep
+from ketch.features.search.patterns import split_fixed_start
 from ketch.text import human_size
 
 MAX_OUTPUT_BYTES = 10_000_000
@@ -57,26 +59,38 @@ class Grep:
         )
 
     def _access(self, given: GrepParameters) -> Access:
-        return Access(given.pattern, reads=[self._workspace.resolve(given.path or ".")])
+        return Access(given.pattern, reads=[self._scope(given)[0]])
+
+    def _scope(self, given: GrepParameters) -> tuple[Path, str]:
+        """Where to search, and the glob from there. Models start one at `path` or at the top."""
+        workspace = self._workspace
+        path = workspace.resolve(given.path or ".")
+        start, rest = split_fixed_start(given.glob or "")
+        for base in (path, workspace.cwd):
+            folder = workspace.resolve(str(base / start))
+            if start and folder.is_relative_to(path) and os.path.isdir(folder):  # noqa: PTH112
+                return folder, rest
+        return path, given.glob or ""
 
     async def _run(self, given: GrepParameters, call: Invocation) -> ToolResult:
         workspace, path = self._workspace, call.access.reads[0]
+        arguments = _arguments(given) + _file_filter(self._scope(given)[1], given.type)
         if not (path.is_dir() or path.is_file()):
             raise ToolError(f"There is no file or folder {given.path or path}.")
         cwd = workspace.cwd if workspace.cwd.is_dir() else Path("/")
         target = f"./{path.relative_to(cwd)}" if path.is_relative_to(cwd) else str(path)
         output = bytearray()
         footer = ""
-        search = ripgrep.stream(
-            _arguments(given), target.removesuffix("/."), cwd, workspace.environ
-        )
+        search = ripgrep.stream(arguments, target.removesuffix("/."), cwd, workspace.environ)
         async with aclosing(search):
             async for chunk in search:
                 output += chunk
                 if len(output) > MAX_OUTPUT_BYTES:
                     footer = f"[Stopped at {human_size(MAX_OUTPUT_BYTES)}. Narrow the search.]\n"
                     break
-        text = re.sub(r"(?m)^\./", "", decode_output(bytes(output))).rstrip("\n")
+        # With --crlf, ripgrep ends its own lines that way too.
+        text = decode_output(bytes(output)).replace("\r\n", "\n").replace("\n./", "\n")
+        text = text.removeprefix("./").rstrip("\n")
         if given.head_limit and text.count("\n") >= given.head_limit:
             rows = text.split("\n", given.head_limit)[: given.head_limit]
             text = "\n".join([*rows, "[There is more, beyond head_limit.]"])
@@ -87,7 +101,7 @@ def _arguments(given: GrepParameters) -> list[str]:
     around = given.around or given.context
     arguments = [
         *_MODE_FLAGS[given.output_mode],
-        *("--color=never", "--sort=path", "--crlf", "--engine=auto"),
+        *("--color=never", "--sort=path", "--crlf", "--engine=auto", "--no-mmap"),
         f"--after-context={given.after or around}",
         f"--before-context={given.before or around}",
         f"--regexp={given.pattern}",
@@ -96,13 +110,18 @@ def _arguments(given: GrepParameters) -> list[str]:
         arguments.append("--ignore-case")
     if given.multiline:
         arguments += ["--multiline", "--multiline-dotall"]
-    if given.type:
-        arguments.append(f"--type={given.type}")
-    if given.glob:
-        name = given.glob.removeprefix("**/")
-        if re.search(r"[/:]|^!", name) or given.type:
-            arguments.append(f"--glob={given.glob}")
-        else:
-            # Unlike --glob, a file type does not override the ignore files.
-            arguments += [f"--type-add=wanted:{name}", "--type=wanted"]
     return arguments
+
+
+def _file_filter(glob: str, file_type: str) -> list[str]:
+    arguments = [f"--type={file_type}"] if file_type else []
+    name = glob.removeprefix("**/")
+    if name in ("", "*", "**"):
+        return arguments
+    if name.startswith("!"):
+        return [*arguments, f"--glob={name}"]
+    if re.search(r"[/:]", name) or file_type:
+        return [*arguments, f"--glob=**/{name}"]
+    names = [name] if "{" in name else re.split(r",\s*|\s+(?=\*)", name)  # "*.js, *.ts"
+    # Unlike --glob, a file type does not override the ignore files.
+    return [*(f"--type-add=wanted:{each}" for each in names if each), "--type=wanted"]
