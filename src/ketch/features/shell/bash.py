@@ -30,6 +30,8 @@ from ketch.features.shell.process import ShellProcess, ShellState
 _CWD_KEY = "shell.cwd"
 _LIVE_SECONDS = 0.2
 _LIVE_BYTES = 2000
+# Stragglers, such as the reader in `> >(tee log)`, get this long before they count as a job.
+_STRAGGLER_SECONDS = 0.05
 _UNATTENDED = {
     **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER", "SYSTEMD_PAGER", "GH_PAGER"), "cat"),
     # An editor that fails: one that succeeded would accept whatever it was shown.
@@ -57,7 +59,7 @@ class Bash:
         self._workspace = runtime.workspace
         self._jobs = jobs
         self._environ = runtime.workspace.environ | _UNATTENDED
-        self._functions = b""
+        self._definitions = b""
         self._needs_init = bool(runtime.settings.shell_init.strip())
         self._cap = runtime.tools.cap(COMMAND_CAP_BYTES) - STATUS_BYTES
 
@@ -93,8 +95,9 @@ class Bash:
             if timeout is None:
                 return await self._to_background(given, process, "Still running")
             await process.kill()
-            output = await process.capture.text(self._cap)
-            return _result(output, [f"Timed out after {timeout:g} s, and was stopped"], True)
+            unit = "; timeout is in ms" if timeout < 1 else ""
+            remark = f"Timed out after {timeout:g} s, and was stopped{unit}"
+            return _result(await process.capture.text(self._cap), [remark], is_error=True)
         return await self._finish(given, process)
 
     def _require_folder(self, given: BashParameters, folder: Path) -> None:
@@ -103,13 +106,15 @@ class Bash:
             return
         if given.workdir and workspace.cwd.is_dir():
             raise ToolError(f"The workdir {folder} is not a folder.")
+        if not workspace.root.is_dir():
+            raise ToolError(f"Not run: the project {workspace.root} is gone. Give a workdir.")
         vanished, workspace.cwd = workspace.cwd, workspace.root
         raise ToolError(f"Not run: {vanished} no longer exists. Now in {workspace.root}.")
 
     async def _start(self, command: str, cwd: Path) -> ShellProcess:
         capture = Capture(self._runtime.outputs.new_path(), self._runtime.settings.max_spill_bytes)
         return await ShellProcess.start(
-            command, ShellState(cwd, self._environ, self._functions), capture
+            command, ShellState(cwd, self._environ, self._definitions), capture
         )
 
     async def _initialise(self, call: Invocation) -> None:
@@ -132,6 +137,8 @@ class Bash:
         try:
             async with asyncio.timeout(seconds):
                 await process.exited.wait()
+            if not process.ended.done():
+                await asyncio.wait([process.ended], timeout=_STRAGGLER_SECONDS)
         except TimeoutError:
             return False
         except asyncio.CancelledError:
@@ -153,7 +160,7 @@ class Bash:
     async def _to_background(
         self, given: BashParameters, process: ShellProcess, opening: str
     ) -> ToolResult:
-        job = await self._jobs.adopt(given.command, process, seen=0)
+        job = await self._jobs.adopt(given.command, process)
         output = "" if given.run_in_background else await job.new_output(self._cap)
         hint = f"{opening} as {job.id}. TaskOutput waits for it; TaskStop stops it"
         return _result(output, [hint], is_error=False)
@@ -164,7 +171,7 @@ class Bash:
         if code:
             remarks.append(f"Exit code {code}" if code > 0 else f"Killed by {_signal_name(-code)}")
         if not process.ended.done():
-            job = await self._jobs.adopt(given.command, process, process.capture.size)
+            job = await self._jobs.adopt(given.command, process, is_leftover=True)
             remarks.append(f"What it left running is {job.id}")
         if (state := process.final_state) is not None:
             self._keep_variables(state)
@@ -173,7 +180,7 @@ class Bash:
         return _result(await process.capture.text(self._cap), remarks, is_error=code != 0)
 
     def _keep_variables(self, state: ShellState) -> None:
-        self._environ, self._functions = state.environ, state.functions
+        self._environ, self._definitions = state.environ, state.definitions
 
     async def _move_to(self, folder: Path) -> bool:
         folder = absolute(folder)

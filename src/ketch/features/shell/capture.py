@@ -52,7 +52,7 @@ class Capture:
         size, tail = self.size, self.tail[-wanted:]
         await self.flush()
         if looks_binary(tail):
-            return f"[Binary output, not shown. {self._whereabouts(size)}]"
+            return f"[Binary output, not shown. {self._whereabouts(size, 'find')}]"
         excerpt_bytes = min(EXCERPT_BYTES, cap_bytes * 3 // 4)
         if quick or since or self._store_error is not None:
             shown = "[...]\n" + decode_output(tail[-excerpt_bytes:]).rstrip("\n")
@@ -60,9 +60,9 @@ class Capture:
             shown = await asyncio.to_thread(excerpt, self.path, tail, excerpt_bytes)
         return f"{shown}\n[{self._whereabouts(size)}]"
 
-    def _whereabouts(self, size: int) -> str:
+    def _whereabouts(self, size: int, verb: str = "Read or Grep") -> str:
         total = f"Output is {human_size(size)}"
         if self._store_error is not None:
             return f"{total}, and could not be stored: {self._store_error.strerror}."
         part = f"the first {human_size(self._accepted)}" if self._accepted < size else "all"
-        return f"{total}; Read or Grep {part} of it in {self.path}"
+        return f"{total}; {verb} {part} of it in {self.path}"

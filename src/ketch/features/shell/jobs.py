@@ -22,6 +22,8 @@ class Job(msgspec.Struct):
     id: str
     command: str
     process: ShellProcess
+    # What `cmd &` left behind. The shell's exit code says nothing about it.
+    is_leftover: bool
     # Bytes of output that the model has had.
     seen: int = 0
     # The model hears of the end from a tool's result, so no note is due.
@@ -33,6 +35,8 @@ class Job(msgspec.Struct):
             return "was stopped"
         if not self.process.ended.done():
             return "is running"
+        if self.is_leftover:
+            return "ended"
         return f"ended with exit code {self.process.exit_code}"
 
     async def new_output(self, cap_bytes: int) -> str:
@@ -62,9 +66,10 @@ class Jobs:
         if len(self._running()) >= MAX_RUNNING_JOBS:
             raise ToolError(f"{MAX_RUNNING_JOBS} jobs are running. Stop one with TaskStop first.")
 
-    async def adopt(self, command: str, process: ShellProcess, seen: int) -> Job:
+    async def adopt(self, command: str, process: ShellProcess, is_leftover: bool = False) -> Job:
         self._count += 1
-        job = Job(f"job{self._count}", command, process, seen)
+        seen = process.capture.size if is_leftover else 0
+        job = Job(f"job{self._count}", command, process, is_leftover, seen)
         self._jobs[job.id] = job
         self._reporters.append(asyncio.create_task(self._report_end(job)))
         await self._runtime.conversation.remember(_COUNT_KEY, self._count)

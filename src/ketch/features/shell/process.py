@@ -15,87 +15,93 @@ import msgspec
 from ketch.engine.tools import prose
 from ketch.errors import ToolError
 from ketch.features.shell.capture import Capture
+from ketch.features.shell.family import Family
 
 _READ_BYTES = 1 << 18
 _GRACE_SECONDS = 0.08
-_GROUP_POLL_SECONDS = 0.5
+_FIRST_POLL_SECONDS = 0.005
+_LONGEST_POLL_SECONDS = 0.5
 # Children that left the command behind may write on and on; this much was surely the command's.
 _MAX_DRAIN_READS = 64
-_PER_SHELL_VARIABLES = ("_", "SHLVL", "PWD", "SHELLOPTS", "BASHOPTS")
+_PER_SHELL_VARIABLES = ("_", "SHLVL", "PWD", "SHELLOPTS", "BASHOPTS", "__ketch_status")
 
 
 class ShellState(msgspec.Struct, frozen=True):
     cwd: Path
     environ: dict[str, str]
-    functions: bytes = b""
+    # Shell code that defines the functions again.
+    definitions: bytes = b""
 
 
 class ShellProcess:
     def __init__(
-        self, process: asyncio.subprocess.Process, pipe: int, state: BinaryIO, capture: Capture
+        self,
+        process: asyncio.subprocess.Process,
+        pipe: int,
+        exchange: BinaryIO,
+        state_offset: int,
+        capture: Capture,
     ) -> None:
         self.capture = capture
         self.final_state: ShellState | None = None
         self._process = process
         self._pipe = pipe
-        self._state_file = state
+        self._exchange = exchange
+        self._state_offset = state_offset
         self._wake = asyncio.Event()
         self._is_killed = False
-        self._group_is_gone = False
+        self._family = Family(process.pid)
         # The shell has exited and its output is in. What it started with `&` may live on.
         self.exited = asyncio.Event()
         self.ended = asyncio.create_task(self._follow())
 
     @classmethod
     async def start(cls, command: str, state: ShellState, capture: Capture) -> "ShellProcess":
+        launching = asyncio.create_task(cls._launch(command, state, capture))
+        try:
+            return await asyncio.shield(launching)
+        except asyncio.CancelledError:
+            # Left to asyncio, a cancel here would end the shell but not what it has started.
+            await asyncio.wait([launching])
+            if launching.exception() is None:
+                await launching.result().kill()
+            raise
+
+    @classmethod
+    async def _launch(cls, command: str, state: ShellState, capture: Capture) -> "ShellProcess":
+        script = b"%s\0%s\0" % (state.definitions, command.encode())
         with ExitStack() as always, ExitStack() as on_failure:
-            functions = always.enter_context(_scratch_file(state.functions))
-            script = always.enter_context(_scratch_file(command.encode()))
-            saved = on_failure.enter_context(_scratch_file(b""))
+            exchange = on_failure.enter_context(_scratch_file(script))
             pipe, child_end = os.pipe()
             always.callback(os.close, child_end)
             on_failure.callback(os.close, pipe)
-            descriptors = [functions.fileno(), script.fileno(), saved.fileno()]
             process = await asyncio.create_subprocess_exec(
-                *(_bash(), "--norc", "-c", _wrapper(), "bash", *map(str, descriptors)),
-                stdin=asyncio.subprocess.DEVNULL,
+                *(_bash(), "--norc", "-c", _wrapper(), "bash"),
+                stdin=exchange,
                 stdout=child_end,
                 stderr=child_end,
-                pass_fds=descriptors,
                 cwd=state.cwd,
                 env=state.environ,
                 start_new_session=True,  # its own group, and no terminal to prompt on
             )
             on_failure.pop_all()
         os.set_blocking(pipe, False)
-        return cls(process, pipe, saved, capture)
+        return cls(process, pipe, exchange, len(script), capture)
 
     @property
     def exit_code(self) -> int | None:
         return self._process.returncode
 
-    def group_is_alive(self) -> bool:
-        return self._signal_group(0)
-
     async def kill(self) -> None:
-        """End the whole process group, and keep what it wrote."""
+        """End all that the command started, and keep what it wrote."""
         try:
-            if self._signal_group(signal.SIGTERM):
+            if self._family.send(signal.SIGTERM):
                 await asyncio.wait([self.ended], timeout=_GRACE_SECONDS)
         finally:
-            self._signal_group(signal.SIGKILL)
+            self._family.send(signal.SIGKILL)
             self._is_killed = True
             self._wake.set()
         await asyncio.wait([self.ended], timeout=1)
-
-    def _signal_group(self, number: int) -> bool:
-        # Once the group is gone its id may be reused, so it is never signalled again.
-        if not self._group_is_gone:
-            try:
-                os.killpg(self._process.pid, number)
-            except (ProcessLookupError, PermissionError):
-                self._group_is_gone = True
-        return not self._group_is_gone
 
     async def _follow(self) -> None:
         waiter = asyncio.create_task(self._process.wait())
@@ -106,18 +112,28 @@ class ShellProcess:
                 is_open = await self._read_when_ready()
             await waiter
             is_open = is_open and await self._drain()
-            self.final_state = _read_state(self._state_file)
+            self.final_state = _read_state(self._exchange, self._state_offset)
             self.exited.set()
             while is_open and not self._is_killed:
                 is_open = await self._read_when_ready()
-            while not self._is_killed and self.group_is_alive():
-                self._wake.clear()
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._wake.wait(), _GROUP_POLL_SECONDS)
+            await self._outlast_family()
         finally:
             self.exited.set()
-            self._state_file.close()
+            self._exchange.close()
             os.close(self._pipe)
+
+    async def _outlast_family(self) -> None:
+        """Wait for children that closed their output. Nothing announces their end."""
+        pause = _FIRST_POLL_SECONDS
+        while self._family.is_alive():
+            if self._is_killed:
+                self._family.send(signal.SIGKILL)  # one may have forked as it was killed
+            self._wake.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pause):
+                    await self._wake.wait()
+            was_woken = self._wake.is_set()
+            pause = _FIRST_POLL_SECONDS if was_woken else min(pause * 2, _LONGEST_POLL_SECONDS)
 
     async def _read_when_ready(self) -> bool:
         loop = asyncio.get_running_loop()
@@ -172,13 +188,13 @@ def _scratch_file(content: bytes) -> BinaryIO:
     return file
 
 
-def _read_state(file: BinaryIO) -> ShellState | None:
-    file.seek(0)
+def _read_state(file: BinaryIO, offset: int) -> ShellState | None:
+    file.seek(offset)
     data = file.read()
     fields = data.split(b"\0")
     if len(fields) < 5 or not data.endswith(b"\0\0"):
         return None  # killed, or replaced by `exec`
-    cwd, functions, *variables = fields[:-2]
+    cwd, definitions, *variables = fields[:-2]
     pairs = (os.fsdecode(variable).partition("=") for variable in variables)
     environ = {name: value for name, _, value in pairs if name and name not in _PER_SHELL_VARIABLES}
-    return ShellState(Path(os.fsdecode(cwd)), environ, functions)
+    return ShellState(Path(os.fsdecode(cwd)), environ, definitions)
