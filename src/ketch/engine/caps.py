@@ -34,8 +34,7 @@ class ReplyAllowance:
             return result
         page_size = max(_SMALLEST_PAGE_BYTES, min(_PAGE_BYTES, room - _FOOTER_BYTES))
         self._left -= page_size + _FOOTER_BYTES
-        page = first_bytes(result.text, page_size)
-        page = page[: page.rfind("\n") + 1] or page + "\n"
+        page = _page(result, page_size)
         path = self._outputs.new_path()
         try:
             await asyncio.to_thread(append_output, path, result.text.encode())
@@ -44,3 +43,18 @@ class ReplyAllowance:
             where = f"The rest could not be stored: {error.strerror}"
         footer = f"[Cut: the result is {human_size(size)}. {where}.]"
         return msgspec.structs.replace(result, text=page + footer, on_delivered=None)
+
+
+def _page(result: ToolResult, size: int) -> str:
+    if not result.is_error:
+        return _start(result.text, size)
+    # A failure's cause and exit code are at its end.
+    end = first_bytes(result.text[-size:][::-1], size // 2)[::-1]
+    end = end[end.find("\n", 0, len(end) // 2) + 1 :].rstrip("\n")
+    return f"{_start(result.text, size // 2)}[...]\n{end}\n"
+
+
+def _start(text: str, size: int) -> str:
+    """Whole lines, unless that would waste most of the room."""
+    start = first_bytes(text, size)
+    return start[: start.rfind("\n", len(start) // 2) + 1] or start + "\n"

@@ -9,7 +9,9 @@ from ketch.text import first_bytes
 EXCERPT_BYTES = 4000
 _LINE_BYTES = 240
 _CHUNK_BYTES = 1 << 20
-_MAX_CANDIDATES = 2000
+# Lines examined in all, and then for each hint in a chunk, so that a flood of errors stays quick.
+_MAX_CANDIDATES = 100_000
+_MIN_CHUNK_CANDIDATES = 200
 # Searched for first, since bytes.find is many times faster than a pattern.
 _HINTS = (b"error", b"fail", b"fatal", b"panic", b"exception", b"traceback", b"assert", b"\ne   ")
 _SIGN = re.compile(
@@ -58,21 +60,23 @@ def _error_lines(stored: Path, shown: bytes, size: int) -> list[str]:
 
 def _candidates(stored: Path) -> Iterator[tuple[int, bytes]]:
     number = 1
+    budget = _MAX_CANDIDATES
     with stored.open("rb") as file:
         while chunk := file.read(_CHUNK_BYTES) + file.readline(_LINE_BYTES * 10):
             counted_to = 0
-            for start in _hinted_lines(chunk.lower()):
+            for start in _hinted_lines(chunk.lower(), max(budget, _MIN_CHUNK_CANDIDATES)):
+                budget -= 1
                 number += chunk.count(b"\n", counted_to, start)
                 counted_to = start
                 yield number, chunk[start : start + _LINE_BYTES].partition(b"\n")[0].rstrip()
             number += chunk.count(b"\n", counted_to)
 
 
-def _hinted_lines(lowered: bytes) -> list[int]:
+def _hinted_lines(lowered: bytes, limit: int) -> list[int]:
     starts = set()
     for hint in _HINTS:
         at = lowered.find(hint)
-        for _ in range(_MAX_CANDIDATES):
+        for _ in range(limit):
             if at < 0:
                 break
             starts.add(lowered.rfind(b"\n", 0, at + 1) + 1)
