@@ -31,7 +31,7 @@ def first_bytes(text: str, size: int) -> str:
 
 
 def one_line(text: str, width: int = 120) -> str:
-    line = " ".join(text[: width * 20].split())
+    line = " ".join(text.lstrip()[: width * 20].split())
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
@@ -40,7 +40,7 @@ def human_size(size: float) -> str:
         return f"{size:.0f} bytes"
     for unit in ("KB", "MB"):
         size /= 1000
-        if size < 1000:
+        if round(size) < 1000:
             return f"{size:.0f} {unit}"
     return f"{size / 1000:.1f} GB"
 

@@ -10,12 +10,14 @@ from ketch.config.safewrite import replace_content, write_lock
 from ketch.config.settings import Settings
 from ketch.config.validation import Checker, KeyPath, bare_type, field_types, is_section
 from ketch.errors import UsageError
-from ketch.text import did_you_mean
+from ketch.text import did_you_mean, well_formed
 
 
 def parse_key(dotted: str) -> tuple[KeyPath, Any]:
     """A dotted key's path and type. A map's own keys may hold dots, as in `models.gpt-4.1`."""
     parts = dotted.split(".")
+    if not all(parts) or dotted != well_formed(dotted):
+        raise UsageError(f"{dotted!r} is not a key. Write it as in providers.name.apiBase.")
     path: list[str] = []
     annotation: Any = Settings
     while parts:
@@ -37,7 +39,9 @@ def parse_key(dotted: str) -> tuple[KeyPath, Any]:
     return tuple(path), annotation
 
 
-def set_value(file_path: Path, key: KeyPath, value: object) -> None:
+def set_value(file_path: Path, key: KeyPath, value: object, new_mode: int = 0o600) -> None:
+    if isinstance(value, str) and value != well_formed(value):
+        raise UsageError("Not saved: the value is not valid UTF-8.")
     checker = Checker(lambda _path: "Not saved")
     checker.check(jsonc.nested(key, value))
     if checker.warnings:
@@ -48,7 +52,7 @@ def set_value(file_path: Path, key: KeyPath, value: object) -> None:
         with write_lock(target):
             file = userfiles.load(target) or userfiles.UserFile("", Encoding())
             text = jsonc.with_value(file.text, str(file_path), key, value)
-            replace_content(target, file.encoding.encode(text), new_mode=0o600)
+            replace_content(target, file.encoding.encode(text), new_mode)
     except OSError as error:
         raise UsageError(f"Cannot write {file_path}: {error.strerror}.") from error
     except UnicodeError as error:

@@ -79,7 +79,8 @@ def _declared_codec(data: bytes) -> str | None:
         return None
     try:
         codec = codecs.lookup(match[1].decode()).name
-    except LookupError:
+        "a".encode(codec)  # refuses codecs that are not for text, such as hex and zlib
+    except (LookupError, UnicodeError):
         return None
     return codec if not codec.startswith("utf") and _round_trips(data, codec) else None
 

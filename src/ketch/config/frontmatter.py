@@ -48,18 +48,29 @@ def parse(text: str, source: str) -> Document:
 def _load(header: str, source: str) -> object:
     import yaml
 
+    header = header.replace("\u00a0", " ")  # as copied from a web page
     try:
         try:
             return yaml.safe_load(header)
         except yaml.YAMLError:
             # People write `paths: **/*.py`, tabs, and colons in descriptions.
-            return yaml.safe_load(_PLAIN_VALUE.sub(_quoted, header.expandtabs(2)))
+            return yaml.safe_load(_PLAIN_VALUE.sub(_quoted_if_needed, header.expandtabs(2)))
+    except yaml.MarkedYAMLError as error:
+        # The mark counts from 0, and from below the opening line.
+        place = f", line {error.problem_mark.line + 2}" if error.problem_mark else ""
+        raise UsageError(f"{source}{place}: unreadable front matter: {error.problem}.") from error
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise UsageError(f"{source}: unreadable front matter: {one_line(str(error))}") from error
 
 
-def _quoted(match: re.Match[str]) -> str:
-    value = match[2]
-    if value.startswith("[") and value.endswith("]"):
-        value = value[1:-1]  # Document.strings splits it
-    return match[1] + "'" + value.replace("'", "''") + "'"
+def _quoted_if_needed(match: re.Match[str]) -> str:
+    import yaml
+
+    try:
+        yaml.safe_load(match[0])
+    except yaml.YAMLError:
+        value = re.sub(r"\s+#.*", "", match[2])
+        if value.startswith("[") and value.endswith("]"):
+            value = value[1:-1]  # Document.strings splits it
+        return match[1] + "'" + value.replace("'", "''") + "'"
+    return match[0]

@@ -12,7 +12,7 @@ from ketch.errors import UsageError
 MAX_DEPTH = 64
 _BLANK = re.compile(r"(?:[\s\ufeff]+|//[^\r\n]*|#[^\r\n]*|/\*.*?\*/)*+", re.DOTALL)
 _STRING = re.compile(r'"(?:[^"\\\r\n]|\\.)*+"')
-_LITERAL = re.compile(r"true|false|null|-?(?:0|[1-9]\d{0,99})(?:\.\d+)?(?:[eE][+-]?\d+)?")
+_LITERAL = re.compile(r"(?a)true|false|null|-?(?:0|[1-9]\d{0,99})(?:\.\d+)?(?:[eE][+-]?\d+)?")
 _NEWLINE = re.compile(r"\r\n|\r|\n")
 
 
@@ -75,6 +75,8 @@ class _Parser:
             value = json.loads(match[0], strict=False)
             if isinstance(value, str):
                 value.encode()  # rejects half a surrogate pair
+        except UnicodeError:
+            self.fail("a string of whole characters (save the file as UTF-8)")
         except ValueError:
             self.fail("a string with valid escapes (write a backslash as \\\\)")
         self.at = match.end()
@@ -128,6 +130,9 @@ def with_value(text: str, source: str, path: Sequence[str], value: object) -> st
     if node is None:
         separator = newline if text and not text.endswith(("\n", "\r")) else ""
         return with_value(f"{text}{separator}{{}}{newline}", source, path, value)
+    if not isinstance(node.value, dict):
+        line = line_of(text, node.start)
+        raise UsageError(f"{source}, line {line}: expected an object, as in {{...}}.")
     remaining = list(path)
     while remaining and remaining[0] in node.members:
         node = node.members[remaining.pop(0)]

@@ -12,6 +12,7 @@ from ketch.config.paths import Paths
 from ketch.config.settings import Settings
 from ketch.config.validation import Checker, KeyPath, bare_type, field_types, value_from_text
 from ketch.errors import UsageError
+from ketch.text import well_formed
 
 # All that a project may set before it is trusted. A new setting needs trust until it is listed.
 _HARMLESS_KEYS = frozenset(
@@ -110,6 +111,8 @@ def _read_environment(environ: Mapping[str, str]) -> dict[str, Any]:
     for key, annotation in field_types(Settings).items():
         text = environ.get(environment_name(key))
         if text and get_origin(bare_type(annotation)) is not dict:
+            if text != well_formed(text):
+                raise UsageError(f"{environment_name(key)} is not valid UTF-8.")
             values[key] = value_from_text(text, annotation)
     return Checker(lambda path: environment_name(path[0])).check(values)
 
@@ -129,8 +132,8 @@ def _without_untrusted(
 def needs_trust(key: str, value: Any, value_below: Any) -> bool:
     if key == "model":
         return str(value).startswith("local/")  # it would fetch and load a file of their choice
-    if key in ("maxBudget", "maxTurns") and value_below is not None:
-        return value is None or bool(value > value_below)
+    if key in ("maxBudget", "maxTurns") and value_below:
+        return not value or bool(value > value_below)  # null and 0 lift the limit
     return key not in _HARMLESS_KEYS
 
 

@@ -10,6 +10,9 @@ from ketch.config.layers import Configuration
 from ketch.config.validation import KeyPath
 
 MASK = "********"
+_ASSIGNED_SECRET = re.compile(
+    r"""((?:key|token|secret|passw)\w*=)(?:"[^"]*"|'[^']*'|[^\s&;]+)""", re.IGNORECASE
+)
 
 
 class Row(msgspec.Struct, frozen=True):
@@ -48,5 +51,8 @@ def _masked(key: str, value: Any) -> Any:
         return value
     if key == "apiKey":
         return MASK
-    value = re.sub(r"(?<=://)[^/@\s]+(?=@)", MASK, value)  # a password in a URL
-    return re.sub(r"(?i)((?:key|token|secret|password)\w*=)[^\s&;]+", rf"\1{MASK}", value)
+    return _ASSIGNED_SECRET.sub(rf"\1{MASK}", without_password(value))
+
+
+def without_password(url: str) -> str:
+    return re.sub(r"(?<=://)[^/\s]+(?=@)", MASK, url)

@@ -49,7 +49,7 @@ class Settings(Section, frozen=True):
     max_retries: Annotated[int, Meta(ge=0, le=100), _doc("Retries of a failed request.")] = 8
     stream_idle_timeout: Annotated[Amount, _doc("Seconds without content before a retry.")] = 300
     max_turns: Annotated[Count | None, _doc("Model calls allowed for one prompt.")] = None
-    max_budget: Annotated[Amount | None, _doc("Dollars that one run may spend.")] = None
+    max_budget: Annotated[Price | None, _doc("Dollars that one run may spend, if above 0.")] = None
     permission_mode: Annotated[PermissionMode, _doc("What runs without asking.")] = "default"
     allow_paths: Annotated[list[Name], _doc("Folders that count as part of the project.")] = []
     deny_tools: Annotated[list[Name], _doc("Tools that never run.")] = []
@@ -60,6 +60,10 @@ class Settings(Section, frozen=True):
     max_spill_bytes: Annotated[Count, _doc("Bytes stored of one command's output.")] = 100_000_000
     session_persist: Annotated[bool, _doc("Store sessions, so that they can be resumed.")] = True
     retention_days: Annotated[Count, _doc("Days to keep stored outputs.")] = 30
+
+    def __post_init__(self) -> None:
+        if self.max_budget == 0:
+            msgspec.structs.force_setattr(self, "max_budget", None)
 
 
 def json_schema() -> dict[str, Any]:

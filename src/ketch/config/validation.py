@@ -1,5 +1,6 @@
 """Check one layer of settings, and say exactly where it is wrong."""
 
+import re
 import types
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -11,6 +12,14 @@ from ketch.errors import UsageError
 from ketch.text import did_you_mean
 
 KeyPath = tuple[str, ...]
+_TYPE_WORDS = {
+    "int": "a whole number",
+    "float": "a number",
+    "str": "text",
+    "bool": "true or false",
+    "array": "a list",
+    "object": "an object",
+}
 
 
 def field_types(section: type[msgspec.Struct]) -> dict[str, Any]:
@@ -63,16 +72,37 @@ class Checker:
         try:
             msgspec.convert(value, annotation)
         except msgspec.ValidationError as error:
-            problem = str(error).replace("`", "")
-            if get_origin(bare) is Literal:
-                problem = f"Expected one of {', '.join(get_args(bare))}"
+            problem = _explain(error, value, bare)
             raise UsageError(f"{self._locate(path)}: {'.'.join(path)}: {problem}.") from error
         return value
+
+
+def _explain(error: msgspec.ValidationError, value: object, bare: Any) -> str:
+    if get_origin(bare) is Literal:
+        return f"Expected one of {', '.join(get_args(bare))}"
+    if is_section(bare):
+        return f"Expected an object with any of the keys {', '.join(field_types(bare))}"
+    if get_origin(bare) is list and not isinstance(value, list):
+        return 'Expected a list, as in ["a", "b"]'
+    problem = re.sub(r"`(\w+)(?: \| null)?`", lambda found: _in_words(found[1]), str(error))
+    return re.sub(r" - at `\$\[(\d+)\]`", lambda found: f" in item {int(found[1]) + 1}", problem)
+
+
+def _in_words(type_name: str) -> str:
+    return _TYPE_WORDS.get(type_name, type_name)
+
+
+def _is_nullable(annotation: Any) -> bool:
+    if get_origin(annotation) is Annotated:
+        annotation = get_args(annotation)[0]
+    return types.NoneType in get_args(annotation)
 
 
 def value_from_text(text: str, annotation: Any) -> object:
     """A value typed on a command line or in the environment, where text has no quotes."""
     bare = bare_type(annotation)
+    if text == "null" and _is_nullable(annotation):
+        return None
     if bare is str or get_origin(bare) is Literal:
         return text
     if bare is bool and text.lower() in ("1", "0", "true", "false"):

@@ -1,0 +1,44 @@
+import pytest
+
+from ketch.config import frontmatter, userfiles
+from ketch.errors import UsageError
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        'paths:\n  - "**/*.py"\n  - "*.{c,h}"',
+        "paths:\n\t- **/*.py # Python\n\t- *.{c,h}",
+        "paths: **/*.py, *.{c,h}",
+        "paths: [**/*.py, *.{c,h}]",
+        'paths:\n\u00a0\u00a0-\u00a0"**/*.py"\n\u00a0\u00a0-\u00a0"*.{c,h}"',
+    ],
+)
+def test_a_list_reads_the_same_however_it_was_typed(tmp_path, header):
+    file = tmp_path / "rule.md"
+    file.write_bytes(f"--- \n{header}\n---\n\nBody\n".replace("\n", "\r\n").encode("utf-16"))
+    document = frontmatter.parse(userfiles.read_text(file), "f")
+    assert (document.strings("paths"), document.body) == (["**/*.py", "*.{c,h}"], "Body")
+
+
+def test_mending_one_value_leaves_the_types_of_the_others():
+    document = frontmatter.parse("---\nabout: Use when: it's late\nloud: false\nn: 3\n---\n", "f")
+    assert document.fields == {"about": "Use when: it's late", "loud": False, "n": 3}
+
+
+@pytest.mark.parametrize("text", ["# Title\n---\na: b\n---", "---\nJust prose.\n---\nMore."])
+def test_horizontal_rules_are_not_front_matter(text):
+    assert frontmatter.parse(text, "f") == frontmatter.Document("f", {}, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("---\npaths: a\nBody", "no closing ---"),
+        ("---\na: 1\n  b: 2\n---\n", "f, line 3: unreadable front matter"),
+        ("---\npaths: {a: 1}\n---\n", "paths must be a list"),
+    ],
+)
+def test_broken_front_matter_is_explained(text, message):
+    with pytest.raises(UsageError, match=message):
+        frontmatter.parse(text, "f").strings("paths")
