@@ -1,12 +1,13 @@
 """The SQLite file: opening it safely, migrating it, and using it off the event loop."""
 
 import asyncio
+import errno
 import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -83,8 +84,17 @@ class Database:
                 self._choose_journal(self.path)
             self._migrate("core", migrations)
         except BaseException:
-            self._connection.close()
+            self._close_untouched()
             raise
+
+    def _close_untouched(self) -> None:
+        """The last writer to close folds a crashed process's log into the file. A reader cannot."""
+        log = Path(f"{self.path}-wal")
+        with ExitStack() as cleanup, closing(self._connection):
+            if self.path is not None and log.exists() and log.stat().st_size:
+                reader = sqlite3.connect(f"{self.path.as_uri()}?mode=ro", uri=True)
+                cleanup.callback(reader.close)
+                reader.execute("PRAGMA schema_version").fetchall()
 
     def _choose_journal(self, path: Path) -> None:
         # WAL needs shared memory, which machines that share a network folder do not have.
@@ -129,8 +139,10 @@ class Database:
 
     def _explain(self, error: sqlite3.Error | OSError) -> str:
         code = getattr(error, "sqlite_errorname", "")
-        if code == "SQLITE_FULL":
+        if code == "SQLITE_FULL" or getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT):
             return f"The disk that holds {self.path} is full. Free some space, or run `ketch gc`."
+        if code == "SQLITE_BUSY":
+            return f"Another program has kept {self.path} locked for {_BUSY_SECONDS} s. Close it."
         if code in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
             return f"{self.path} is damaged ({error}). Move it aside to start a new ledger."
         return (

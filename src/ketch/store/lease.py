@@ -3,11 +3,13 @@
 import os
 import sqlite3
 import time
+from pathlib import Path
 
 from ketch.errors import StorageError
 
 LEASE_SECONDS = 60
 RENEW_SECONDS = 15
+_own_tokens: set[str] = set()
 
 
 def acquire(db: sqlite3.Connection, session_id: str, token: str) -> None:
@@ -16,6 +18,7 @@ def acquire(db: sqlite3.Connection, session_id: str, token: str) -> None:
         "INSERT OR REPLACE INTO leases VALUES (?, ?, ?, ?, ?)",
         (session_id, token, os.uname().nodename, os.getpid(), time.time() + LEASE_SECONDS),
     )
+    _own_tokens.add(token)
 
 
 def renew(db: sqlite3.Connection, session_id: str, token: str) -> None:
@@ -32,29 +35,41 @@ def renew(db: sqlite3.Connection, session_id: str, token: str) -> None:
 
 
 def release(db: sqlite3.Connection, session_id: str, token: str) -> None:
+    _own_tokens.discard(token)
     db.execute("DELETE FROM leases WHERE session_id = ? AND token = ?", (session_id, token))
 
 
 def require_free(db: sqlite3.Connection, session_id: str) -> None:
     row = db.execute(
-        "SELECT host, pid FROM leases WHERE session_id = ? AND expires > ?",
+        "SELECT host, pid, token FROM leases WHERE session_id = ? AND expires > ?",
         (session_id, time.time()),
     ).fetchone()
     if row is None:
         return
-    host, pid = row
-    if host != os.uname().nodename or _is_running(pid):
+    host, pid, token = row
+    if host != os.uname().nodename or _is_held(pid, token):
         raise StorageError(
             f"Session {session_id[:8]} is in use by process {pid} on {host}. "
             "Wait for it to end, or work on a copy with --fork."
         )
 
 
-def _is_running(pid: int) -> bool:
+def _is_held(pid: int, token: str) -> bool:
+    if pid == os.getpid():
+        return token in _own_tokens  # a restarted container hands out the same process id again
     try:
         os.kill(pid, 0)
     except ProcessLookupError:
         return False
     except PermissionError:
         return True
-    return True
+    return not _is_zombie(pid)
+
+
+def _is_zombie(pid: int) -> bool:
+    """A killed process keeps its id until its parent asks how it ended."""
+    try:
+        status = Path(f"/proc/{pid}/stat").read_bytes()
+    except OSError:
+        return False  # without /proc, the lease is left to expire
+    return status.rpartition(b") ")[2].startswith(b"Z")

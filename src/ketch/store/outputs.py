@@ -1,6 +1,8 @@
 """Tool results that were too long to send, kept as files beside the ledger."""
 
+import errno
 import os
+import stat
 import time
 from pathlib import Path
 
@@ -35,21 +37,30 @@ def append_output(path: Path, data: bytes) -> None:
 def prune(root: Path, days: int) -> Pruned:
     """Delete the stored outputs that are older than `days`."""
     pruned = Pruned()
-    cutoff = time.time() - days * _DAY_SECONDS
-    for folder in root.glob("*/"):
-        try:
-            folder_is_old = folder.stat().st_mtime < cutoff
-            for path in folder.iterdir():
-                status = path.lstat()
-                if status.st_mtime < cutoff:
-                    path.unlink()
-                    pruned.files += 1
-                    pruned.size += status.st_size
-            if folder_is_old and not any(folder.iterdir()):
-                folder.rmdir()
-        except FileNotFoundError:
-            continue  # another process is pruning this folder
+    now = time.time()
+    cutoff = now - min(days * _DAY_SECONDS, now)
+    for folder in root.glob("*"):
+        # What a link points to is not ketch's to delete.
+        if folder.is_dir() and not folder.is_symlink():
+            try:
+                _prune_folder(folder, cutoff, pruned)
+            except OSError as error:
+                # Another process may be pruning this folder, or writing to it.
+                if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):
+                    raise
     return pruned
+
+
+def _prune_folder(folder: Path, cutoff: float, pruned: Pruned) -> None:
+    folder_is_old = folder.stat().st_mtime < cutoff
+    for path in folder.iterdir():
+        status = path.lstat()
+        if status.st_mtime < cutoff and not stat.S_ISDIR(status.st_mode):
+            path.unlink()
+            pruned.files += 1
+            pruned.size += status.st_size
+    if folder_is_old and not any(folder.iterdir()):
+        folder.rmdir()
 
 
 def prune_daily(root: Path, days: int) -> None:
