@@ -46,10 +46,11 @@ def encode(endpoint: Endpoint, request: Request) -> HttpRequest:
         "model": endpoint.model,
         "max_tokens": request.max_output_tokens,
         "stream": True,
-        "system": [{"type": "text", "text": request.system, "cache_control": _CACHE_MARK}],
         "messages": messages,
         **endpoint.quirks.extra_body,
     }
+    if request.system.strip():
+        body["system"] = [{"type": "text", "text": request.system, "cache_control": _CACHE_MARK}]
     if request.tools:
         body["tools"] = [
             {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
@@ -96,14 +97,14 @@ class _Part(msgspec.Struct):
     """A content block as it starts, or a delta to a block or to the message."""
 
     type: str = ""
-    id: str = ""
-    name: str = ""
+    id: str | None = None
+    name: str | None = None
     input: Any = None
-    text: str = ""
-    thinking: str = ""
+    text: str | None = None
+    thinking: str | None = None
     signature: str | None = None
-    data: str = ""
-    partial_json: str = ""
+    data: str | None = None
+    partial_json: str | None = None
     stop_reason: str | None = None
 
 
@@ -134,10 +135,10 @@ class _Draft(msgspec.Struct):
             case "thinking":
                 return Thinking(text, self.signature or None)
             case "redacted_thinking":
-                return RedactedThinking(self.start.data)
+                return RedactedThinking(self.start.data or "")
             case "tool_use":
                 arguments = text or json.dumps(self.start.input or {})
-                return ToolCall(self.start.id, self.start.name, arguments)
+                return ToolCall(self.start.id or "", self.start.name or "", arguments)
         return None
 
 
@@ -153,7 +154,10 @@ class MessagesAssembler:
         if event.error:
             raise failures.from_stream(event.error)
         usage = (event.message.usage if event.message else event.usage) or {}
-        self._tokens |= {name: count for name, count in usage.items() if isinstance(count, int)}
+        for name, count in usage.items():
+            # Counts only grow. Some gateways close with 0 for what they reported at the start.
+            if isinstance(count, int):
+                self._tokens[name] = max(count, self._tokens.get(name, 0))
         if event.type == "content_block_start" and event.content_block:
             self._drafts[event.index] = _Draft(event.content_block, [], "")
             return self._extend(event.index, event.content_block)

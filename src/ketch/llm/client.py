@@ -10,10 +10,11 @@ import msgspec
 from ketch.llm import failures
 from ketch.llm.endpoint import Endpoint
 from ketch.llm.failures import Cause, ModelError
-from ketch.llm.messages import Delta, Reply, Request
+from ketch.llm.messages import Delta, Image, Reply, Request
 from ketch.llm.sse import EventParser
 from ketch.llm.transport import Stream, Transport
 from ketch.llm.wire import Adapter, Assembler, HttpRequest
+from ketch.text import counted
 
 _ADAPTER_MODULES = {"anthropic": "ketch.llm.anthropic", "openai": "ketch.llm.openai_chat"}
 _LONGEST_BACKOFF_SECONDS = 30
@@ -57,7 +58,7 @@ class ModelClient:
                 )
                 if not is_worth_it or retries == self._max_retries:
                     message = f"{endpoint.provider}: {reason}.{_advice(error, endpoint, retries)}"
-                    raise ModelError(message, error.cause) from error
+                    raise ModelError(message, _final_cause(error, request)) from error
             retries += 1
             listener(Retry(retries, wait, reason))
             await asyncio.sleep(wait)
@@ -92,7 +93,10 @@ class ModelClient:
         while True:
             chunk = await stream.read()
             events = parser.close() if chunk is None else parser.feed(chunk)
-            deltas = [delta for data in events for delta in assembler.feed(data)]
+            deltas = []
+            for data in events:
+                if not assembler.is_done:  # gateways add trailers in other formats
+                    deltas += assembler.feed(data)
             for delta in deltas:
                 size += len(delta.text)
                 listener(delta)
@@ -116,8 +120,15 @@ async def _require_events(stream: Stream) -> None:
     if stream.status >= 300:
         raise failures.from_response(stream.status, stream.headers, await stream.start_of_text())
     if stream.headers.get("content-type", "").startswith(("application/json", "text/html")):
-        error = failures.from_response(stream.status, {}, await stream.start_of_text())
-        raise ModelError(f"expected a stream; check the base URL ({error})", error.cause)
+        raise failures.from_document(await stream.start_of_text())
+
+
+def _final_cause(error: ModelError, request: Request) -> Cause:
+    """A body that is too large in bytes, not in tokens, is cured by dropping its images."""
+    blocks = (block for message in request.messages for block in message.blocks)
+    if error.status == 413 and any(isinstance(block, Image) for block in blocks):
+        return Cause.BAD_IMAGE
+    return error.cause
 
 
 def _without_key(message: str, endpoint: Endpoint) -> str:
@@ -128,8 +139,10 @@ def _without_key(message: str, endpoint: Endpoint) -> str:
 def _advice(error: ModelError, endpoint: Endpoint, retries: int) -> str:
     if error.cause is Cause.BAD_KEY:
         return f" Check the key in {endpoint.key_source}."
+    if error.status == 404:
+        return f" Check the model's name ({endpoint.model}) and the base URL."
     if error.cause is not Cause.TRANSIENT:
         return ""
     if (error.retry_after or 0) > _LONGEST_RETRY_AFTER_SECONDS:
         return f" It asks to wait {(error.retry_after or 0) / 60:.0f} minutes; --continue then."
-    return f" Gave up after {retries + 1} attempts; --continue picks up from here."
+    return f" Gave up after {counted(retries + 1, 'attempt')}; --continue picks up from here."

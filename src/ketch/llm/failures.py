@@ -21,13 +21,17 @@ class Cause(Enum):
 
 
 class ModelError(KetchError):
-    def __init__(self, message: str, cause: Cause, retry_after: float | None = None) -> None:
+    def __init__(
+        self, message: str, cause: Cause, retry_after: float | None = None, status: int = 0
+    ) -> None:
         super().__init__(message)
         self.cause = cause
         self.retry_after = retry_after
+        self.status = status
 
 
 _OUT_OF_MONEY = r"enforced_spend_limit_reached|insufficient_quota"
+_NO_VISION = r"support image input|image input is not supported"
 _OVERFLOW = (
     r"prompt is too long|request_too_large|context_length_exceeded|exceed_context_size"
     r"|exceeds the (?:available )?context|maximum (?:context|prompt) length"
@@ -39,7 +43,7 @@ def from_response(status: int, headers: Mapping[str, str], body: str) -> ModelEr
     message = f"HTTP {status}: {_message_in(body)}"
     if 300 <= status < 400:
         message = f"HTTP {status}: redirected to {headers.get('location', '?')}; check the base URL"
-    return ModelError(message, _cause(status, headers, body), _retry_after(headers))
+    return ModelError(message, _cause(status, headers, body), _retry_after(headers), status)
 
 
 def from_stream(error: object) -> ModelError:
@@ -54,6 +58,17 @@ def from_stream(error: object) -> ModelError:
     return ModelError(f"error in mid-stream: {_message_in(body)}", _cause(status, {}, body))
 
 
+def from_document(body: str) -> ModelError:
+    """HTTP 200 with a whole document, where a stream was expected."""
+    try:
+        found = json.loads(body)
+    except (ValueError, RecursionError):
+        found = None
+    if isinstance(found, dict) and isinstance(found.get("error"), dict):
+        return from_stream(found["error"])
+    return ModelError(f"expected a stream; check the base URL ({_message_in(body)})", Cause.REFUSED)
+
+
 def _cause(status: int, headers: Mapping[str, str], body: str) -> Cause:
     if status == 401:
         return Cause.BAD_KEY
@@ -61,6 +76,8 @@ def _cause(status: int, headers: Mapping[str, str], body: str) -> Cause:
         return Cause.REFUSED
     if status == 413 or (status != 429 and re.search(_OVERFLOW, body, re.IGNORECASE)):
         return Cause.BAD_IMAGE if re.search(r"\bimage", body) else Cause.OVERFLOW
+    if re.search(_NO_VISION, body):
+        return Cause.BAD_IMAGE
     advice = headers.get("x-should-retry")
     if advice == "true" or (advice != "false" and (status in (408, 409, 429) or status >= 500)):
         return Cause.TRANSIENT
@@ -97,4 +114,7 @@ def _seconds(value: str, scale: float) -> float | None:
     from email.utils import mktime_tz, parsedate_tz
 
     date = parsedate_tz(value)
-    return mktime_tz(date) - time.time() if date else None
+    try:
+        return mktime_tz(date) - time.time() if date else None
+    except (ValueError, OverflowError):
+        return None  # no calendar has that date, so the usual backoff applies

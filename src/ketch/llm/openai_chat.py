@@ -7,7 +7,7 @@ import msgspec
 
 from ketch.llm import failures
 from ketch.llm.endpoint import Endpoint
-from ketch.llm.history import replayable_arguments
+from ketch.llm.history import is_json_object, replayable_arguments
 from ketch.llm.messages import (
     Block,
     Delta,
@@ -108,12 +108,29 @@ class _CallDelta(msgspec.Struct):
     function: _Function | None = None
 
 
+class _ContentPart(msgspec.Struct):
+    text: str | None = None
+    thinking: "str | list[_ContentPart] | None" = None
+
+
+def _text_in(content: str | list[_ContentPart] | None) -> str:
+    if isinstance(content, list):
+        return "".join(part.text or "" for part in content)
+    return content or ""
+
+
 class _Delta(msgspec.Struct):
-    content: str | None = None
+    # Mistral sends a list of parts, with its reasoning among them.
+    content: str | list[_ContentPart] | None = None
     refusal: str | None = None
     reasoning_content: str | None = None
     reasoning: str | None = None
     tool_calls: list[_CallDelta] | None = None
+
+    def thinking(self) -> str:
+        parts = self.content if isinstance(self.content, list) else []
+        in_parts = "".join(_text_in(part.thinking) for part in parts)
+        return self.reasoning_content or self.reasoning or in_parts
 
 
 class _PromptDetails(msgspec.Struct):
@@ -177,9 +194,9 @@ class ChatAssembler:
             self._usage = usage.counted()
         delta = choice.delta or _Delta()
         deltas = []
-        if reasoning := delta.reasoning_content or delta.reasoning:
+        if reasoning := delta.thinking():
             deltas.append(Delta("thinking", reasoning))
-        if text := delta.content or delta.refusal:
+        if text := _text_in(delta.content) or delta.refusal:
             deltas.append(Delta("text", text))
         self._said += deltas
         return deltas + [self._extend_call(call) for call in delta.tool_calls or []]
@@ -207,7 +224,7 @@ class ChatAssembler:
         return self._calls[-1]
 
     def finish(self) -> Reply:
-        if not self.is_done and self._finish_reason is None:
+        if self._finish_reason is None and not (self.is_done and self._looks_whole()):
             raise cut_stream()
         blocks: list[Block] = []
         if thinking := self._joined("thinking"):
@@ -219,6 +236,12 @@ class ChatAssembler:
             blocks.append(ToolCall(draft.id, draft.name, arguments))
         stop = _STOPS.get(self._finish_reason or "", "end")
         return Reply(Message("assistant", blocks), stop, self._usage)
+
+    def _looks_whole(self) -> bool:
+        """Some servers give no finish reason. A gateway also says [DONE] when its source died."""
+        if not self._said and not self._calls:
+            return False
+        return all(is_json_object("".join(draft.pieces)) for draft in self._calls)
 
     def _joined(self, kind: str) -> str:
         return well_formed("".join(delta.text for delta in self._said if delta.kind == kind))

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from ketch.config.report import without_password
 from ketch.config.settings import ModelSettings, ProviderSettings, ProviderType, Settings
 from ketch.errors import UsageError
 from ketch.llm import catalog
@@ -39,6 +40,9 @@ class Preset(msgspec.Struct, frozen=True):
     tiers: dict[str, str] = {}
     quirks: Quirks = Quirks()
 
+    def serves_model(self, model: str) -> bool:
+        return any(fnmatchcase(model, pattern) for pattern in self.serves)
+
 
 @cache
 def presets() -> dict[str, Preset]:
@@ -58,31 +62,31 @@ class Router:
             info = _LOCAL_INFO.overridden(self._overrides(provider, model))
             return Endpoint(LOCAL, model, "openai", info)
         preset = presets().get(provider, Preset())
-        model = preset.tiers.get(model, model)
+        model = self._tiers(provider).get(model, model)
         if not model:
             raise UsageError(f"Name one of that provider's models: --model {provider}/MODEL.")
         api_base = self._base(provider)
         api_key, key_source = self._key(provider)
         if not api_key and api_base == preset.api_base:
             raise UsageError(f"{model} needs a key. Set {key_source}, or pick another --model.")
+        info = catalog.look_up(model).overridden(self._overrides(provider, model))
         return Endpoint(
             provider=provider,
             model=model,
-            type=self._configured(provider).type or preset.type,
-            info=catalog.look_up(model).overridden(self._overrides(provider, model)),
+            type=self._type(provider),
+            info=info,
             api_base=api_base,
             api_key=api_key,
             key_source=key_source,
-            quirks=preset.quirks,
+            quirks=self._quirks(provider, model, info),
         )
 
     def usable_providers(self) -> list[str]:
-        with_key = [
-            name
-            for name, preset in presets().items()
-            if self._environ.get(preset.key_variable) or self._moved_base(name)
-        ]
-        return list(dict.fromkeys([*with_key, *self._settings.providers]))
+        """Those that are set up, and first those that have a key."""
+        names = dict.fromkeys([*presets(), *self._settings.providers])
+        with_key = [name for name in names if self._has_key(name)]
+        others = [n for n in names if self._moved_base(n) or n in self._settings.providers]
+        return list(dict.fromkeys([*with_key, *others]))
 
     def _split(self, name: str) -> tuple[str, str]:
         known = [LOCAL, *presets(), *self._settings.providers]
@@ -91,25 +95,24 @@ class Router:
             return head, rest or ("" if head not in presets() else DEFAULT_TIER)
         if any(name in preset.tiers for preset in presets().values()):
             name = self._tier_model(name)
-        for pattern, provider in self._settings.model_routing.items():
-            if fnmatchcase(name, pattern):
-                if provider not in known:
-                    raise UsageError(
-                        f"modelRouting sends {pattern} to {provider}, which is not in `providers`."
-                        + did_you_mean(provider, known)
-                    )
-                return provider, name
-        return self._provider_for(name, known), name
+        routes = self._settings.model_routing
+        matching = [pattern for pattern in routes if fnmatchcase(name, pattern)]
+        if not matching:
+            return self._provider_for(name, known), name
+        # The most specific wins, or a catch-all in a lower layer would hide every route above it.
+        pattern = max(matching, key=lambda glob: len(glob.replace("*", "")))
+        if routes[pattern] not in known:
+            raise UsageError(
+                f"modelRouting sends {pattern} to {routes[pattern]}, which is not in `providers`."
+                + did_you_mean(routes[pattern], known)
+            )
+        return routes[pattern], name
 
     def _tier_model(self, tier: str) -> str:
         usable = self.usable_providers()
         for provider in usable:
-            configured_type = self._configured(provider).type or ""
-            preset = presets().get(provider)
-            if preset is None and configured_type == "anthropic":
-                preset = presets()["anthropic"]
-            if preset and tier in preset.tiers:
-                return preset.tiers[tier]
+            if tier in self._tiers(provider):
+                return self._tiers(provider)[tier]
         if usable:
             raise UsageError(
                 f"No provider that is set up has a {tier} tier. "
@@ -120,8 +123,8 @@ class Router:
     def _provider_for(self, model: str, known: list[str]) -> str:
         usable = self.usable_providers()
         for provider, preset in presets().items():
-            if any(fnmatchcase(model, pattern) for pattern in preset.serves):
-                alike = [name for name in usable if self._configured(name).type == preset.type]
+            if preset.serves_model(model):
+                alike = [name for name in usable if self._type(name) == preset.type]
                 return alike[0] if alike and provider not in usable else provider
         # A vendor's own API would only answer that it has no such model.
         open_ended = [name for name in usable if name not in presets() or self._moved_base(name)]
@@ -137,20 +140,45 @@ class Router:
     def _configured(self, provider: str) -> ProviderSettings:
         return self._settings.providers.get(provider, ProviderSettings())
 
+    def _type(self, provider: str) -> ProviderType:
+        return self._configured(provider).type or presets().get(provider, Preset()).type
+
+    def _tiers(self, provider: str) -> dict[str, str]:
+        if provider not in presets() and self._type(provider) == "anthropic":
+            return presets()["anthropic"].tiers
+        return presets().get(provider, Preset()).tiers
+
+    def _quirks(self, provider: str, model: str, info: catalog.ModelInfo) -> Quirks:
+        """A vendor's quirks go with its own API and models, not with every server like it."""
+        preset = presets().get(provider, Preset())
+        if preset.serves_model(model) or (provider in presets() and not self._moved_base(provider)):
+            return preset.quirks
+        if info.thinking in ("built_in", "off_with_tools"):
+            return Quirks(limit_field="max_completion_tokens")  # OpenAI's, behind a gateway
+        return Quirks()
+
+    def _has_key(self, provider: str) -> bool:
+        key = self._configured(provider).api_key
+        if key is None:
+            return bool(self._environ.get(presets().get(provider, Preset()).key_variable))
+        variable = key_variable(key)
+        return bool(self._environ.get(variable) if variable else key)
+
     def _overrides(self, provider: str, model: str) -> ModelSettings:
         models = self._settings.models
         return models.get(f"{provider}/{model}") or models.get(model or provider, ModelSettings())
 
     def _moved_base(self, provider: str) -> str | None:
-        variable = presets().get(provider, Preset()).base_variable
+        preset = presets().get(provider, Preset())
         setting = self._settings.api_base_url if provider == "anthropic" else None
-        return self._environ.get(variable) or self._configured(provider).api_base or setting
+        base = self._environ.get(preset.base_variable) or self._configured(provider).api_base
+        base = (base or setting or "").strip().rstrip("/")
+        return base if base not in ("", preset.api_base) else None
 
     def _base(self, provider: str) -> str:
         base = self._moved_base(provider) or presets().get(provider, Preset()).api_base
         if not base:
             raise UsageError(f"The provider {provider} needs providers.{provider}.apiBase.")
-        base = base.strip().rstrip("/")
         try:
             address = urlsplit(base)
             is_valid = (
@@ -158,8 +186,9 @@ class Router:
             )
         except ValueError:
             is_valid = False
-        if not is_valid:
-            raise UsageError(f"The base URL for {provider} is not an http(s) URL: {base}")
+        if not is_valid or re.search(r"[\s\ud800-\udfff]", base):
+            shown = without_password(base)
+            raise UsageError(f"The base URL for {provider} is not an http(s) URL: {shown}")
         return base
 
     def _key(self, provider: str) -> tuple[str, str]:

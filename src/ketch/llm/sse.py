@@ -14,6 +14,8 @@ class EventParser:
 
     def feed(self, chunk: bytes) -> list[str]:
         """The data of each event that this chunk completes."""
+        if not chunk:
+            return []
         if self._after_return:
             chunk = chunk.removeprefix(b"\n")
         self._after_return = chunk.endswith(b"\r")

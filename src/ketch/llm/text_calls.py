@@ -5,20 +5,21 @@ import re
 from collections.abc import Collection
 
 from ketch.llm.messages import Block, Message, Text, ToolCall
+from ketch.text import well_formed
 
 _CALL_START = re.compile(r'\{\s*"(?:name|tool|arguments)"\s*:')
-_WRAPPER_BEFORE = re.compile(r"(?:<tool_call>|```\w*|\[)\s*$")
+_WRAPPER_BEFORE = re.compile(r"(?:(?:<tool_call>|\[TOOL_CALLS\]|```\w*|\[)\s*){1,3}$")
 _MAX_TRIES = 20
 
 
 def with_one_call(message: Message, tool_names: Collection[str]) -> Message:
     """The message cut after its first call. A small model guesses at whatever follows it."""
+    if message.calls:
+        end = message.blocks.index(message.calls[0]) + 1
+        return Message(message.role, message.blocks[:end])
     for position, block in enumerate(message.blocks):
-        before = message.blocks[:position]
-        if isinstance(block, ToolCall):
-            return Message(message.role, [*before, block])
         if isinstance(block, Text) and (recovered := _recover(block.text, tool_names)):
-            return Message(message.role, [*before, *recovered])
+            return Message(message.role, [*message.blocks[:position], *recovered])
     return message
 
 
@@ -40,6 +41,7 @@ def _recover(text: str, tool_names: Collection[str]) -> list[Block]:
         arguments = found.get("arguments", found.get("parameters"))
         is_tagged = text[: start.start()].rstrip().endswith("<tool_call>")
         if isinstance(name, str) and arguments is not None and (is_tagged or name in tool_names):
-            written = arguments if isinstance(arguments, str) else json.dumps(arguments)
-            return [Text(prose), ToolCall("", name, written)]
+            if not isinstance(arguments, str):
+                arguments = json.dumps(arguments, ensure_ascii=False)
+            return [Text(prose), ToolCall("", name, well_formed(arguments))]
     return []

@@ -7,10 +7,11 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from datetime import timedelta
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from pyreqwest.client import Client, ClientBuilder
 from pyreqwest.exceptions import BuilderError, PyreqwestError
+from pyreqwest.request import RequestBuilder
 from pyreqwest.response import Response
 
 from ketch import __version__
@@ -41,7 +42,7 @@ class Stream:
 
 class Transport:
     def __init__(self) -> None:
-        self._clients: dict[bool, Client] = {}
+        self._clients: dict[tuple[bool, bool], Client] = {}
 
     @asynccontextmanager
     async def post(
@@ -49,8 +50,8 @@ class Transport:
     ) -> AsyncIterator[Stream]:
         address = urlsplit(url)
         try:
-            client = await self._client(_is_loopback(address.hostname or ""))
-            request = client.post(url).headers(dict(headers)).body_bytes(body)
+            client = await self._client(address)
+            request = _new_request(client, url).headers(dict(headers)).body_bytes(body)
             # Without a small limit, the library reads ahead and the reply does not stream.
             async with request.streamed_read_buffer_limit(0).build_streamed() as response:
                 yield Stream(response)
@@ -62,17 +63,25 @@ class Transport:
             await client.close()
         self._clients.clear()
 
-    async def _client(self, is_loopback: bool) -> Client:
-        if is_loopback not in self._clients:
-            self._clients[is_loopback] = await asyncio.to_thread(_build_client, is_loopback)
-        return self._clients[is_loopback]
+    async def _client(self, address: SplitResult) -> Client:
+        kind = (_is_loopback(address.hostname or ""), address.scheme == "https")
+        if kind not in self._clients:
+            self._clients[kind] = await asyncio.to_thread(_build_client, *kind)
+        return self._clients[kind]
+
+
+def _new_request(client: Client, url: str) -> RequestBuilder:
+    try:
+        return client.post(url)
+    except ValueError as error:
+        raise ModelError(f"the base URL cannot be used ({error})", Cause.REFUSED) from error
 
 
 def _is_loopback(host: str) -> bool:
     return re.fullmatch(r"localhost|::1|127(\.\d+){3}", host) is not None
 
 
-def _build_client(is_loopback: bool) -> Client:
+def _build_client(is_loopback: bool, is_tls: bool) -> Client:
     builder = (
         ClientBuilder()
         .user_agent(f"ketch/{__version__}")
@@ -82,12 +91,20 @@ def _build_client(is_loopback: bool) -> Client:
     if is_loopback:
         builder = builder.no_proxy()  # otherwise the library reads the proxy variables itself
     bundles = {os.environ[name]: name for name in _CA_VARIABLES if os.environ.get(name)}
+    if is_loopback and not is_tls:
+        bundles = {}  # a stale variable must not stop a model on this machine
     for path, name in bundles.items():
         try:
             builder = builder.add_root_certificate_pem(Path(path).read_bytes())
         except (OSError, ValueError) as error:
             raise UsageError(f"{name} names {path}, which cannot be used: {error}.") from error
-    return builder.build()
+    try:
+        return builder.build()
+    except BuilderError as error:
+        if not bundles:
+            raise
+        names = " or ".join(bundles.values())
+        raise UsageError(f"{names} names a file with a broken certificate. Replace it.") from error
 
 
 def _explain(error: PyreqwestError, host: str) -> ModelError:
