@@ -8,7 +8,7 @@ import msgspec
 from ketch.engine import entries
 from ketch.engine.entries import CallResult, Entry, ModelReply, Note, UserInput
 from ketch.engine.turn import Spend
-from ketch.llm.messages import Message
+from ketch.llm.messages import Image, Message
 from ketch.store.ledger import Ledger, SessionRecord, StoredEntry
 
 EXPORT_VERSION = 1
@@ -51,6 +51,7 @@ class Transcript(msgspec.Struct, frozen=True):
             match entry:
                 case UserInput():
                     parts += ["## You", Message("user", entry.blocks).text]
+                    parts += [f"[{b.media_type}]" for b in entry.blocks if isinstance(b, Image)]
                 case ModelReply():
                     message = Message("assistant", entry.blocks)
                     parts += ["## ketch", message.text] if message.text else []
@@ -58,6 +59,7 @@ class Transcript(msgspec.Struct, frozen=True):
                         f"**{call.name}**\n{_fenced(call.arguments)}" for call in message.calls
                     ]
                 case CallResult():
+                    parts += ["Failed:"] if entry.is_error else []
                     parts.append(_fenced(_shortened(entry.diff or entry.text, result_lines)))
                 case Note() if result_lines is None:
                     parts.append("> " + entry.text.replace("\n", "\n> "))

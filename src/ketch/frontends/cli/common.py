@@ -22,6 +22,10 @@ def paths_of(options: argparse.Namespace) -> Paths:
 
 def configuration(options: argparse.Namespace) -> Configuration:
     config = layers.load(paths_of(options), os.environ, {}, trust=options.trust, bare=options.bare)
+    return with_warnings_shown(config)
+
+
+def with_warnings_shown(config: Configuration) -> Configuration:
     for warning in config.warnings:
         console.note(f"ketch: {warning}")
     return config

@@ -10,6 +10,7 @@ from ketch.config.validation import value_from_text
 from ketch.errors import UsageError
 from ketch.frontends.cli import common, console
 from ketch.frontends.cli.parser import Parser
+from ketch.text import well_formed
 
 
 def main(arguments: list[str]) -> int:
@@ -33,7 +34,7 @@ def main(arguments: list[str]) -> int:
 
 def _configuration(options: argparse.Namespace) -> layers.Configuration:
     if options.project:
-        return layers.only_project(common.paths_of(options))
+        return common.with_warnings_shown(layers.only_project(common.paths_of(options)))
     return common.configuration(options)
 
 
@@ -70,9 +71,9 @@ def _set(options: argparse.Namespace) -> None:
     file = (paths.project_config if options.project else paths.home) / "settings.json"
     if not options.project:
         make_private_folder(paths.home)
-    editing.set_value(file, path, value)
+    editing.set_value(file, path, value, new_mode=0o666 if options.project else 0o600)
     if options.json:
-        console.say_json({"key": options.key, "file": str(file)})
+        console.say_json({"key": options.key, "file": well_formed(str(file))})
     else:
         console.say(f"Set {options.key} in {file}")
     if options.project and layers.needs_trust(path[0], value, None):
