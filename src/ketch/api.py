@@ -1,7 +1,6 @@
 """The Python API. The command line is built on it too."""
 
 import asyncio
-import inspect
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -11,6 +10,7 @@ from ketch import app
 from ketch.config.paths import existing_folder
 from ketch.config.settings import PermissionMode
 from ketch.engine.approvals import Responder
+from ketch.engine.callbacks import call_user_function
 from ketch.engine.events import (
     Answer,
     ApprovalRequest,
@@ -23,7 +23,7 @@ from ketch.engine.events import (
 )
 from ketch.engine.runtime import Launch
 from ketch.engine.session import EngineSession
-from ketch.errors import UsageError
+from ketch.errors import KetchError, UsageError
 
 Approver = Callable[[ApprovalRequest], bool | Awaitable[bool]]
 
@@ -76,12 +76,13 @@ class Session:
         self._exit = AsyncExitStack()
         self._opened: EngineSession | None = None
         self._is_open = False
-        self._last_yielded = 0
+        self._start_up_events = 0
 
     async def __aenter__(self) -> Self:
         if self._opened is not None:
             raise UsageError("A Session opens once. Make another with resume=session.id.")
         self._opened = await self._exit.enter_async_context(app.open_session(self._options))
+        self._start_up_events = self._opened.runtime.bus.last_seq
         self._is_open = True
         return self
 
@@ -102,12 +103,11 @@ class Session:
         before = self._engine.runtime.bus.last_seq
         self.send(Prompt(text, list(images)))
         # The first turn also brings the notices from start-up.
-        after = before if self._last_yielded else 0
+        after = 0 if before == self._start_up_events else before
         try:
             async for event in self.events(after):
-                self._last_yielded = event.seq
                 yield event
-                if isinstance(event, Result) and event.seq > before:
+                if isinstance(event, Result):
                     return
         except asyncio.CancelledError:
             await self._engine.stop_turn()
@@ -144,12 +144,10 @@ class Session:
 
 def _responder(approve: Approver) -> Responder:
     async def respond(request: ApprovalRequest) -> Answer:
-        verdict: bool | Awaitable[bool]
-        if inspect.iscoroutinefunction(approve):
-            verdict = approve(request)
-        else:
-            verdict = await asyncio.to_thread(approve, request)  # it may well wait for a person
-        allowed = await verdict if inspect.isawaitable(verdict) else verdict
+        try:
+            allowed = await call_user_function(approve, request)
+        except Exception as error:
+            raise KetchError(f"The approve callback failed: {error!r}") from error
         return Answer(request.request_id, allow=allowed is True)
 
     return respond

@@ -66,11 +66,15 @@ async def open_session(options: Options) -> AsyncIterator[EngineSession]:
     async with AsyncExitStack() as cleanup:
         bus = EventBus()
         cleanup.callback(bus.close)
-        if options.resume and not settings.session_persist:
+        if (options.resume or options.fork) and not settings.session_persist:
             raise UsageError("Nothing can be resumed while sessionPersist is false.")
         ledger_path = config.paths.ledger if settings.session_persist else None
         ledger = await cleanup.enter_async_context(Ledger.open(ledger_path))
         record = await _choose_session(ledger, config.paths.project, options)
+        failed_start = await cleanup.enter_async_context(AsyncExitStack())
+        if options.fork:
+            # Or the unused copy would be the session that --continue picks.
+            failed_start.push_async_callback(ledger.delete, record.id)
         writer = await cleanup.enter_async_context(ledger.writer(record))
         stored = await ledger.entries(record.id)
         conversation = await asyncio.to_thread(
@@ -98,6 +102,7 @@ async def open_session(options: Options) -> AsyncIterator[EngineSession]:
         cleanup.push_async_callback(client.close)
         session = EngineSession(runtime, client, options.timeout)
         cleanup.push_async_callback(session.stop_turn)
+        failed_start.pop_all()
         yield session
 
 

@@ -57,8 +57,9 @@ def _validate_leniently(tool: Tool[Any], given: dict[str, Any]) -> Any:
     for name, value in given.items():
         if name not in fields:
             raise _mistake(tool, f"unknown argument {name}.{did_you_mean(name, fields)}")
-        if value is not None or fields[name].required:
-            mended[name] = _mended(value, _kinds(fields[name].type))
+        kinds = _kinds(fields[name].type)
+        if value is not None or fields[name].required or msgspec.inspect.NoneType in kinds:
+            mended[name] = _mended(value, kinds)
     try:
         return msgspec.convert(mended, tool.parameters, strict=False)
     except msgspec.ValidationError as error:
@@ -78,7 +79,10 @@ def _mended(value: object, kinds: set[type]) -> object:
     if wants_text and type(value) is int:
         return str(value)
     if not wants_text and isinstance(value, str) and value.lstrip().startswith(("{", "[")):
-        return parse(f'{{"value": {value}}}')["value"]
+        try:
+            return parse(f'{{"value": {value}}}')["value"]
+        except ToolError:
+            return value  # not JSON after all, so it is refused by name and with the schema
     return value
 
 

@@ -123,7 +123,8 @@ class Conversation:
 
 def _repaired(blocks: list[Block], repair: Repair) -> list[Block]:
     if repair.drop == "images":
-        return [history.IMAGE_REMOVED if isinstance(block, Image) else block for block in blocks]
+        blocks = [history.IMAGE_REMOVED if isinstance(block, Image) else block for block in blocks]
+    # Reasoning is signed over all that came before it, so it does not survive any repair.
     return [block for block in blocks if not isinstance(block, Thinking | RedactedThinking)]
 
 

@@ -4,9 +4,8 @@ from ketch.engine.asking import Asker
 from ketch.engine.policies import Continuation, RepeatGuard
 from ketch.engine.runtime import Runtime
 from ketch.errors import KetchError
-from ketch.llm.messages import Reply
 
-_CONTINUE = "The output limit cut your reply off. Continue from exactly where it stopped."
+_CONTINUE = "Your reply was cut off. Continue from exactly where it stopped."
 _SPLIT_CALL = (
     "The output limit cut your reply off inside a tool call, so none of its calls ran. "
     "Do the work in smaller calls."
@@ -20,7 +19,7 @@ async def run_turn(runtime: Runtime, asker: Asker) -> None:
     while True:
         await take_in_waiting_input(runtime)
         reply = await asker.ask()
-        answer.add(reply.message.text, reply.usage.output_tokens or len(reply.message.text))
+        answer.add(reply.message)
         runtime.turn.answer = answer.text or runtime.turn.answer
         if reply.stop == "refusal":
             raise KetchError("The model declined to go on. Rephrase, or try another --model.")
@@ -28,8 +27,8 @@ async def run_turn(runtime: Runtime, asker: Asker) -> None:
         runtime.turn.is_continuing = reply.stop == "length" or is_paused
         if runtime.turn.is_continuing:
             answer.require_progress()
-            if reply.stop == "length":
-                runtime.tell_model(_SPLIT_CALL if reply.message.calls else _CONTINUE)
+            # After a pause too: providers refuse a request that ends with the model's own words.
+            runtime.tell_model(_SPLIT_CALL if reply.message.calls else _CONTINUE)
             continue
         if calls := reply.message.calls:
             results = await runtime.tools.run(calls)
@@ -37,23 +36,23 @@ async def run_turn(runtime: Runtime, asker: Asker) -> None:
                 runtime.tell_model(nudge)
         else:
             runtime.turn.answer = answer.text
-            if await _may_end(runtime, reply):
+            if await _may_end(runtime):
                 return
         answer = Continuation()
 
 
 async def take_in_waiting_input(runtime: Runtime) -> None:
-    if runtime.inbox:
+    while runtime.inbox:  # more may arrive during the commit
         waiting = runtime.inbox[:]
         runtime.inbox.clear()
         await runtime.conversation.append(*waiting)
 
 
-async def _may_end(runtime: Runtime, reply: Reply) -> bool:
+async def _may_end(runtime: Runtime) -> bool:
     turn = runtime.turn
     if runtime.inbox:
         return False
-    if not turn.answer.strip() and not reply.message.text and "empty" not in turn.send_backs:
+    if not turn.answer.strip() and "empty" not in turn.send_backs:
         turn.send_backs["empty"] = 1
         runtime.tell_model(_SAY_SOMETHING)
         return False

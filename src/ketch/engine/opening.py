@@ -15,7 +15,6 @@ _IMAGE_TYPES = {
     b"\x89PNG": "image/png",
     b"\xff\xd8\xff": "image/jpeg",
     b"GIF8": "image/gif",
-    b"RIFF": "image/webp",
 }
 
 
@@ -32,6 +31,8 @@ def _image(data: bytes) -> Image:
     encoded = b64encode(data).decode()
     if len(encoded) > MAX_IMAGE_BASE64:
         raise UsageError("An image is over 3.7 MB, which providers refuse. Scale it down.")
+    if data.startswith(b"RIFF") and data[8:12] == b"WEBP":  # WAV and AVI are RIFF too
+        return Image("image/webp", encoded)
     for signature, media_type in _IMAGE_TYPES.items():
         if data.startswith(signature):
             return Image(media_type, encoded)
@@ -45,9 +46,11 @@ async def open_turn(runtime: Runtime, prompt: UserInput) -> None:
         opening.append(await _freeze_prefix(runtime))
     for opener in runtime.seams.turn_openers:
         await opener()
-    waiting = runtime.inbox[:]
+    notes = [entry for entry in runtime.inbox if not isinstance(entry, UserInput)]
+    # A steer that is already waiting was sent after the prompt.
+    steers = [entry for entry in runtime.inbox if isinstance(entry, UserInput)]
     runtime.inbox.clear()
-    await conversation.append(*opening, *waiting, prompt)
+    await conversation.append(*opening, *notes, prompt, *steers)
 
 
 async def _freeze_prefix(runtime: Runtime) -> Prefix:

@@ -7,7 +7,7 @@ from ketch.engine.tools import ToolResult
 from ketch.engine.turn import Spend, Turn
 from ketch.errors import LimitError
 from ketch.llm.catalog import ModelInfo
-from ketch.llm.messages import ToolCall
+from ketch.llm.messages import Message, ToolCall
 from ketch.text import counted
 
 DEFAULT_OUTPUT_TOKENS = 8192
@@ -44,14 +44,17 @@ class RepeatGuard:
 
     def __init__(self) -> None:
         self._streaks: dict[tuple[str, bytes], int] = {}
+        self._succeeded: set[tuple[str, bytes]] = set()
 
     def nudge(self, calls: list[ToolCall], results: list[ToolResult]) -> str | None:
-        failed = [call for call, result in zip(calls, results, strict=True) if result.is_error]
-        keys = [(call.name, _canonical(call.arguments)) for call in failed]
-        # Other work that succeeded beside it, such as an edit before a test run, is progress.
-        previous = self._streaks if len(failed) == len(calls) else {}
-        self._streaks = {key: previous.get(key, 0) + 1 for key in keys}
-        for (name, _), streak in self._streaks.items():
+        keys = [(call.name, _canonical(call.arguments)) for call in calls]
+        failed = [key for key, result in zip(keys, results, strict=True) if result.is_error]
+        succeeded = set(keys) - set(failed)
+        # New work that succeeded beside it, such as an edit before a test run, is progress.
+        previous = {} if succeeded - self._succeeded else self._streaks
+        self._succeeded = succeeded
+        self._streaks = {key: previous.get(key, 0) + 1 for key in failed}
+        for (name, _), streak in sorted(self._streaks.items(), key=lambda item: -item[1]):
             if streak >= STOP_AFTER_FAILURES:
                 raise LimitError(
                     f"The model sent the same failing {name} call {streak} times. "
@@ -83,9 +86,10 @@ class Continuation:
     def text(self) -> str:
         return "".join(self._parts)
 
-    def add(self, text: str, size: int) -> None:
-        self._parts.append(text)
-        self._sizes.append(size)
+    def add(self, message: Message) -> None:
+        self._parts.append(message.text)
+        # In characters, since every reply that is cut off has used the same number of tokens.
+        self._sizes.append(len(message.text) + sum(len(call.arguments) for call in message.calls))
 
     def require_progress(self) -> None:
         is_fading = len(self._sizes) > 1 and self._sizes[-1] * 2 < self._sizes[-2]

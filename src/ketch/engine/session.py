@@ -25,6 +25,10 @@ from ketch.llm.client import ModelClient
 from ketch.text import well_formed
 
 log = logging.getLogger(__name__)
+_NOBODY_TO_ASK = (
+    "A call needed an approval that nobody could give. "
+    "Pass --permission-mode acceptEdits or --yolo, or run ketch in a terminal."
+)
 
 
 class EngineSession:
@@ -33,11 +37,8 @@ class EngineSession:
         self._asker = Asker(runtime, client)
         self._timeout = timeout
         self._work: asyncio.Task[None] | None = None
-        self._reporter: asyncio.Task[None] | None = None
-
-    @property
-    def is_busy(self) -> bool:
-        return self._reporter is not None and not self._reporter.done()
+        self._supervisor: asyncio.Task[None] | None = None
+        self.is_busy = False
 
     def send(self, command: Command) -> None:
         match command:
@@ -56,8 +57,8 @@ class EngineSession:
 
     async def stop_turn(self) -> None:
         self.send(Cancel())
-        if self._reporter is not None:
-            await asyncio.shield(self._reporter)
+        if self._supervisor is not None:
+            await asyncio.shield(self._supervisor)
 
     def _start(self, prompt: Prompt) -> None:
         if self.is_busy:
@@ -69,19 +70,28 @@ class EngineSession:
             runtime.conversation.id, runtime.endpoint.name, well_formed(prompt.text)
         )
         runtime.bus.emit(started)
+        self.is_busy = True
         self._work = asyncio.create_task(self._run(entry))
-        self._reporter = asyncio.create_task(self._report(self._work))
+        self._supervisor = asyncio.create_task(self._supervise(self._work))
 
     async def _run(self, prompt: UserInput) -> None:
         await open_turn(self.runtime, prompt)
         await run_turn(self.runtime, self._asker)
+        # With no await after the loop's last look at the inbox, no steer goes unanswered.
+        if self.runtime.turn.lacked_approval:
+            self._end("needs_approval", _NOBODY_TO_ASK)
+        else:
+            self._end("done", None)
 
-    async def _report(self, work: asyncio.Task[None]) -> None:
+    async def _supervise(self, work: asyncio.Task[None]) -> None:
+        """Keep the time limit, and end a turn that did not reach its own end."""
         finished, _ = await asyncio.wait([work], timeout=self._timeout)
         if not finished:
             self.send(Cancel())
             await asyncio.wait([work])
-        outcome, error = self._outcome(work, timed_out=not finished)
+        if not work.cancelled() and work.exception() is None:
+            return
+        outcome, error = self._failure(work, timed_out=not finished)
         try:
             if unanswered := self.runtime.conversation.unanswered_calls():
                 await self.runtime.conversation.append(*unanswered)
@@ -89,29 +99,22 @@ class EngineSession:
             await take_in_waiting_input(self.runtime)
         except StorageError as storage_error:
             outcome, error = "failed", str(storage_error)
-        self.runtime.bus.emit(self._result(outcome, error))
+        self._end(outcome, error)
 
-    def _outcome(self, work: asyncio.Task[None], timed_out: bool) -> tuple[Outcome, str | None]:
+    def _failure(self, work: asyncio.Task[None], timed_out: bool) -> tuple[Outcome, str]:
         if work.cancelled() and timed_out:
             return "limit", f"Timed out after {self._timeout:g} s. Go on with --continue."
         if work.cancelled():
             return "interrupted", "Interrupted. Go on with --continue."
         error = work.exception()
-        if error is None and self.runtime.turn.lacked_approval:
-            return "needs_approval", (
-                "A call needed an approval that nobody could give. "
-                "Pass --permission-mode acceptEdits or --yolo, or run ketch in a terminal."
-            )
-        if error is None:
-            return "done", None
         log.debug("The turn failed", exc_info=error)
         if isinstance(error, KetchError):
             return "limit" if isinstance(error, LimitError) else "failed", str(error)
         return "failed", f"Internal error: {error!r}. Run with --verbose for the traceback."
 
-    def _result(self, outcome: Outcome, error: str | None) -> Result:
+    def _end(self, outcome: Outcome, error: str | None) -> None:
         turn = self.runtime.turn
-        return Result(
+        result = Result(
             session_id=self.runtime.conversation.id,
             result=turn.answer_so_far(),
             is_error=outcome != "done",
@@ -124,3 +127,5 @@ class EngineSession:
             permission_denials=turn.denials,
             structured_output=turn.structured_output,
         )
+        self.is_busy = False
+        self.runtime.bus.emit(result)

@@ -119,7 +119,7 @@ class ToolPath:
             tool, parsed, given = self._validate(call)
             # Resolved now and not earlier, since the calls before it may have moved things.
             invocation = Invocation(call.id, tool, parsed, given, tool.access(parsed))
-        except ToolError as error:
+        except (ToolError, OSError) as error:
             self._bus.emit(ToolStarted(call.id, call.name, {}, ""))
             mistake = ToolResult(well_formed(str(error)), is_error=True)
             mistake = await allowance.fit(mistake, COMMAND_CAP_BYTES)
@@ -134,7 +134,7 @@ class ToolPath:
             result = await allowance.fit(result, self.cap(tool.cap_bytes))
         except asyncio.CancelledError:
             interrupted = f"{invocation.partial_output}\n[Interrupted. It may have run in part.]"
-            text = interrupted.lstrip() if started.is_set() else NOT_RUN
+            text = well_formed(interrupted.lstrip()) if started.is_set() else NOT_RUN
             await self._commit(call.id, tool.name, ToolResult(text, is_error=True))
             raise
         return await self._commit(call.id, tool.name, result)

@@ -1,4 +1,3 @@
-import asyncio
 import inspect
 import re
 from collections.abc import Callable
@@ -6,6 +5,7 @@ from typing import Any, get_type_hints
 
 import msgspec
 
+from ketch.engine.callbacks import call_user_function
 from ketch.engine.runtime import Runtime
 from ketch.engine.tools import Access, Invocation, Parameters, Tool, ToolResult
 from ketch.errors import UsageError
@@ -23,11 +23,7 @@ def _as_tool(function: Callable[..., Any]) -> Tool[Any]:
         raise UsageError(f"The tool {name} needs a name of up to 64 ASCII letters, digits and _.")
 
     async def run(given: msgspec.Struct, _call: Invocation) -> ToolResult:
-        keywords = msgspec.structs.asdict(given)
-        if inspect.iscoroutinefunction(function):
-            value = await function(**keywords)
-        else:
-            value = await asyncio.to_thread(function, **keywords)
+        value = await call_user_function(function, **msgspec.structs.asdict(given))
         return ToolResult(value if isinstance(value, str) else _as_json(value))
 
     description = inspect.getdoc(function) or name

@@ -1,4 +1,5 @@
 import asyncio
+import os
 import zlib
 from pathlib import Path
 
@@ -51,7 +52,9 @@ class _Instructions:
     def _find_for(self, paths: list[Path]) -> list[Instruction]:
         found = []
         for path in paths:
-            found += self._loader.down_to(path if path.is_dir() else path.parent)
+            # Path.is_dir raises for a name that is too long, or a folder that is closed to us.
+            is_folder = os.path.isdir(path)  # noqa: PTH112
+            found += self._loader.down_to(path if is_folder else path.parent)
             relative = path.relative_to(self._runtime.workspace.root)
             found += [rule for rule in self._conditional if _applies(rule, relative)]
         return found

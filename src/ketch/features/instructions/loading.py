@@ -19,7 +19,7 @@ FILE_NAMES = (
 MAX_IMPORT_DEPTH = 10
 MAX_CHARACTERS = 200_000
 _IMPORT = re.compile(r"\s*@(\S.*?)\s*")
-_FENCE = re.compile(r"\s*(`{3,}|~{3,})")
+_FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
 
 
 class Instruction(msgspec.Struct, frozen=True):
@@ -80,7 +80,11 @@ class Loader:
         except UsageError as error:
             self.warnings.append(f"Skipped an instruction file. {error}")
             return []
+        seen_before = set(self._seen)
         text = self._with_imports(text, path, from_project, depth=1).strip()
+        if globs:
+            # The rule may never apply, so other files still get what it imports.
+            self._seen = seen_before
         if len(text) > MAX_CHARACTERS:
             self.warnings.append(f"{path}: only its first {MAX_CHARACTERS:,} characters are used.")
         name = path.relative_to(self._root) if path.is_relative_to(self._root) else path
@@ -99,8 +103,7 @@ class Loader:
         lines = []
         fence = ""
         for line in text.split("\n"):
-            if marker := _FENCE.match(line):
-                fence = marker[1] if not fence else "" if marker[1].startswith(fence) else fence
+            fence = _open_fence_after(line, fence)
             wanted = None if fence else _IMPORT.fullmatch(line)
             imported = self._import(wanted[1], source, from_project, depth) if wanted else None
             lines.append(line if imported is None else imported)
@@ -121,3 +124,14 @@ class Loader:
             self.warnings.append(f"{source}: skipped @{name}. {error}")
             return None
         return self._with_imports(text, path, from_project, depth + 1).strip()
+
+
+def _open_fence_after(line: str, fence: str) -> str:
+    """The marker of the code block that is open after this line, or nothing."""
+    marker = _FENCE.match(line)
+    if marker is None:
+        return fence
+    if not fence:
+        return marker[1]
+    closes = marker[1].startswith(fence) and line.strip() == marker[1]
+    return "" if closes else fence

@@ -8,7 +8,7 @@ from ketch.errors import KetchError, UsageError
 from ketch.text import one_line
 
 MAX_CORRECTIONS = 3
-_FENCED = re.compile(r"```(?:json)?\s*\n(.*)\n\s*```", re.DOTALL)
+_FENCED = re.compile(r"^[ \t]*```\w*[ \t\r]*\n(.*?)^[ \t]*```", re.DOTALL | re.MULTILINE)
 
 
 async def start(runtime: Runtime) -> None:
@@ -27,26 +27,31 @@ class _AnswerCheck:
 
         self._runtime = runtime
         self._schema = schema
-        validator_type = jsonschema.validators.validator_for(schema)
+        if not isinstance(schema.get("$schema", ""), str):
+            raise UsageError("The JSON Schema is invalid: $schema must be a URL.")
+        latest = jsonschema.Draft202012Validator
+        validator_type = jsonschema.validators.validator_for(schema, default=latest)
         try:
             validator_type.check_schema(schema)
         except jsonschema.SchemaError as error:
-            raise UsageError(f"The JSON Schema is invalid: {one_line(error.message)}.") from error
+            problem = f"at {error.json_path}, {one_line(error.message)}"
+            raise UsageError(f"The JSON Schema is invalid: {problem}.") from error
         # An empty registry, so that a `$ref` is never fetched from the network.
         self._validator = validator_type(schema, registry=referencing.Registry())
 
     async def state_requirement(self) -> None:
         schema = json.dumps(self._schema, separators=(",", ":"), ensure_ascii=False)
-        self._runtime.tell_model(f"Your final answer must be only JSON that fits: {schema}")
+        self._runtime.tell_model(f"This prompt's final answer must be only JSON for: {schema}")
 
     async def objection(self) -> str | None:
         turn = self._runtime.turn
-        fenced = _FENCED.search(turn.answer)
-        is_bare = turn.answer.lstrip().startswith(("{", "[", '"'))
-        text = (fenced[1] if fenced and not is_bare else turn.answer).strip()
+        # No line of bare JSON can start with a fence.
+        fenced = _FENCED.findall(turn.answer)
+        text = (fenced[-1] if fenced else turn.answer).strip()
         try:
-            value = json.loads(text, parse_constant=_refuse_constant)
-            json.dumps(value, ensure_ascii=False).encode()  # refuses half a surrogate pair
+            value = json.loads(text)
+            # Refuses what Python reads and JSON cannot hold: NaN, 1e999, half a surrogate pair.
+            json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
             problem = await asyncio.to_thread(self._problem, value)
         except (ValueError, RecursionError) as error:
             problem = f"it is not JSON ({error})"
@@ -69,7 +74,3 @@ class _AnswerCheck:
                 f"The JSON Schema's $ref {unresolved.ref} is not in it."
             ) from unresolved
         return f"at {error.json_path}, {one_line(error.message, 300)}" if error else None
-
-
-def _refuse_constant(name: str) -> None:
-    raise ValueError(f"{name} is not a JSON value")
