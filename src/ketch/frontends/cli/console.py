@@ -1,5 +1,6 @@
 """Writing to stdout and stderr."""
 
+import codecs
 import io
 import logging
 import os
@@ -12,9 +13,14 @@ from ketch.text import printable
 
 
 def prepare_streams() -> None:
-    for stream in (sys.stdout, sys.stderr):
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed by the shell, as with `2>&-`
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_WRONLY), "w"))
+        stream = getattr(sys, name)
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            # ASCII means that no locale is set, as under cron. Escapes would spoil an answer.
+            encoding = "utf-8" if codecs.lookup(stream.encoding).name == "ascii" else None
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def configure_log(is_verbose: bool) -> None:

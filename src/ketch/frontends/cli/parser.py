@@ -61,6 +61,20 @@ def split_subcommand(arguments: list[str]) -> tuple[str, list[str]]:
     return "run", arguments
 
 
+def run_options(arguments: list[str]) -> argparse.Namespace:
+    # Split here, since parse_intermixed_args reads flags even after `--`.
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    options = run_parser().parse_intermixed_args(arguments[:end])
+    if options.prompt[:1] == ["run"] and not options.print:  # `ketch --yolo run "fix it"`
+        options.prompt.pop(0)
+        options.print = True
+    if isinstance(options.resume, str) and len(options.resume.split()) > 1:
+        options.prompt.insert(0, options.resume)  # `ketch -r "fix it"` names no session
+        options.resume = True
+    options.prompt = [*options.prompt, *arguments[end + 1 :]]
+    return options
+
+
 def run_parser() -> Parser:
     listing = "\n".join(f"  {name:<9}{each.summary}" for name, each in SUBCOMMANDS.items())
     parser = Parser(

@@ -28,7 +28,7 @@ class ProgressPrinter:
             case events.ReplyFinished() if event.calls and event.text and not self._streams_text:
                 self._line(event.text.strip())
             case events.ToolStarted():
-                self._line(f"> {event.tool} {one_line(event.summary)}")
+                self._line(f"> {event.tool} {one_line(event.summary)}".rstrip())
             case events.ToolFinished():
                 self._show_result(event)
             case events.Retrying():
@@ -42,7 +42,11 @@ class ProgressPrinter:
                 self._end_line()
 
     def show_ending(self, result: events.Result) -> None:
-        if result.error:
+        if result.outcome == "interrupted" and self._is_terminal:
+            console.write_stderr("\r\x1b[K")  # over the terminal's ^C, or an open question
+        if result.outcome == "interrupted" and self._streams_text:
+            self._line("Interrupted.", _RED)  # a chat goes on without --continue
+        elif result.error:
             self._line(f"ketch: {result.error}", _RED)
         if result.num_turns and (self._is_terminal or self._is_verbose):
             cost = (

@@ -77,6 +77,11 @@ def choose_provider() -> dict[str, object]:
     if not answer.isdecimal() or not 2 <= int(answer) <= len(vendors) + 1:
         raise NoProviderError
     vendor = vendors[int(answer) - 2]
-    key = getpass("Key (not shown): ").strip()
+    try:
+        key = getpass("Key (not shown): ").strip()
+    except EOFError:
+        key = ""
+    if not key:
+        raise NoProviderError
     console.note(f"It is used for this run only. To keep it, set {presets()[vendor].key_variable}.")
     return {"providers": {vendor: {"apiKey": key}}}

@@ -3,7 +3,6 @@
 import argparse
 import asyncio
 import os
-import re
 from typing import Any
 
 from ketch.api import Session
@@ -13,15 +12,10 @@ from ketch.errors import KetchError, UsageError
 from ketch.frontends.cli import console, oneshot, parser, questions, stdin
 from ketch.llm.routing import NoProviderError
 
-_SESSION_ID = re.compile(r"\S*")
-
 
 def main(arguments: list[str]) -> int:
-    options = parser.run_parser().parse_intermixed_args(arguments)
+    options = parser.run_options(arguments)
     console.configure_log(options.verbose)
-    if isinstance(options.resume, str) and not _SESSION_ID.fullmatch(options.resume):
-        options.prompt.insert(0, options.resume)  # `ketch -r "fix it"` names no session
-        options.resume = True
     try:
         prompt = stdin.prompt_from(options.prompt)
         is_one_shot = options.print or options.prompt or options.output_format != "text"
@@ -30,7 +24,7 @@ def main(arguments: list[str]) -> int:
         try:
             return asyncio.run(_run(options, prompt, {}))
         except NoProviderError:
-            if not console.is_terminal():
+            if options.model or not console.is_terminal():
                 raise
         return asyncio.run(_run(options, prompt, questions.choose_provider()))
     except KetchError as error:
@@ -61,13 +55,19 @@ def _session(options: argparse.Namespace, settings: dict[str, object]) -> Sessio
         add_dirs=[absolute(path) for path in options.add_dir],
         settings=settings | {key: value for key, value in limits.items() if value is not None},
         timeout=options.timeout,
-        context=options.context,
+        context=_context(options.context),
         append_system_prompt=options.append_system_prompt,
         json_schema=_read_schema(options.json_schema) if options.json_schema else None,
         approve=questions.approve if console.is_terminal() else None,
         trust=options.trust,
         bare=options.bare,
     )
+
+
+def _context(name: str | None) -> str | None:
+    """A file on the command line is named from the shell's folder, whatever --cwd says."""
+    is_file = name and not name.isidentifier() and os.path.isfile(name)  # noqa: PTH113
+    return str(absolute(name)) if name and is_file else name
 
 
 def _read_schema(name: str) -> dict[str, Any]:
