@@ -54,3 +54,7 @@ def test_text_is_shortened_for_people():
     assert helpers.one_line(" " * 500 + "fix\n the  bug", 8) == "fix the…"
     assert helpers.first_bytes("aé😀", 5) == "aé"
     assert [helpers.human_size(size) for size in (999, 999_900)] == ["999 bytes", "1 MB"]
+
+
+def test_a_declaration_counts_while_the_file_is_still_ascii():
+    assert detect(b"# coding: latin-1\nx = 1\n").encode("é") == b"\xe9"

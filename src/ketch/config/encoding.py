@@ -49,6 +49,8 @@ def detect(data: bytes) -> Encoding | None:
     controls = len(start) - len(start.translate(None, _CONTROL_BYTES))
     if start.startswith(_BINARY_SIGNATURES) or controls > 2 + len(start) // 20:
         return None
+    if data.isascii():
+        return Encoding(_declared_codec(data) or "utf-8")
     if _is_mostly_utf8(data):
         return Encoding()
     return Encoding(_declared_codec(data) or _guess_codec(data))
@@ -65,8 +67,6 @@ def _unmarked_utf16(start: bytes) -> Encoding | None:
 
 def _is_mostly_utf8(data: bytes) -> bool:
     """True for UTF-8, also when a few stray bytes were pasted into it."""
-    if data.isascii():
-        return True
     valid = data.decode("utf-8", "ignore")
     stray_bytes = len(data) - len(valid.encode())
     wide_characters = len(valid) - len(valid.encode("ascii", "ignore"))

@@ -19,7 +19,7 @@ def write_lock(path: Path) -> Iterator[None]:
 
     The lock is on the folder: a rename replaces the file itself, and a lock file would litter.
     """
-    folder = os.open(path.parent, os.O_RDONLY)
+    folder = os.open(path.parent, os.O_RDONLY | os.O_DIRECTORY)
     try:
         deadline = time.monotonic() + _LOCK_WAIT_SECONDS
         while not _try_lock(folder):

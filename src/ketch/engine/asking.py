@@ -74,7 +74,8 @@ class Asker:
         if launcher := runtime.seams.launchers.get(endpoint.provider):
             endpoint = await launcher(endpoint)
         messages = conversation.messages()
-        request = Request(prefix.system, prefix.tools, messages, limit, conversation.id)
+        must_call, runtime.turn.must_call = runtime.turn.must_call, False
+        request = Request(prefix.system, prefix.tools, messages, limit, conversation.id, must_call)
         try:
             reply = await self._client.complete(endpoint, request, self._on_stream)
         except ModelError as error:

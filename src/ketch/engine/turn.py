@@ -33,6 +33,8 @@ class Turn(msgspec.Struct):
     # How often each stop check has sent the model back.
     send_backs: dict[str, int] = {}
     is_continuing: bool = False
+    # A stop check wants the next reply to be a tool call.
+    must_call: bool = False
 
     def answer_so_far(self) -> str:
         streamed = "".join(self.streaming)

@@ -13,6 +13,8 @@ class Quirks(msgspec.Struct, frozen=True):
 
     limit_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     takes_cache_key: bool = False
+    # The text that begins a tool call, for a server that continues a begun reply.
+    call_opening: str = ""
     # Merged into each request's body.
     extra_body: dict[str, object] = {}
 

@@ -86,6 +86,8 @@ class Request(msgspec.Struct, frozen=True):
     messages: list[Message]
     max_output_tokens: int
     cache_key: str = ""
+    # Honoured where the server lets a reply be begun for the model.
+    must_call: bool = False
 
 
 class Reply(msgspec.Struct, frozen=True):

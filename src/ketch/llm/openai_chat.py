@@ -38,6 +38,8 @@ def encode(endpoint: Endpoint, request: Request) -> HttpRequest:
     messages: list[dict[str, Any]] = [{"role": "system", "content": request.system}]
     for message in request.messages:
         messages += _encode_user(message) if message.role == "user" else [_encode_reply(message)]
+    if request.must_call and endpoint.quirks.call_opening:
+        messages.append({"role": "assistant", "content": endpoint.quirks.call_opening})
     body: dict[str, Any] = {
         "model": endpoint.model,
         endpoint.quirks.limit_field: request.max_output_tokens,

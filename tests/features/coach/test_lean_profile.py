@@ -47,3 +47,12 @@ def test_results_are_small(agent, model):
 
     assert len(result.text) < 2500
     assert "offset=" in result.text
+
+
+def test_instructions_are_cut_to_fit(agent, model):
+    agent.write("KETCH.md", "Keep it short. " * 500)
+
+    agent.turn("Hello.", **LEAN)
+
+    assert "Keep it short." in model.last.system
+    assert len(json.dumps(model.last.body)) < 800 * 4

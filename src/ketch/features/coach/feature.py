@@ -53,6 +53,7 @@ class _Coach:
             given = turn.send_backs.get(reminder, 0)
             if not is_met and given < _MAX_REMINDERS and re.search(wish, self._prompt()):
                 turn.send_backs[reminder] = given + 1
+                turn.must_call = True
                 return reminder
         return None
 

@@ -19,11 +19,12 @@ from ketch.text import one_line
 _EXTRA_MODULES = ("xllamacpp", "huggingface_hub", "gguf", "numpy")
 _LOG_TAIL_BYTES = 4000
 _QUIRKS = Quirks(
+    call_opening='<tool_call>\n{"name": "',
     extra_body={
         "chat_template_kwargs": {"enable_thinking": False},
         "parallel_tool_calls": False,
         "temperature": 0.2,
-    }
+    },
 )
 _WARNING = (
     "The local model is small (3 to 4 billion parameters; 2 GB on disk, 5 GB in memory). "
