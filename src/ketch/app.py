@@ -81,6 +81,9 @@ async def open_session(options: Options) -> AsyncIterator[EngineSession]:
             Conversation, writer, (entries.decode(entry.body) for entry in stored)
         )
         endpoint = _choose_model(config, conversation)
+        client = ModelClient(settings.max_retries, settings.stream_idle_timeout)
+        cleanup.push_async_callback(client.close)
+        client.prepare(endpoint)
         outputs = await _open_outputs(config, ledger, record, cleanup)
         runtime = Runtime(
             config=config,
@@ -98,8 +101,6 @@ async def open_session(options: Options) -> AsyncIterator[EngineSession]:
         for warning in config.warnings:
             runtime.warn(warning)
         await start_all(FEATURES, runtime)
-        client = ModelClient(settings.max_retries, settings.stream_idle_timeout)
-        cleanup.push_async_callback(client.close)
         session = EngineSession(runtime, client, options.timeout)
         cleanup.push_async_callback(session.stop_turn)
         failed_start.pop_all()

@@ -7,7 +7,6 @@ import zipfile
 from pathlib import Path
 
 import pytest
-
 from support.driver import REPOSITORY
 from support.model import call
 

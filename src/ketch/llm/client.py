@@ -40,6 +40,10 @@ class ModelClient:
         self._idle_seconds = idle_seconds
         self._transport = Transport()
 
+    def prepare(self, endpoint: Endpoint) -> None:
+        if endpoint.api_base:
+            self._transport.prepare(endpoint.api_base)
+
     async def close(self) -> None:
         await self._transport.close()
 

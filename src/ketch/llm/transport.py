@@ -42,7 +42,7 @@ class Stream:
 
 class Transport:
     def __init__(self) -> None:
-        self._clients: dict[tuple[bool, bool], Client] = {}
+        self._clients: dict[tuple[bool, bool], asyncio.Future[Client]] = {}
 
     @asynccontextmanager
     async def post(
@@ -50,7 +50,7 @@ class Transport:
     ) -> AsyncIterator[Stream]:
         address = urlsplit(url)
         try:
-            client = await self._client(address)
+            client = await asyncio.shield(self._client(address))
             request = _new_request(client, url).headers(dict(headers)).body_bytes(body)
             # Without a small limit, the library reads ahead and the reply does not stream.
             async with request.streamed_read_buffer_limit(0).build_streamed() as response:
@@ -58,15 +58,22 @@ class Transport:
         except PyreqwestError as error:
             raise _explain(error, address.netloc.rpartition("@")[2]) from error
 
+    def prepare(self, url: str) -> None:
+        """Start to load the certificate authorities, which can overlap the rest of start-up."""
+        self._client(urlsplit(url))
+
     async def close(self) -> None:
-        for client in self._clients.values():
-            await client.close()
+        # A client that could not be built has been reported by the request that needed it.
+        for client in await asyncio.gather(*self._clients.values(), return_exceptions=True):
+            if isinstance(client, Client):
+                await client.close()
         self._clients.clear()
 
-    async def _client(self, address: SplitResult) -> Client:
+    def _client(self, address: SplitResult) -> "asyncio.Future[Client]":
         kind = (_is_loopback(address.hostname or ""), address.scheme == "https")
         if kind not in self._clients:
-            self._clients[kind] = await asyncio.to_thread(_build_client, *kind)
+            loop = asyncio.get_running_loop()
+            self._clients[kind] = loop.run_in_executor(None, _build_client, *kind)
         return self._clients[kind]
 
 

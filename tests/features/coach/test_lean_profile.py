@@ -1,7 +1,6 @@
 import json
 
 import pytest
-
 from support.model import call
 
 LEAN = {"model": "gpt-4.1", "settings": {"models": {"gpt-4.1": {"lean": True}}}}

@@ -3,7 +3,6 @@ import subprocess
 import sys
 
 import pytest
-
 from support.driver import REPOSITORY
 
 # Kept between runs, so that the model is fetched once.

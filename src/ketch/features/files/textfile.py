@@ -1,6 +1,5 @@
 """Open files for the file tools, and say why when one cannot be used."""
 
-import hashlib
 import os
 import stat
 from pathlib import Path
@@ -39,6 +38,8 @@ class TextFile(msgspec.Struct, frozen=True):
 
 
 def digest(data: bytes) -> str:
+    import hashlib
+
     return hashlib.sha256(data).hexdigest()[:32]
 
 

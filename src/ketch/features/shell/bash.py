@@ -25,7 +25,7 @@ from ketch.engine.tools import (
 from ketch.errors import ToolError
 from ketch.features.shell.capture import Capture
 from ketch.features.shell.jobs import STATUS_BYTES, Jobs
-from ketch.features.shell.process import ShellProcess, ShellState
+from ketch.features.shell.process import Launch, ShellProcess, ShellState
 
 _CWD_KEY = "shell.cwd"
 _LIVE_SECONDS = 0.2
@@ -113,9 +113,8 @@ class Bash:
 
     async def _start(self, command: str, cwd: Path) -> ShellProcess:
         capture = Capture(self._runtime.outputs.new_path(), self._runtime.settings.max_spill_bytes)
-        return await ShellProcess.start(
-            command, ShellState(cwd, self._environ, self._definitions), capture
-        )
+        launch = Launch(command, ShellState(cwd, self._definitions), self._environ)
+        return await ShellProcess.start(launch, capture)
 
     async def _initialise(self, call: Invocation) -> None:
         settings = self._runtime.settings
@@ -124,7 +123,7 @@ class Bash:
         in_time = await self._wait(process, call, settings.background_after)
         self._needs_init = False
         if in_time and process.final_state is not None:
-            self._keep_variables(process.final_state)
+            self._definitions = process.final_state.definitions
         if not in_time or process.exit_code != 0:
             await process.kill()
             self._runtime.warn("shellInit failed; later commands run with what it had set up.")
@@ -174,13 +173,10 @@ class Bash:
             job = await self._jobs.adopt(given.command, process, is_leftover=True)
             remarks.append(f"What it left running is {job.id}")
         if (state := process.final_state) is not None:
-            self._keep_variables(state)
+            self._definitions = state.definitions
             if not given.workdir and state.cwd.is_absolute() and await self._move_to(state.cwd):
                 remarks.append(f"Now in {self._workspace.cwd}")
         return _result(await process.capture.text(self._cap), remarks, is_error=code != 0)
-
-    def _keep_variables(self, state: ShellState) -> None:
-        self._environ, self._definitions = state.environ, state.definitions
 
     async def _move_to(self, folder: Path) -> bool:
         folder = absolute(folder)

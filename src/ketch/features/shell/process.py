@@ -23,14 +23,25 @@ _FIRST_POLL_SECONDS = 0.005
 _LONGEST_POLL_SECONDS = 0.5
 # Children that left the command behind may write on and on; this much was surely the command's.
 _MAX_DRAIN_READS = 64
-_PER_SHELL_VARIABLES = ("_", "SHLVL", "PWD", "SHELLOPTS", "BASHOPTS", "__ketch_status")
 
 
 class ShellState(msgspec.Struct, frozen=True):
     cwd: Path
-    environ: dict[str, str]
-    # Shell code that defines the functions again.
+    # Shell code that defines the functions and exported variables again.
     definitions: bytes = b""
+
+
+class Launch(msgspec.Struct, frozen=True):
+    command: str
+    state: ShellState
+    # The same for every command. What commands export takes effect only inside the shell.
+    environ: dict[str, str]
+
+    def script(self) -> bytes:
+        names = [name for name in self.environ if name.isascii() and name.isidentifier()]
+        forgotten = " ".join(name for name in names if name not in ("PWD", "SHLVL"))
+        reset = f"unset -v {forgotten}\n".encode() if self.state.definitions else b""
+        return b"%s%s\0%s\0" % (reset, self.state.definitions, self.command.encode())
 
 
 class ShellProcess:
@@ -56,8 +67,8 @@ class ShellProcess:
         self.ended = asyncio.create_task(self._follow())
 
     @classmethod
-    async def start(cls, command: str, state: ShellState, capture: Capture) -> "ShellProcess":
-        launching = asyncio.create_task(cls._launch(command, state, capture))
+    async def start(cls, launch: Launch, capture: Capture) -> "ShellProcess":
+        launching = asyncio.create_task(cls._launch(launch, capture))
         try:
             return await asyncio.shield(launching)
         except asyncio.CancelledError:
@@ -68,8 +79,8 @@ class ShellProcess:
             raise
 
     @classmethod
-    async def _launch(cls, command: str, state: ShellState, capture: Capture) -> "ShellProcess":
-        script = b"%s\0%s\0" % (state.definitions, command.encode())
+    async def _launch(cls, launch: Launch, capture: Capture) -> "ShellProcess":
+        script = launch.script()
         with ExitStack() as always, ExitStack() as on_failure:
             exchange = on_failure.enter_context(_scratch_file(script))
             pipe, child_end = os.pipe()
@@ -80,8 +91,8 @@ class ShellProcess:
                 stdin=exchange,
                 stdout=child_end,
                 stderr=child_end,
-                cwd=state.cwd,
-                env=state.environ,
+                cwd=launch.state.cwd,
+                env=launch.environ,
                 start_new_session=True,  # its own group, and no terminal to prompt on
             )
             on_failure.pop_all()
@@ -190,11 +201,7 @@ def _scratch_file(content: bytes) -> BinaryIO:
 
 def _read_state(file: BinaryIO, offset: int) -> ShellState | None:
     file.seek(offset)
-    data = file.read()
-    fields = data.split(b"\0")
-    if len(fields) < 5 or not data.endswith(b"\0\0"):
+    fields = file.read().split(b"\0")
+    if len(fields) != 3:
         return None  # killed, or replaced by `exec`
-    cwd, definitions, *variables = fields[:-2]
-    pairs = (os.fsdecode(variable).partition("=") for variable in variables)
-    environ = {name: value for name, _, value in pairs if name and name not in _PER_SHELL_VARIABLES}
-    return ShellState(Path(os.fsdecode(cwd)), environ, definitions)
+    return ShellState(Path(os.fsdecode(fields[0])), fields[1])

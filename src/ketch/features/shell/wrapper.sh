@@ -10,8 +10,8 @@ __ketch_save() {
     builtin declare -f
     # A venv's `deactivate` needs these, and they are not exported.
     builtin declare -p _OLD_VIRTUAL_PATH _OLD_VIRTUAL_PYTHONHOME
-    builtin printf '\0'
-    /usr/bin/env -0
+    builtin export -n PWD SHLVL SHELLOPTS BASHOPTS __ketch_status
+    builtin export -p
     builtin printf '\0'
   } >&247
   return "$__ketch_status"

@@ -1,5 +1,6 @@
 """The entry point. It imports only what the chosen command needs."""
 
+import gc
 import os
 import sys
 
@@ -16,6 +17,8 @@ def main() -> int:
     if arguments == ["--version"]:
         print(f"ketch {__version__}")
         return 0
+    # Imports make many objects and no garbage, so the default threshold wastes time on them.
+    gc.set_threshold(50_000)
     try:
         code = _dispatch(arguments)
         sys.stdout.flush()
