@@ -1,0 +1,142 @@
+"""Turn a syntax node into the arguments that bash would make of it."""
+
+import glob
+import re
+from itertools import islice, product
+from pathlib import Path
+
+from tree_sitter import Node
+
+from ketch.features.safety.shell.model import Word
+
+MAX_EXPANSION = 2000
+_PLAIN = re.compile(r"[\w@%+=:,./^-]+")
+_BRACES = re.compile(r"\{([^{}]*(?:,|\.\.)[^{}]*)\}")
+_WILDCARD = re.compile(r"[*?]|\[.*\]")
+# Quoted characters are moved to a private plane while braces and globs are expanded.
+_SPECIAL = "*?[]{},~."
+_HIDE = str.maketrans({char: chr(0x10FF00 + ord(char)) for char in _SPECIAL})
+_SHOW = str.maketrans({chr(0x10FF00 + ord(char)): char for char in _SPECIAL})
+_SHOW_ESCAPED = str.maketrans({chr(0x10FF00 + ord(char)): glob.escape(char) for char in _SPECIAL})
+_ANSI_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|[0-7]{1,3}|.)", re.DOTALL)
+_ANSI_LETTERS = {"n": "\n", "t": "\t", "r": "\r", "e": "\x1b", "\\": "\\", "'": "'", '"': '"'}
+
+# The values that a variable may have, as in a loop over known words.
+Bindings = dict[str, list[str]]
+
+
+class _UnknownError(Exception):
+    pass
+
+
+def source(node: Node) -> str:
+    return (node.text or b"").decode("utf-8", "replace")
+
+
+def expand(node: Node, cwds: set[Path], bindings: Bindings) -> list[Word]:
+    text = source(node)
+    if _PLAIN.fullmatch(text):
+        return [Word(text)]
+    try:
+        patterns = [each for value in _values(node, bindings) for each in _with_braces(value)]
+        return [Word(path) for each in patterns for path in _globbed(each, cwds, bindings)]
+    except _UnknownError:
+        return [Word(text, is_known=False)]
+
+
+def _values(node: Node, bindings: Bindings, is_quoted: bool = False) -> list[str]:
+    text = source(node)
+    match node.type:
+        case "word" | "number" if not node.named_children:
+            return [re.sub(r"(?s)\\(.)", lambda escape: escape[1].translate(_HIDE), text)]
+        case "raw_string":
+            return [text[1:-1].translate(_HIDE)]
+        case "ansi_c_string":
+            return [_ANSI_ESCAPE.sub(_ansi_character, text[2:-1]).translate(_HIDE)]
+        case "string":
+            return _string_values(node, bindings)
+        case "concatenation" | "command_name":
+            return _joined([_values(child, bindings) for child in node.children])
+        case "simple_expansion" | "expansion" if text.strip("${}") in bindings:
+            values = bindings[text.strip("${}")]
+            if not is_quoted and any(re.search(r"[\s*?\[]|^$", value) for value in values):
+                raise _UnknownError  # bash would split or expand it again
+            return [value.translate(_HIDE) for value in values]
+    raise _UnknownError
+
+
+def _string_values(node: Node, bindings: Bindings) -> list[str]:
+    """From the source between the expansions, since the tree leaves out line breaks."""
+    raw = node.text or b""
+    pieces, at = [], 1
+    for child in node.named_children:
+        if child.type != "string_content":
+            # The tree may count blanks before a `$` as part of the expansion.
+            start = child.start_byte - node.start_byte
+            if source(child)[:1] != "$":
+                raise _UnknownError
+            pieces += [[_in_quotes(raw[at:start])], _values(child, bindings, is_quoted=True)]
+            at = child.end_byte - node.start_byte
+    return _joined([*pieces, [_in_quotes(raw[at:-1])]])
+
+
+def _in_quotes(raw: bytes) -> str:
+    text = raw.decode("utf-8", "replace")
+    if re.search(r"\$[\w{(\[@*#?$!-]|`", re.sub(r"(?s)\\.", "", text)):
+        raise _UnknownError
+    return re.sub(r'\\([$`"\\])', r"\1", text).translate(_HIDE)
+
+
+def _ansi_character(escape: re.Match[str]) -> str:
+    code = escape[1]
+    if code in _ANSI_LETTERS:
+        return _ANSI_LETTERS[code]
+    if re.fullmatch(r"x.+|[0-7]+", code):
+        number = int(code[1:], 16) if code[0] == "x" else int(code, 8)
+        if 0 < number < 128:
+            return chr(number)
+    raise _UnknownError
+
+
+def _joined(pieces: list[list[str]]) -> list[str]:
+    return _bounded(["".join(choice) for choice in islice(product(*pieces), MAX_EXPANSION + 1)])
+
+
+def _bounded(values: list[str]) -> list[str]:
+    if len(values) > MAX_EXPANSION:
+        raise _UnknownError
+    return values
+
+
+def _with_braces(pattern: str) -> list[str]:
+    done, waiting = [], [pattern]
+    while waiting:
+        text = waiting.pop()
+        braces = _BRACES.search(text)
+        if braces is None:
+            if re.search(r"\{.*,.*\}", text):
+                raise _UnknownError
+            done.append(text)
+        elif "," not in braces[1]:
+            raise _UnknownError
+        else:
+            choices = reversed(braces[1].split(","))
+            waiting += [text[: braces.start()] + each + text[braces.end() :] for each in choices]
+        _bounded(done + waiting)
+    return done
+
+
+def _globbed(pattern: str, cwds: set[Path], bindings: Bindings) -> list[str]:
+    if pattern.startswith("~"):
+        if pattern[1:2] not in ("", "/") or "HOME" not in bindings:
+            raise _UnknownError
+        pattern = bindings["HOME"][0].translate(_HIDE) + pattern[1:]
+    if not _WILDCARD.search(pattern):
+        return [pattern.translate(_SHOW)]
+    if re.search(r"\[[:^]|(^|/)\.[*?\[]", pattern):
+        raise _UnknownError  # Python reads these otherwise, and `.*` may match `..`
+    wanted = pattern.translate(_SHOW_ESCAPED)
+    matches: set[str] = set()
+    for cwd in cwds:
+        matches.update(islice(glob.iglob(wanted, root_dir=cwd), MAX_EXPANSION + 1))  # noqa: PTH207
+    return _bounded(sorted(matches)) or [pattern.translate(_SHOW)]
