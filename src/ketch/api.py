@@ -9,7 +9,7 @@ from typing import Any, Self
 from ketch import app
 from ketch.config.paths import existing_folder
 from ketch.config.settings import PermissionMode
-from ketch.engine.approvals import Responder
+from ketch.engine.approvals import Responders
 from ketch.engine.callbacks import call_user_function
 from ketch.engine.events import (
     Answer,
@@ -17,7 +17,10 @@ from ketch.engine.events import (
     Cancel,
     Command,
     Event,
+    PlanRequest,
     Prompt,
+    QuestionRequest,
+    Request,
     Result,
     Steer,
 )
@@ -26,6 +29,7 @@ from ketch.engine.session import EngineSession
 from ketch.errors import KetchError, UsageError
 
 Approver = Callable[[ApprovalRequest], bool | Awaitable[bool]]
+Responder = Callable[[Request], Answer | Awaitable[Answer]]
 
 
 class Session:
@@ -50,6 +54,7 @@ class Session:
         json_schema: dict[str, Any] | None = None,
         tools: Sequence[Callable[..., Any]] = (),
         approve: Approver | None = None,
+        respond: Responder | None = None,
         interactive: bool = False,
         trust: bool = False,
         bare: bool = False,
@@ -70,7 +75,7 @@ class Session:
             bare=bare,
             timeout=timeout,
             launch=Launch(context, append_system_prompt, json_schema, list(tools)),
-            responder=_responder(approve) if approve else None,
+            responders=_responders(approve, respond),
             listeners_answer=interactive,
         )
         self._exit = AsyncExitStack()
@@ -142,12 +147,24 @@ class Session:
         return self._opened
 
 
-def _responder(approve: Approver) -> Responder:
-    async def respond(request: ApprovalRequest) -> Answer:
-        try:
-            allowed = await call_user_function(approve, request)
-        except Exception as error:
-            raise KetchError(f"The approve callback failed: {error!r}") from error
+def _responders(approve: Approver | None, respond: Responder | None) -> Responders:
+    async def by_approve(request: Request) -> Answer:
+        allowed = await _call_back("approve", approve, request)
         return Answer(request.request_id, allow=allowed is True)
 
-    return respond
+    async def by_respond(request: Request) -> Answer:
+        answer = await _call_back("respond", respond, request)
+        if not isinstance(answer, Answer):
+            raise KetchError(f"The respond callback must return an Answer, not {answer!r}.")
+        return answer
+
+    kinds: list[type[Request]] = [ApprovalRequest, PlanRequest, QuestionRequest]
+    responders = dict.fromkeys(kinds if respond else [], by_respond)
+    return responders | ({ApprovalRequest: by_approve} if approve else {})
+
+
+async def _call_back(name: str, callback: Any, request: Request) -> object:
+    try:
+        return await call_user_function(callback, request)
+    except Exception as error:
+        raise KetchError(f"The {name} callback failed: {error!r}") from error

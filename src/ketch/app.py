@@ -13,11 +13,12 @@ from ketch.config import layers
 from ketch.config.layers import Configuration
 from ketch.config.paths import Paths, absolute, make_private_folder
 from ketch.engine import entries
-from ketch.engine.approvals import Approvals, Responder
+from ketch.engine.approvals import Approvals, Responders
 from ketch.engine.bus import EventBus
 from ketch.engine.conversation import Conversation
 from ketch.engine.features import Feature, start_all
 from ketch.engine.runtime import Launch, Runtime
+from ketch.engine.secrets import Secrets, in_environment
 from ketch.engine.session import EngineSession
 from ketch.engine.toolpath import ToolPath
 from ketch.engine.workspace import Workspace
@@ -34,15 +35,21 @@ log = logging.getLogger(__name__)
 FEATURES = [
     Feature("prompt", "ketch.features.prompt.feature"),
     Feature("instructions", "ketch.features.instructions.feature", requires=("prompt",)),
-    Feature("permissions", "ketch.features.safety.feature"),
+    Feature("safety", "ketch.features.safety.feature"),
+    Feature("audit", "ketch.features.audit.feature"),
+    Feature("checkpoints", "ketch.features.checkpoints.feature"),
+    Feature("planning", "ketch.features.planning.feature"),
     Feature("shell", "ketch.features.shell.feature"),
     Feature("files", "ketch.features.files.feature"),
     Feature("search", "ketch.features.search.feature"),
     Feature("functions", "ketch.features.functions.feature"),
-    Feature("gateway", "ketch.features.gateway.feature", requires=("shell", "functions")),
+    Feature(
+        "gateway", "ketch.features.gateway.feature", requires=("shell", "functions", "planning")
+    ),
     Feature("structured", "ketch.features.structured.feature"),
     Feature("coach", "ketch.features.coach.feature"),
     Feature("local", "ketch.features.local.feature"),
+    Feature("hooks", "ketch.features.hooks.feature"),
 ]
 
 
@@ -55,7 +62,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     bare: bool
     timeout: float | None
     launch: Launch
-    responder: Responder | None
+    responders: Responders
     listeners_answer: bool
 
 
@@ -85,17 +92,21 @@ async def open_session(options: Options) -> AsyncIterator[EngineSession]:
         cleanup.push_async_callback(client.close)
         client.prepare(endpoint)
         outputs = await _open_outputs(config, ledger, record, cleanup)
+        router = Router(settings, os.environ)
+        secrets = Secrets([*router.keys(), *in_environment(os.environ)])
         runtime = Runtime(
             config=config,
             launch=options.launch,
             endpoint=endpoint,
-            workspace=_workspace(config),
+            workspace=Workspace(config, router.environment_without_keys()),
             database=ledger.database,
             outputs=outputs,
             conversation=conversation,
             bus=bus,
-            approvals=Approvals(bus, options.responder, options.listeners_answer),
-            tools=ToolPath(conversation, bus, outputs, endpoint.info.lean),
+            approvals=Approvals(bus, options.responders, options.listeners_answer),
+            tools=ToolPath(conversation, bus, outputs, secrets, endpoint.info.lean),
+            secrets=secrets,
+            mode=settings.permission_mode,
             cleanup=cleanup,
         )
         for warning in config.warnings:
@@ -113,12 +124,6 @@ def _configure(options: Options) -> Configuration:
     if config.settings.session_persist:
         make_private_folder(paths.home)
     return config
-
-
-def _workspace(config: Configuration) -> Workspace:
-    paths = config.paths
-    extra_roots = [absolute(path, paths.project) for path in config.settings.allow_paths]
-    return Workspace(paths.project, paths.cwd, extra_roots, os.environ)
 
 
 async def _choose_session(ledger: Ledger, project: Path, options: Options) -> SessionRecord:

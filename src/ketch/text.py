@@ -56,3 +56,11 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     by_lower = {name.lower(): name for name in known}
     nearest = difflib.get_close_matches(word[:200].lower(), by_lower, n=1)
     return f" Did you mean {by_lower[nearest[0]]}?" if nearest else ""
+
+
+def visible(text: str) -> str:
+    """For text that a person approves: whatever would not show is written as its escape."""
+    if text.replace("\n", "").replace("\t", "").isprintable():
+        return text
+    shown = (c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+    return "".join(shown)

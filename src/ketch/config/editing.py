@@ -1,11 +1,12 @@
 """Change one key in a settings file."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
-from ketch.config import jsonc, userfiles
+from ketch.config import jsonc, layers, trust, userfiles
 from ketch.config.encoding import Encoding
-from ketch.config.paths import absolute
+from ketch.config.paths import Paths, absolute
 from ketch.config.safewrite import replace_content, write_lock
 from ketch.config.settings import Settings
 from ketch.config.validation import Checker, KeyPath, bare_type, field_types, is_section
@@ -39,7 +40,40 @@ def parse_key(dotted: str) -> tuple[KeyPath, Any]:
     return tuple(path), annotation
 
 
-def set_value(file_path: Path, key: KeyPath, value: object, new_mode: int = 0o600) -> None:
+def set_in_project(
+    paths: Paths, file_name: str, key: KeyPath, value: object, append: bool = False
+) -> bool:
+    """Change a project's file for the person. False if it waits for trust, for what else it has."""
+    file_path = paths.project_config / file_name
+    outcome = []
+
+    def keep_trust(before: str, after: str) -> None:
+        outcome.append(_carry_trust_over(paths, file_name, before, after))
+
+    set_value(file_path, key, value, 0o666, append, keep_trust)
+    return outcome[0]
+
+
+def _carry_trust_over(paths: Paths, file_name: str, before: str, after: str) -> bool:
+    try:
+        old, new = (layers.check_text(text, file_name, []) for text in (before, after))
+    except UsageError:
+        return False  # nobody has agreed to what could not be read
+    if not trust.look_up(paths).covers(trust.settings_part(file_name, old)):
+        return not trust.restricted(new, {})[1]
+    trust.grant(paths, [trust.settings_part(file_name, new)], whole_project=False)
+    return True
+
+
+def set_value(
+    file_path: Path,
+    key: KeyPath,
+    value: object,
+    new_mode: int = 0o600,
+    append: bool = False,
+    on_saved: Callable[[str, str], None] | None = None,
+) -> None:
+    """With `append`, the value is a list whose items are added. `on_saved` gets both texts."""
     if isinstance(value, str) and value != well_formed(value):
         raise UsageError("Not saved: the value is not valid UTF-8.")
     checker = Checker(lambda _path: "Not saved")
@@ -51,8 +85,11 @@ def set_value(file_path: Path, key: KeyPath, value: object, new_mode: int = 0o60
         target.parent.mkdir(parents=True, exist_ok=True)
         with write_lock(target):
             file = userfiles.load(target) or userfiles.UserFile("", Encoding())
-            text = jsonc.with_value(file.text, str(file_path), key, value)
+            change = jsonc.with_items if append else jsonc.with_value
+            text = change(file.text, str(file_path), key, value)
             replace_content(target, file.encoding.encode(text), new_mode)
+            if on_saved is not None:
+                on_saved(file.text, text)
     except OSError as error:
         raise UsageError(f"Cannot write {file_path}: {error.strerror}.") from error
     except UnicodeError as error:

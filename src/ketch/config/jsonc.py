@@ -20,6 +20,7 @@ class Node(msgspec.Struct):
     value: Any
     start: int
     end: int
+    # An object's values by key, or a list's items by their number from 1.
     members: dict[str, "Node"] = {}
     key_start: int = 0
 
@@ -105,10 +106,12 @@ class _Parser:
         self.at += 1
         items = []
         while self.peek() != "]":
-            items.append(self.value(depth + 1).value)
+            items.append(self.value(depth + 1))
+            items[-1].key_start = items[-1].start
             self._separator("]")
         self.at += 1
-        return Node(items, start, self.at)
+        numbered = {str(number): item for number, item in enumerate(items, 1)}
+        return Node([item.value for item in items], start, self.at, numbered)
 
     def _separator(self, closer: str) -> None:
         if self.peek() == ",":
@@ -124,8 +127,7 @@ def _skip_blank(text: str, offset: int) -> int:
 
 def with_value(text: str, source: str, path: Sequence[str], value: object) -> str:
     """`text` with one key set, and every other character as it was."""
-    found = _NEWLINE.search(text)
-    newline = found[0] if found else "\n"
+    newline = _newline_of(text)
     node = parse(text, source)
     if node is None:
         separator = newline if text and not text.endswith(("\n", "\r")) else ""
@@ -140,6 +142,26 @@ def with_value(text: str, source: str, path: Sequence[str], value: object) -> st
         member = f"{_dump(remaining[0])}: {_dump(nested(remaining[1:], value))}"
         return _with_member(text, node, member, newline)
     return text[: node.start] + _dump(nested(remaining, value)) + text[node.end :]
+
+
+def with_items(text: str, source: str, path: Sequence[str], value: Any) -> str:
+    """`text` with more items at the end of a list, and every other character as it was."""
+    for item in value:
+        node = parse(text, source)
+        for key in path:
+            node = node.members.get(key) if node else None
+        if node is None:
+            text = with_value(text, source, path, [item])
+        elif not isinstance(node.value, list):
+            raise UsageError(f"{source}, line {line_of(text, node.start)}: expected a list.")
+        elif item not in node.value:
+            text = _with_member(text, node, _dump(item), _newline_of(text))
+    return text
+
+
+def _newline_of(text: str) -> str:
+    found = _NEWLINE.search(text)
+    return found[0] if found else "\n"
 
 
 def nested(path: Sequence[str], value: object) -> Any:

@@ -8,19 +8,15 @@ from typing import Any, get_origin
 import msgspec
 
 from ketch.config import jsonc, userfiles
+from ketch.config import trust as trust_store
 from ketch.config.paths import Paths
 from ketch.config.settings import Settings
+from ketch.config.trust import TrustPart
 from ketch.config.validation import Checker, KeyPath, bare_type, field_types, value_from_text
 from ketch.errors import UsageError
 from ketch.text import well_formed
 
-# All that a project may set before it is trusted. A new setting needs trust until it is listed.
-_HARMLESS_KEYS = frozenset(
-    {
-        *("model", "maxOutputTokens", "maxRetries", "streamIdleTimeout", "maxTurns"),
-        *("maxBudget", "denyTools", "backgroundAfter"),
-    }
-)
+PROJECT_FILES = {"project": "settings.json", "project local": "settings.local.json"}
 
 
 class Layer(msgspec.Struct, frozen=True):
@@ -35,6 +31,8 @@ class Configuration(msgspec.Struct, frozen=True):
     warnings: list[str]
     trusted: bool
     bare: bool
+    # What the project's files would do, and the person has not agreed to.
+    untrusted: list[TrustPart] = []
 
     def origins(self, path: KeyPath) -> list[str]:
         """The layers that set a key, lowest first."""
@@ -53,27 +51,37 @@ def load(
     layers = []
     if not bare:
         for name, file_name in (("home", "settings.json"), ("home local", "local.json")):
-            layers.append(Layer(name, _read_file(paths.home / file_name, warnings)))
+            layers.append(Layer(name, read_file(paths.home / file_name, warnings)))
+    grant = trust_store.look_up(paths)
+    untrusted = []
     # Run from the user's own folder, `.ketch` is home and no project's.
     if paths.project_config.resolve() != paths.home:
-        project_files = (("project", "settings.json"), ("project local", "settings.local.json"))
-        for name, file_name in project_files:
+        for name, file_name in PROJECT_FILES.items():
             path = paths.project_config / file_name
-            values = _read_file(path, warnings)
-            if not trust:
-                values = _without_untrusted(values, _merge_all(layers), path, warnings)
+            values = read_file(path, warnings)
+            part = trust_store.settings_part(file_name, values)
+            if not trust and not grant.covers(part):
+                values, ignored = trust_store.restricted(values, _merge_all(layers))
+                if ignored:
+                    untrusted.append(part)
+                    warnings.append(
+                        f"{path}: ignored {', '.join(ignored)}, as the project is not trusted. "
+                        "Run `ketch trust`, or pass --trust."
+                    )
             layers.append(Layer(name, values))
     layers.append(Layer("environment", _read_environment(environ)))
     checker = Checker(lambda _path: "Arguments")
     layers.append(Layer("flags", checker.check(dict(flags))))
     settings = msgspec.convert(_merge_all(layers), Settings)
-    return Configuration(paths, settings, layers, warnings + checker.warnings, trust, bare)
+    is_trusted = trust or (grant.is_trusted and not untrusted)
+    warnings += checker.warnings
+    return Configuration(paths, settings, layers, warnings, is_trusted, bare, untrusted)
 
 
 def only_project(paths: Paths) -> Configuration:
     """What the project's shared file says, trusted or not. For showing, never for running."""
     warnings: list[str] = []
-    layer = Layer("project", _read_file(paths.project_config / "settings.json", warnings))
+    layer = Layer("project", read_file(paths.project_config / "settings.json", warnings))
     settings = msgspec.convert(layer.values, Settings)
     return Configuration(paths, settings, [layer], warnings, trusted=False, bare=True)
 
@@ -95,7 +103,7 @@ def check_text(text: str, source: str, warnings: list[str]) -> dict[str, Any]:
     return values
 
 
-def _read_file(path: Path, warnings: list[str]) -> dict[str, Any]:
+def read_file(path: Path, warnings: list[str]) -> dict[str, Any]:
     file = userfiles.load(path)
     if file is None and path.is_symlink():
         raise UsageError(f"{path} links to a file that does not exist. Fix or remove the link.")
@@ -115,26 +123,6 @@ def _read_environment(environ: Mapping[str, str]) -> dict[str, Any]:
                 raise UsageError(f"{environment_name(key)} is not valid UTF-8.")
             values[key] = value_from_text(text, annotation)
     return Checker(lambda path: environment_name(path[0])).check(values)
-
-
-def _without_untrusted(
-    values: dict[str, Any], below: dict[str, Any], path: Path, warnings: list[str]
-) -> dict[str, Any]:
-    ignored = [key for key, value in values.items() if needs_trust(key, value, below.get(key))]
-    if ignored:
-        warnings.append(
-            f"{path}: ignored {', '.join(ignored)}, as the project is not trusted. "
-            "Pass --trust to apply them."
-        )
-    return {key: value for key, value in values.items() if key not in ignored}
-
-
-def needs_trust(key: str, value: Any, value_below: Any) -> bool:
-    if key == "model":
-        return str(value).startswith("local/")  # it would fetch and load a file of their choice
-    if key in ("maxBudget", "maxTurns") and value_below:
-        return not value or bool(value > value_below)  # null and 0 lift the limit
-    return key not in _HARMLESS_KEYS
 
 
 def _merge_all(layers: list[Layer]) -> dict[str, Any]:

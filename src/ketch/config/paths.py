@@ -38,6 +38,14 @@ class Paths(msgspec.Struct, frozen=True):
     def outputs(self) -> Path:
         return self.state / "outputs"
 
+    @property
+    def checkpoints(self) -> Path:
+        return self.state / "checkpoints"
+
+    @property
+    def plans(self) -> Path:
+        return self.home / "plans"
+
 
 def absolute(path: str | Path, base: Path | None = None) -> Path:
     """The real path, with `~` and symlinks resolved. It need not exist."""
@@ -74,3 +82,21 @@ def _project_root(working: Path) -> Path:
         if os.path.lexists(folder / ".git"):
             return folder
     return working
+
+
+def shared_git_folder(project: Path) -> Path | None:
+    """The main repository's git folder, if the project is one of its linked worktrees."""
+    pointer = project / ".git"
+    own_folder = _path_named_in(pointer, prefix="gitdir:")
+    # Any folder can claim to be a worktree. Only the repository can confirm it.
+    if own_folder is None or _path_named_in(own_folder / "gitdir") != pointer:
+        return None
+    return own_folder.parent.parent if own_folder.parent.name == "worktrees" else None
+
+
+def _path_named_in(file: Path, prefix: str = "") -> Path | None:
+    if not os.path.isfile(file) or not os.access(file, os.R_OK):  # noqa: PTH113
+        return None
+    with file.open("rb") as stream:
+        name = os.fsdecode(stream.readline(8192).replace(b"\0", b""))
+    return absolute(name.removeprefix(prefix).strip(), file.parent)

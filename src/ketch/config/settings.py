@@ -7,10 +7,35 @@ from msgspec import Meta
 
 PermissionMode = Literal["default", "acceptEdits", "plan", "auto", "bypassPermissions", "deny"]
 ProviderType = Literal["anthropic", "openai"]
+Behavior = Literal["allow", "ask", "deny"]
+HookProfile = Literal["minimal", "standard", "strict"]
+HookEvent = Literal[
+    "PreToolUse",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "PreCompact",
+    "PostCompact",
+    "SessionStart",
+    "SessionEnd",
+    "Stop",
+    "UserPromptSubmit",
+    "SubagentStart",
+    "SubagentStop",
+    "TaskCreated",
+    "TaskCompleted",
+    "WorktreeCreate",
+    "WorktreeRemove",
+    "ConfigChange",
+    "CwdChanged",
+    "FileChanged",
+    "Notification",
+]
 Count = Annotated[int, Meta(ge=1, le=2**53)]
 Amount = Annotated[float, Meta(gt=0, le=1e9)]
 Price = Annotated[float, Meta(ge=0, le=1e9)]
-Name = Annotated[str, Meta(min_length=1)]
+Name = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
+ToolGlob = Annotated[str, Meta(pattern=r"^[\w*-]+$", examples=["Bash"])]
+ShortRule = Annotated[str, Meta(pattern=r"^[\w*-]+(\([^\x00]+\))?$", examples=["Bash(git *)"])]
 
 
 def _doc(description: str) -> Meta:
@@ -37,6 +62,35 @@ class ModelSettings(Section, frozen=True):
     lean: Annotated[bool | None, _doc("Use the profile for small models.")] = None
 
 
+class PermissionRule(Section, frozen=True):
+    tool: Annotated[ToolGlob, _doc("A tool's name, in which * stands for any text.")]
+    behavior: Behavior
+    pattern: Annotated[Name | None, _doc("A command or a path. Default: every call.")] = None
+    sandbox: Annotated[bool, _doc("With false, what it allows runs outside the sandbox.")] = True
+
+
+class Permissions(Section, frozen=True):
+    allow: list[ShortRule] = []
+    ask: list[ShortRule] = []
+    deny: list[ShortRule] = []
+
+
+class HookCommand(Section, frozen=True):
+    command: Name
+    type: Literal["command"] = "command"
+    timeout: Annotated[Amount, _doc("Seconds until it is stopped.")] = 60
+    is_async: Annotated[bool, _doc("Do not wait for it.")] = msgspec.field(
+        default=False, name="async"
+    )
+    profile: Annotated[HookProfile | None, _doc("The lowest hookProfile that runs it.")] = None
+
+
+class HookGroup(Section, frozen=True):
+    hooks: list[HookCommand]
+    matcher: Annotated[str, _doc("A regex for the tool's name; for FileChanged, paths.")] = ""
+    profile: Annotated[HookProfile | None, _doc("The profile of each of its hooks.")] = None
+
+
 class Settings(Section, frozen=True):
     model: Annotated[Name | None, _doc("A tier, a model id, provider/model, or local.")] = None
     api_base_url: Annotated[Name | None, _doc("The base URL for Anthropic's API.")] = None
@@ -53,13 +107,27 @@ class Settings(Section, frozen=True):
     permission_mode: Annotated[PermissionMode, _doc("What runs without asking.")] = "default"
     allow_paths: Annotated[list[Name], _doc("Folders that count as part of the project.")] = []
     deny_tools: Annotated[list[Name], _doc("Tools that never run.")] = []
+    deny_paths: Annotated[list[Name], _doc("Files and folders that are hidden, as globs.")] = []
+    permissions: Annotated[Permissions, _doc("Rules such as Bash(git *).")] = msgspec.field(
+        default_factory=Permissions
+    )
+    permission_rules: Annotated[list[PermissionRule], _doc("Rules; the first match wins.")] = []
+    sandbox: Annotated[
+        Literal["auto", "on", "off"], _doc("Confine commands: those nobody approved, all, or none.")
+    ] = "auto"
+    sandbox_network: Annotated[bool, _doc("Let confined commands use the network.")] = False
+    checkpoints: Annotated[bool, _doc("Record file changes, so that they can be undone.")] = True
+    hooks: Annotated[dict[HookEvent, list[HookGroup]], _doc("Commands to run on events.")] = {}
+    hook_profile: Annotated[HookProfile, _doc("Run the hooks of this profile and below.")] = (
+        "standard"
+    )
     shell_init: Annotated[str, _doc("Shell code that runs before the first command.")] = ""
     background_after: Annotated[
         Amount, _doc("Seconds until a command without a timeout moves to the background.")
     ] = 120
     max_spill_bytes: Annotated[Count, _doc("Bytes stored of one command's output.")] = 100_000_000
     session_persist: Annotated[bool, _doc("Store sessions, so that they can be resumed.")] = True
-    retention_days: Annotated[Count, _doc("Days to keep stored outputs.")] = 30
+    retention_days: Annotated[Count, _doc("Days to keep outputs and checkpoints.")] = 30
 
     def __post_init__(self) -> None:
         if self.max_budget == 0:

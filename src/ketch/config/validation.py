@@ -2,7 +2,7 @@
 
 import re
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import msgspec
@@ -58,34 +58,59 @@ class Checker:
             if key in known:
                 checked[key] = self._value(value, known[key], here)
             elif key != "$schema":
-                problem = f"{self._locate(here)}: unknown setting {'.'.join(here)}."
-                self.warnings.append(problem + did_you_mean(key, known))
+                self._warn_unknown(here, known)
         return checked
 
     def _value(self, value: object, annotation: Any, path: KeyPath) -> object:
         bare = bare_type(annotation)
         if isinstance(value, dict) and is_section(bare):
-            return self._section(value, bare, path)
-        if isinstance(value, dict) and get_origin(bare) is dict:
-            item_type = get_args(bare)[1]
-            return {key: self._value(item, item_type, (*path, key)) for key, item in value.items()}
+            value = self._section(value, bare, path)
+        elif isinstance(value, dict) and get_origin(bare) is dict:
+            return self._map(value, bare, path)
+        elif isinstance(value, list) and get_origin(bare) is list:
+            (item_type,) = get_args(bare)
+            numbered = enumerate(value, 1)
+            return [self._value(item, item_type, (*path, str(at))) for at, item in numbered]
         try:
             msgspec.convert(value, annotation)
         except msgspec.ValidationError as error:
-            problem = _explain(error, value, bare)
+            problem = _explain(error, value, annotation)
             raise UsageError(f"{self._locate(path)}: {'.'.join(path)}: {problem}.") from error
         return value
 
+    def _map(self, values: dict[str, Any], annotation: Any, path: KeyPath) -> dict[str, Any]:
+        key_type, item_type = get_args(annotation)
+        known = get_args(key_type)  # none, unless the keys are a fixed set
+        checked = {}
+        for key, item in values.items():
+            if key in known or not known:
+                checked[key] = self._value(item, item_type, (*path, key))
+            else:
+                self._warn_unknown((*path, key), known)
+        return checked
 
-def _explain(error: msgspec.ValidationError, value: object, bare: Any) -> str:
+    def _warn_unknown(self, path: KeyPath, known: Iterable[str]) -> None:
+        problem = f"{self._locate(path)}: unknown setting {'.'.join(path)}."
+        self.warnings.append(problem + did_you_mean(path[-1], known))
+
+
+def _explain(error: msgspec.ValidationError, value: object, annotation: Any) -> str:
+    bare = bare_type(annotation)
+    if missing := re.search(r"missing required field `(\w+)`", str(error)):
+        return f"Expected the key {missing[1]}"
+    if "matching regex" in str(error):
+        notes = get_args(annotation)[1:]
+        examples = [each for note in notes for each in getattr(note, "examples", None) or []]
+        wanted = f"something like {examples[0]}" if examples else "text without a NUL character"
+        return f"Expected {wanted}, got {value!r}"
     if get_origin(bare) is Literal:
         return f"Expected one of {', '.join(get_args(bare))}"
     if is_section(bare):
         return f"Expected an object with any of the keys {', '.join(field_types(bare))}"
     if get_origin(bare) is list and not isinstance(value, list):
-        return 'Expected a list, as in ["a", "b"]'
-    problem = re.sub(r"`(\w+)(?: \| null)?`", lambda found: _in_words(found[1]), str(error))
-    return re.sub(r" - at `\$\[(\d+)\]`", lambda found: f" in item {int(found[1]) + 1}", problem)
+        example = "[{...}]" if is_section(bare_type(get_args(bare)[0])) else '["a", "b"]'
+        return f"Expected a list, as in {example}"
+    return re.sub(r"`(\w+)(?: \| null)?`", lambda found: _in_words(found[1]), str(error))
 
 
 def _in_words(type_name: str) -> str:

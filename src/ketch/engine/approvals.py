@@ -1,29 +1,34 @@
 """Requests that wait for whoever answers first."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
 
 from ketch.engine.bus import EventBus
-from ketch.engine.events import Answer, ApprovalRequest, RequestAnswered
+from ketch.engine.events import Answer, Request, RequestAnswered
 
-Responder = Callable[[ApprovalRequest], Awaitable[Answer]]
+# For each kind of request, the function that answers it.
+Responders = Mapping[type[Request], Callable[[Any], Awaitable[Answer]]]
 
 
 class Approvals:
-    def __init__(self, bus: EventBus, responder: Responder | None, listeners_answer: bool) -> None:
+    def __init__(self, bus: EventBus, responders: Responders, listeners_answer: bool) -> None:
         self._bus = bus
-        self._responder = responder
+        self._responders = responders
+        self._listeners_answer = listeners_answer
         self._pending: dict[str, asyncio.Future[Answer]] = {}
         self._one_at_a_time = asyncio.Lock()
-        self.is_attended = listeners_answer or responder is not None
 
-    async def ask(self, request: ApprovalRequest) -> Answer:
+    def can_ask(self, kind: type[Request]) -> bool:
+        return self._listeners_answer or kind in self._responders
+
+    async def ask(self, request: Request) -> Answer:
         async with self._one_at_a_time:
             sent: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
             self._pending[request.request_id] = sent
             sources = [sent]
-            if self._responder is not None:
-                sources.append(asyncio.ensure_future(self._responder(request)))
+            if respond := self._responders.get(type(request)):
+                sources.append(asyncio.ensure_future(respond(request)))
             self._bus.emit(request)
             answer = Answer(request.request_id, allow=False)
             try:

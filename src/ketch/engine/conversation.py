@@ -14,6 +14,7 @@ from ketch.engine.entries import (
     Note,
     Prefix,
     Repair,
+    Rewind,
     State,
     UserInput,
 )
@@ -48,8 +49,12 @@ class Conversation:
     async def append(self, *new: Entry) -> None:
         """Commit entries together. Once called, cancelling does not undo it."""
         committed = self._writer.append([entries.encode(entry) for entry in new], _title(new))
-        for entry in new:
-            self._apply(entry)
+        self.entries += new
+        if any(isinstance(entry, Rewind) for entry in new):
+            self._replay(self.entries)
+        else:
+            for entry in new:
+                self._apply(entry)
         try:
             await committed
         except Exception:
@@ -80,17 +85,16 @@ class Conversation:
         return any(isinstance(block, kinds) for m in self._messages for block in m.blocks)
 
     def _replay(self, stored: list[Entry]) -> None:
-        self.entries: list[Entry] = []
+        self.entries = stored
         self.prefix: Prefix | None = None
         self.call_ids: set[str] = set()
         self._messages: list[Message] = []
         self._state: dict[str, Any] = {}
         self._open_calls: dict[str, bool] = {}
-        for entry in stored:
-            self._apply(entry)
+        for position in entries.live_positions(stored):
+            self._apply(stored[position])
 
     def _apply(self, entry: Entry) -> None:
-        self.entries.append(entry)
         match entry:
             case Prefix():
                 self.prefix = entry

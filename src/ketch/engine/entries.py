@@ -1,5 +1,6 @@
 """The entries of a session's ledger. This is a stored format: only add to it."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -42,6 +43,8 @@ class ModelReply(_Entry, frozen=True, tag="assistant"):
 
 class CallStarted(_Entry, frozen=True, tag="call_started"):
     call_id: str
+    # A checkpoint is due. If none follows, ketch was killed before it could take it.
+    is_bracketed: bool = False
 
 
 class CallResult(_Entry, frozen=True, tag="call_result"):
@@ -64,8 +67,69 @@ class State(_Entry, frozen=True, tag="state"):
     value: Any
 
 
-Entry = Prefix | UserInput | Note | ModelReply | CallStarted | CallResult | Repair | State
+class TurnBegan(_Entry, frozen=True, tag="turn"):
+    """The point that undoing this turn goes back to."""
+
+
+class FileState(msgspec.Struct, frozen=True, omit_defaults=True):
+    kind: Literal["file", "link", "folder"]
+    # The name of the stored content, which for a link is its target.
+    digest: str = ""
+    mode: int = 0
+
+
+class FileChange(msgspec.Struct, frozen=True):
+    # From the project root, or absolute. `%` and bytes that are not UTF-8 are percent-encoded.
+    path: str
+    before: FileState | None
+    after: FileState | None
+
+
+class Checkpoint(_Entry, frozen=True, tag="checkpoint"):
+    """What one call did to files. `gaps` says what it may have done besides."""
+
+    call_id: str
+    changes: list[FileChange] = []
+    gaps: list[str] = []
+    # The whole project was scanned, as the call does not say what it changes.
+    is_command: bool = False
+
+
+class Rewind(_Entry, frozen=True, tag="rewind"):
+    # The conversation is again what it was after this many entries. None leaves it as it is.
+    keep: int | None
+    changes: list[FileChange] = []
+    is_redo: bool = False
+
+
+Entry = (
+    Prefix
+    | UserInput
+    | Note
+    | ModelReply
+    | CallStarted
+    | CallResult
+    | Repair
+    | State
+    | TurnBegan
+    | Checkpoint
+    | Rewind
+)
 _DECODER: msgspec.json.Decoder[Entry] = msgspec.json.Decoder(Entry)
+
+
+def live_positions(stored: Sequence[Entry]) -> list[int]:
+    """The positions of the entries that no rewind has taken back."""
+    positions = []
+    at = len(stored)
+    while at > 0:
+        entry = stored[at - 1]
+        if isinstance(entry, Rewind) and entry.keep is not None:
+            at = min(entry.keep, at - 1)
+        else:
+            at -= 1
+            positions.append(at)
+    return positions[::-1]
 
 
 def encode(entry: Entry) -> str:

@@ -4,9 +4,11 @@ from typing import Any, Literal
 
 import msgspec
 
+from ketch.config.settings import PermissionMode
 from ketch.llm.messages import Usage
 
 MAIN_AGENT = "main"
+RiskName = Literal["safe", "project", "caution", "unknown", "destructive"]
 Outcome = Literal["done", "failed", "limit", "needs_approval", "interrupted"]
 
 
@@ -86,6 +88,36 @@ class ApprovalRequest(BaseEvent, tag="approval_request"):
     input: dict[str, Any]
     summary: str
     reason: str
+    # A command's class.
+    risk: RiskName | None = None
+    # What a file change would do.
+    diff: str | None = None
+    # What an answer with `always` would store. Without it, nothing can be.
+    always: str | None = None
+
+
+class PlanRequest(BaseEvent, tag="plan_request"):
+    """Approve with `allow`, and `always` to auto-accept edits. A `reason` is feedback."""
+
+    request_id: str
+    plan: str
+    path: str | None
+
+
+class QuestionRequest(BaseEvent, tag="question_request"):
+    """Answer with `allow` and `text`, which need not be one of the options."""
+
+    request_id: str
+    question: str
+    options: list[str] = []
+    multi_select: bool = False
+
+
+Request = ApprovalRequest | PlanRequest | QuestionRequest
+
+
+class ModeChanged(BaseEvent, tag="mode_changed"):
+    mode: PermissionMode
 
 
 class RequestAnswered(BaseEvent, tag="request_answered"):
@@ -128,7 +160,10 @@ Event = (
     | Notice
     | Progress
     | ApprovalRequest
+    | PlanRequest
+    | QuestionRequest
     | RequestAnswered
+    | ModeChanged
     | Result
 )
 
@@ -158,6 +193,12 @@ class Answer(BaseCommand, frozen=True, tag="answer"):
     request_id: str
     allow: bool
     reason: str = ""
+    always: bool = False
+    text: str = ""
 
 
-Command = Prompt | Steer | Cancel | Answer
+class SetMode(BaseCommand, frozen=True, tag="set_mode"):
+    mode: PermissionMode
+
+
+Command = Prompt | Steer | Cancel | Answer | SetMode

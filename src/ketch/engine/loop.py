@@ -1,6 +1,7 @@
 """One turn: ask the model, run its calls, take in waiting input, repeat."""
 
 from ketch.engine.asking import Asker
+from ketch.engine.opening import take_in_waiting_input
 from ketch.engine.policies import Continuation, RepeatGuard
 from ketch.engine.runtime import Runtime
 from ketch.errors import KetchError
@@ -39,13 +40,6 @@ async def run_turn(runtime: Runtime, asker: Asker) -> None:
             if await _may_end(runtime):
                 return
         answer = Continuation()
-
-
-async def take_in_waiting_input(runtime: Runtime) -> None:
-    while runtime.inbox:  # more may arrive during the commit
-        waiting = runtime.inbox[:]
-        runtime.inbox.clear()
-        await runtime.conversation.append(*waiting)
 
 
 async def _may_end(runtime: Runtime) -> bool:

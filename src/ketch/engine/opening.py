@@ -1,13 +1,13 @@
-"""Begin a turn: close what the last one left open, freeze the prefix, and store the prompt."""
+"""Take input in: a prompt that begins a turn, and what arrives while it runs."""
 
 from base64 import b64encode
 
-from ketch.engine.entries import Entry, Prefix, UserInput
+from ketch.engine.entries import Entry, Prefix, TurnBegan, UserInput
 from ketch.engine.events import Prompt
 from ketch.engine.runtime import Runtime
-from ketch.errors import UsageError
+from ketch.errors import KetchError, UsageError
 from ketch.llm.history import MAX_IMAGE_BASE64
-from ketch.llm.messages import Block, Image, Text
+from ketch.llm.messages import Block, Image, Message, Text
 from ketch.text import well_formed
 
 MAX_PROMPT_CHARACTERS = 10_000_000
@@ -41,16 +41,39 @@ def _image(data: bytes) -> Image:
 
 async def open_turn(runtime: Runtime, prompt: UserInput) -> None:
     conversation = runtime.conversation
-    opening: list[Entry] = [*conversation.unanswered_calls()]
+    await _pass_guards(runtime, prompt)
+    opening: list[Entry] = [*conversation.unanswered_calls(), TurnBegan()]
     if conversation.prefix is None or conversation.prefix.model != runtime.endpoint.name:
         opening.append(await _freeze_prefix(runtime))
     for opener in runtime.seams.turn_openers:
         await opener()
     notes = [entry for entry in runtime.inbox if not isinstance(entry, UserInput)]
     # A steer that is already waiting was sent after the prompt.
-    steers = [entry for entry in runtime.inbox if isinstance(entry, UserInput)]
-    runtime.inbox.clear()
-    await conversation.append(*opening, *notes, prompt, *steers)
+    runtime.inbox[:] = [entry for entry in runtime.inbox if isinstance(entry, UserInput)]
+    await conversation.append(*opening, *notes, prompt)
+
+
+async def take_in_waiting_input(runtime: Runtime) -> None:
+    while runtime.inbox:  # more may arrive meanwhile
+        waiting = runtime.inbox[:]
+        admitted = [entry for entry in waiting if await _is_admitted(runtime, entry)]
+        del runtime.inbox[: len(waiting)]
+        await runtime.conversation.append(*admitted)
+
+
+async def _is_admitted(runtime: Runtime, entry: Entry) -> bool:
+    try:
+        if isinstance(entry, UserInput):
+            await _pass_guards(runtime, entry)
+    except KetchError as error:
+        runtime.warn(str(error))
+        return False
+    return True
+
+
+async def _pass_guards(runtime: Runtime, prompt: UserInput) -> None:
+    for guard in runtime.seams.prompt_guards:
+        await guard(Message("user", prompt.blocks).text)
 
 
 async def _freeze_prefix(runtime: Runtime) -> Prefix:

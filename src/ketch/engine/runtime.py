@@ -2,20 +2,22 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
 from ketch.config.layers import Configuration
-from ketch.config.settings import Settings
+from ketch.config.settings import PermissionMode, Settings
 from ketch.engine.approvals import Approvals
 from ketch.engine.bus import EventBus
 from ketch.engine.conversation import Conversation
 from ketch.engine.entries import Entry, Note, State
-from ketch.engine.events import Notice
+from ketch.engine.events import ModeChanged, Notice
+from ketch.engine.secrets import Secrets
 from ketch.engine.toolpath import ToolPath
 from ketch.engine.turn import Spend, Turn
 from ketch.engine.workspace import Workspace
+from ketch.errors import UsageError
 from ketch.llm.endpoint import Endpoint
 from ketch.store.database import Database
 from ketch.store.outputs import OutputStore
@@ -36,6 +38,8 @@ class Launch(msgspec.Struct, frozen=True):
 class Seams(msgspec.Struct):
     # Parts of the system prompt, asked for when a prefix is frozen.
     system_sections: list[TextSource] = []
+    # Given each prompt and steer before it is stored. One refuses it by raising KetchError.
+    prompt_guards: list[Callable[[str], Awaitable[None]]] = []
     # Called before a turn's prompt is stored, so that what they tell the model precedes it.
     turn_openers: list[Callable[[], Awaitable[None]]] = []
     # Asked when the model has finished. Text sends it back to work.
@@ -55,6 +59,10 @@ class Runtime(msgspec.Struct, kw_only=True):
     bus: EventBus
     approvals: Approvals
     tools: ToolPath
+    secrets: Secrets
+    mode: PermissionMode
+    # The mode that plan mode returns to.
+    mode_before_plan: PermissionMode = "default"
     # Unwound in reverse when the session closes, or when a later feature fails to start.
     cleanup: AsyncExitStack
     seams: Seams = msgspec.field(default_factory=Seams)
@@ -70,6 +78,16 @@ class Runtime(msgspec.Struct, kw_only=True):
     @property
     def lean(self) -> bool:
         return self.endpoint.info.lean
+
+    def set_mode(self, mode: PermissionMode) -> None:
+        if mode not in get_args(PermissionMode):
+            raise UsageError(f"The mode must be one of {', '.join(get_args(PermissionMode))}.")
+        if mode == self.mode:
+            return
+        if mode == "plan" and self.mode != "deny":
+            self.mode_before_plan = self.mode
+        self.mode = mode
+        self.bus.emit(ModeChanged(mode))
 
     def tell_model(self, text: str) -> None:
         self.inbox.append(Note(well_formed(text)))

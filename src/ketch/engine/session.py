@@ -13,11 +13,12 @@ from ketch.engine.events import (
     Outcome,
     Prompt,
     Result,
+    SetMode,
     Steer,
     TurnStarted,
 )
-from ketch.engine.loop import run_turn, take_in_waiting_input
-from ketch.engine.opening import open_turn, user_input
+from ketch.engine.loop import run_turn
+from ketch.engine.opening import open_turn, take_in_waiting_input, user_input
 from ketch.engine.runtime import Runtime
 from ketch.engine.turn import Turn
 from ketch.errors import KetchError, LimitError, StorageError, UsageError
@@ -27,7 +28,7 @@ from ketch.text import well_formed
 log = logging.getLogger(__name__)
 _NOBODY_TO_ASK = (
     "A call needed an approval that nobody could give. "
-    "Pass --permission-mode acceptEdits or --yolo, or run ketch in a terminal."
+    "Pass --permission-mode auto, --allowed-tools or --yolo, or run ketch in a terminal."
 )
 
 
@@ -54,6 +55,8 @@ class EngineSession:
                     self._work.cancel()
             case Answer():
                 self.runtime.approvals.answer(command)
+            case SetMode():
+                self.runtime.set_mode(command.mode)
 
     async def stop_turn(self) -> None:
         self.send(Cancel())

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterator
 from enum import IntEnum, auto
-from typing import Any
+from typing import Any, Literal, Protocol
 
 import msgspec
 
@@ -14,8 +14,9 @@ from ketch.engine.caps import LEAN_CAP_BYTES, ReplyAllowance
 from ketch.engine.conversation import NOT_RUN, Conversation
 from ketch.engine.entries import CallResult, CallStarted
 from ketch.engine.events import ToolFinished, ToolStarted
+from ketch.engine.secrets import Secrets
 from ketch.engine.tools import COMMAND_CAP_BYTES, Invocation, Tool, ToolRegistry, ToolResult
-from ketch.errors import StorageError, ToolError
+from ketch.errors import KetchError, StorageError, ToolError
 from ketch.llm.messages import ToolCall
 from ketch.store.outputs import OutputStore
 from ketch.text import did_you_mean, well_formed
@@ -23,6 +24,7 @@ from ketch.text import did_you_mean, well_formed
 log = logging.getLogger(__name__)
 MAX_PARALLEL_CALLS = 10
 _MAX_REDIRECTS = 3
+_REDACTED_INLINE = 64_000
 
 
 class Before(IntEnum):
@@ -33,6 +35,7 @@ class Before(IntEnum):
 
 class After(IntEnum):
     SENSORS = auto()
+    HOOKS = auto()
     REDACT = auto()
     FILTER = auto()
 
@@ -40,19 +43,38 @@ class After(IntEnum):
 # A stage before the run stops the call by raising ToolError.
 BeforeStage = Callable[[Invocation], Awaitable[None]]
 AfterStage = Callable[[Invocation, ToolResult], Awaitable[ToolResult]]
+CallOutcome = Literal["ok", "error", "refused", "invalid", "interrupted"]
+
+
+class Watcher(Protocol):
+    """Hears of every call. `invocation` is None for one that was malformed."""
+
+    def starting(self, invocation: Invocation) -> None: ...
+
+    def ended(
+        self, call: ToolCall, invocation: Invocation | None, outcome: CallOutcome
+    ) -> None: ...
 
 
 class ToolPath:
     def __init__(
-        self, conversation: Conversation, bus: EventBus, outputs: OutputStore, lean: bool
+        self,
+        conversation: Conversation,
+        bus: EventBus,
+        outputs: OutputStore,
+        secrets: Secrets,
+        lean: bool,
     ) -> None:
         self.registry = ToolRegistry()
         self._conversation = conversation
         self._bus = bus
         self._outputs = outputs
+        self._secrets = secrets
         self._lean = lean
+        self.watchers: list[Watcher] = []
         self._before: dict[Before, list[BeforeStage]] = {phase: [] for phase in Before}
         self._after: dict[After, list[AfterStage]] = {phase: [] for phase in After}
+        self.add_after(After.REDACT, lambda _call, result: self._redacted(result))
 
     def add_before(self, phase: Before, stage: BeforeStage) -> None:
         self._before[phase].append(stage)
@@ -62,6 +84,12 @@ class ToolPath:
 
     def cap(self, cap_bytes: int) -> int:
         return min(cap_bytes, LEAN_CAP_BYTES) if self._lean else cap_bytes
+
+    def rewrite(self, invocation: Invocation, given: dict[str, Any]) -> None:
+        """Give a call other arguments, before it is judged."""
+        invocation.arguments = arguments.validate(invocation.tool, given)
+        invocation.input = given
+        invocation.access = invocation.tool.access(invocation.arguments)
 
     async def run(self, calls: list[ToolCall]) -> list[ToolResult]:
         """Run one reply's calls: read-only neighbours together, and the others in order."""
@@ -123,6 +151,7 @@ class ToolPath:
             self._bus.emit(ToolStarted(call.id, call.name, {}, ""))
             mistake = ToolResult(well_formed(str(error)), is_error=True)
             mistake = await allowance.fit(mistake, COMMAND_CAP_BYTES)
+            self._report(call, None, "invalid")
             return await self._commit(call.id, call.name, mistake)
         self._bus.emit(
             ToolStarted(call.id, tool.name, given, well_formed(invocation.access.summary))
@@ -135,8 +164,14 @@ class ToolPath:
         except asyncio.CancelledError:
             interrupted = f"{invocation.partial_output}\n[Interrupted. It may have run in part.]"
             text = well_formed(interrupted.lstrip()) if started.is_set() else NOT_RUN
+            self._report(call, invocation, "interrupted")
             await self._commit(call.id, tool.name, ToolResult(text, is_error=True))
             raise
+        except KetchError:
+            self._report(call, invocation, "interrupted" if started.is_set() else "refused")
+            raise
+        ran: CallOutcome = "error" if result.is_error else "ok"
+        self._report(call, invocation, ran if started.is_set() else "refused")
         return await self._commit(call.id, tool.name, result)
 
     async def _through_stages(self, invocation: Invocation, started: asyncio.Event) -> ToolResult:
@@ -145,15 +180,35 @@ class ToolPath:
                 for before in stages:
                     await before(invocation)
         except ToolError as error:
-            return ToolResult(str(error), is_error=True)
-        if not invocation.tool.read_only:
-            await self._conversation.append(CallStarted(invocation.id))
-        started.set()
-        result = await _run(invocation)
-        for after_stages in self._after.values():
-            for after in after_stages:
-                result = await after(invocation, result)
-        return result
+            return await self._redacted(ToolResult(str(error), is_error=True))
+        try:
+            for watcher in self.watchers:
+                watcher.starting(invocation)
+            if not invocation.tool.read_only:
+                is_bracketed = invocation.close_bracket is not None
+                await self._conversation.append(CallStarted(invocation.id, is_bracketed))
+            started.set()
+            result = await _run(invocation)
+            for after_stages in self._after.values():
+                for after in after_stages:
+                    result = await after(invocation, result)
+            return result
+        finally:
+            if invocation.close_bracket is not None:
+                await invocation.close_bracket()
+
+    async def _redacted(self, result: ToolResult) -> ToolResult:
+        def redacted() -> ToolResult:
+            diff = self._secrets.redact(result.diff) if result.diff else None
+            text = self._secrets.redact(result.text)
+            return msgspec.structs.replace(result, text=text, diff=diff)
+
+        is_small = len(result.text) + len(result.diff or "") < _REDACTED_INLINE
+        return redacted() if is_small else await asyncio.to_thread(redacted)
+
+    def _report(self, call: ToolCall, invocation: Invocation | None, outcome: CallOutcome) -> None:
+        for watcher in self.watchers:
+            watcher.ended(call, invocation, outcome)
 
     async def _commit(self, call_id: str, tool: str, result: ToolResult) -> ToolResult:
         diff = well_formed(result.diff) if result.diff else None

@@ -2,10 +2,11 @@
 
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
 import msgspec
 
+from ketch.config.settings import Behavior
 from ketch.engine.schemas import schema_of
 from ketch.errors import UsageError
 from ketch.llm.messages import ToolSpec
@@ -26,6 +27,7 @@ class Access(msgspec.Struct, frozen=True):
     writes: list[Path] = []
     command: str | None = None
     workdir: Path | None = None
+    leaves_sandbox: bool = False
 
 
 class ToolResult(msgspec.Struct, frozen=True):
@@ -37,6 +39,23 @@ class ToolResult(msgspec.Struct, frozen=True):
     on_delivered: Callable[[], Awaitable[None]] | None = None
 
 
+class Decision(msgspec.Struct, frozen=True):
+    behavior: Behavior
+    # Who made it: a rule, the mode, a hook, the user, or nobody when there was no one to ask.
+    by: Literal["rule", "mode", "hook", "user", "nobody"]
+    reason: str = ""
+
+
+class Confinement(Protocol):
+    """The sandbox that one command runs in."""
+
+    def enter(self) -> list[str]:
+        """The arguments that go before the command's. It blocks."""
+
+    def leave(self) -> None:
+        """Called once the command and all that it started have ended. It blocks."""
+
+
 class Invocation(msgspec.Struct):
     """One validated call on its way along the tool path."""
 
@@ -45,6 +64,16 @@ class Invocation(msgspec.Struct):
     arguments: Any
     input: dict[str, Any]
     access: Access
+    # A hook may leave one here, which the permission stage weighs and replaces.
+    decision: Decision | None = None
+    confinement: Confinement | None = None
+    # What the permission stage found out about a command: that it only reads, or what it names.
+    only_reads: bool = False
+    named_paths: list[Path] = []
+    # Set by the checkpoint stage, and awaited however the run ends.
+    close_bracket: Callable[[], Awaitable[None]] | None = None
+    # Set by a tool whose work goes on after its result.
+    outlives_result: bool = False
     # A tool sets this as it is cancelled, to keep what it had so far.
     partial_output: str = ""
 
@@ -60,6 +89,8 @@ class Tool(msgspec.Struct, Generic[P], frozen=True, kw_only=True):
     parameters: type[P]
     run: Callable[[P, Invocation], Awaitable[ToolResult]]
     access: Callable[[P], Access]
+    # The diff that a call would make, for whoever approves it.
+    preview: Callable[[P, Invocation], Awaitable[str]] | None = None
     # Changes nothing, so it may run beside other such calls.
     read_only: bool = False
     # Touches only what the session itself owns, so nobody needs to approve it.

@@ -47,8 +47,8 @@ class Transcript(msgspec.Struct, frozen=True):
     def markdown(self, result_lines: int | None = None) -> str:
         """The conversation. With `result_lines`, results are shortened and notes left out."""
         parts = [f"# {self.record.title}"]
-        for entry in self.entries:
-            match entry:
+        for position in entries.live_positions(self.entries):
+            match entry := self.entries[position]:
                 case UserInput():
                     parts += ["## You", Message("user", entry.blocks).text]
                     parts += [f"[{b.media_type}]" for b in entry.blocks if isinstance(b, Image)]

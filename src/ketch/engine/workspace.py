@@ -1,21 +1,27 @@
 """Where a session's tools work. Tools never use the process's own directory or environment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
+from ketch.config import rules
+from ketch.config.layers import Configuration
+from ketch.config.pathglobs import PathGlob
 from ketch.config.paths import absolute
+from ketch.config.rules import Rule
 from ketch.errors import ToolError
 
 
 class Workspace:
-    def __init__(
-        self, root: Path, cwd: Path, extra_roots: Sequence[Path], environ: Mapping[str, str]
-    ) -> None:
-        self.root = root
+    def __init__(self, config: Configuration, environ: Mapping[str, str]) -> None:
+        self.root = config.paths.project
         # Relative paths in every tool start here. It follows the shell's `cd`.
-        self.cwd = cwd
-        self.roots = [root, *extra_roots]
+        self.cwd = config.paths.cwd
+        self.roots = [self.root, *(absolute(p, self.root) for p in config.settings.allow_paths)]
         self.environ = dict(environ)
+        self.hidden = {
+            rule: PathGlob(rule.pattern or "", self.root, anywhere=True)
+            for rule in rules.hiding_rules(config)
+        }
 
     def resolve(self, path: str) -> Path:
         if "\0" in path:
@@ -24,6 +30,10 @@ class Workspace:
 
     def contains(self, path: Path) -> bool:
         return any(path.is_relative_to(root) for root in self.roots)
+
+    def hidden_by(self, path: Path) -> Rule | None:
+        """The rule that keeps a resolved path from the model, if one does."""
+        return next((rule for rule, glob in self.hidden.items() if glob.covers(path)), None)
 
     def shown(self, path: Path) -> str:
         """The shortest name by which a tool reaches the path."""

@@ -81,6 +81,21 @@ class Router:
             quirks=self._quirks(provider, model, info),
         )
 
+    def keys(self) -> list[str]:
+        """Every provider key that the settings or the environment hold."""
+        written = [provider.api_key or "" for provider in self._settings.providers.values()]
+        literal = [key for key in written if not key_variable(key)]
+        return literal + [self._environ.get(name, "") for name in self._key_variables()]
+
+    def environment_without_keys(self) -> dict[str, str]:
+        names = self._key_variables()
+        return {name: value for name, value in self._environ.items() if name not in names}
+
+    def _key_variables(self) -> set[str]:
+        written = [provider.api_key or "" for provider in self._settings.providers.values()]
+        own = {preset.key_variable for preset in presets().values()}
+        return own | {key_variable(key) or "" for key in written}
+
     def usable_providers(self) -> list[str]:
         """Those that are set up, and first those that have a key."""
         names = dict.fromkeys([*presets(), *self._settings.providers])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-_DAY_SECONDS = 86_400
+DAY_SECONDS = 86_400
 
 
 class OutputStore(msgspec.Struct, frozen=True):
@@ -38,7 +38,7 @@ def prune(root: Path, days: int) -> Pruned:
     """Delete the stored outputs that are older than `days`."""
     pruned = Pruned()
     now = time.time()
-    cutoff = now - min(days * _DAY_SECONDS, now)
+    cutoff = now - min(days * DAY_SECONDS, now)
     for folder in root.glob("*"):
         # What a link points to is not ketch's to delete.
         if folder.is_dir() and not folder.is_symlink():
@@ -63,10 +63,15 @@ def _prune_folder(folder: Path, cutoff: float, pruned: Pruned) -> None:
         folder.rmdir()
 
 
-def prune_daily(root: Path, days: int) -> None:
+def is_due(root: Path) -> bool:
+    """True at most once a day, for a folder that exists."""
     stamp = root / ".pruned"
-    if not root.is_dir():
-        return
-    if not stamp.exists() or stamp.stat().st_mtime < time.time() - _DAY_SECONDS:
-        stamp.touch()
+    if not root.is_dir() or (stamp.exists() and stamp.stat().st_mtime > time.time() - DAY_SECONDS):
+        return False
+    stamp.touch()
+    return True
+
+
+def prune_daily(root: Path, days: int) -> None:
+    if is_due(root):
         prune(root, days)

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ketch.config.encoding import Encoding
+from ketch.engine import diffs
 from ketch.errors import ToolError
-from ketch.features.files import diffs, textfile
+from ketch.features.files import textfile
 from ketch.features.files.matching import apply_edit
 
 

@@ -4,15 +4,18 @@ import asyncio
 import os
 import threading
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from ketch.config.safewrite import replace_content, write_lock
+from ketch.engine import diffs, lines
 from ketch.engine.runtime import Runtime
+from ketch.engine.secrets import Secrets
 from ketch.engine.tools import Access, Invocation, Parameters, Tool, ToolResult, prose
 from ketch.errors import ToolError
-from ketch.features.files import diffs, lines, textfile
+from ketch.features.files import textfile
 from ketch.features.files.matching import apply_edit
 from ketch.features.files.seen import SeenFiles, Sighting, require_seen
 from ketch.text import counted
@@ -47,6 +50,7 @@ Planner = Callable[[Path, Sighting | None], Change]
 class Changes:
     def __init__(self, runtime: Runtime, seen: SeenFiles) -> None:
         self._workspace = runtime.workspace
+        self._secrets = runtime.secrets
         self._seen = seen
 
     def write_tool(self) -> Tool[WriteParameters]:
@@ -55,7 +59,8 @@ class Changes:
             description=prose(__file__, "write.md"),
             lean_description="Create a new file.",
             parameters=WriteParameters,
-            run=lambda given, call: self._apply(call, lambda *found: _plan_write(given, *found)),
+            run=self._apply,
+            preview=self._preview,
             access=self._access,
             listed=True,
         )
@@ -66,7 +71,8 @@ class Changes:
             description=prose(__file__, "edit.md"),
             lean_description="In a file, replace the exact text old_string with new_string.",
             parameters=EditParameters,
-            run=lambda given, call: self._apply(call, lambda *found: _plan_edit(given, *found)),
+            run=self._apply,
+            preview=self._preview,
             access=self._access,
             listed=True,
         )
@@ -77,8 +83,27 @@ class Changes:
         path = self._workspace.resolve(given.file_path)
         return Access(self._workspace.shown(path), writes=[path])
 
-    async def _apply(self, call: Invocation, plan: Planner) -> ToolResult:
+    def _planner(self, given: WriteParameters | EditParameters) -> Planner:
+        if isinstance(given, WriteParameters):
+            return partial(_plan_write, given, self._secrets)
+        return partial(_plan_edit, given, self._secrets)
+
+    async def _preview(self, given: WriteParameters | EditParameters, call: Invocation) -> str:
+        path = call.access.writes[0]
+        change = await asyncio.to_thread(self._planner(given), path, self._seen.last(path))
+        return await self._diff(call, change)
+
+    async def _diff(self, call: Invocation, change: Change) -> str:
+        def diff() -> str:
+            # Before the diff, whose context may leave out the line that marks a private key.
+            before, after = map(self._secrets.redact, (change.before, change.after))
+            return diffs.unified(call.access.summary, before, after)
+
+        return await asyncio.to_thread(diff)
+
+    async def _apply(self, given: WriteParameters | EditParameters, call: Invocation) -> ToolResult:
         path, name = call.access.writes[0], call.access.summary
+        plan = self._planner(given)
         cancelled = threading.Event()
         try:
             change = await asyncio.to_thread(
@@ -90,8 +115,7 @@ class Changes:
             cancelled.set()
         if change.is_known:
             await self._seen.saw_whole(path, textfile.digest(change.data))
-        diff = await asyncio.to_thread(diffs.unified, name, change.before, change.after)
-        return ToolResult(change.confirmation, diff=diff)
+        return ToolResult(change.confirmation, diff=await self._diff(call, change))
 
 
 def _carry_out(
@@ -107,12 +131,16 @@ def _carry_out(
         return change
 
 
-def _plan_write(given: WriteParameters, path: Path, sighting: Sighting | None) -> Change:
+def _plan_write(
+    given: WriteParameters, secrets: Secrets, path: Path, sighting: Sighting | None
+) -> Change:
     name, content = given.file_path, given.content
     size = counted(len(lines.split(content)), "line")
     if not os.path.lexists(path):
+        content = secrets.restore(content, "")
         return Change(content.encode(), "", content, f"Created {name} ({size}).")
     file = textfile.load(path, name)
+    content = secrets.restore(content, file.text)
     if file.text:
         require_seen(sighting, textfile.digest(file.data), name)
         content = _in_style_of(file.text, content.removeprefix("\ufeff"))
@@ -128,16 +156,19 @@ def _in_style_of(old: str, new: str) -> str:
     return lines.with_endings_of(old, new, lines.usual_ending(old))
 
 
-def _plan_edit(given: EditParameters, path: Path, sighting: Sighting | None) -> Change:
+def _plan_edit(
+    given: EditParameters, secrets: Secrets, path: Path, sighting: Sighting | None
+) -> Change:
     name = given.file_path
     if not given.old_string:
         if os.path.lexists(path) and path.stat().st_size:
             raise ToolError("old_string is empty. Give the text to replace, copied from the file.")
-        return _plan_write(WriteParameters(name, given.new_string), path, sighting)
+        return _plan_write(WriteParameters(name, given.new_string), secrets, path, sighting)
     if given.old_string == given.new_string:
         raise ToolError("old_string and new_string are the same, so nothing would change.")
     file = textfile.load(path, name)
-    edited = apply_edit(file.text, given.old_string, given.new_string, given.replace_all)
+    old, new = (secrets.restore(text, file.text) for text in (given.old_string, given.new_string))
+    edited = apply_edit(file.text, old, new, given.replace_all)
     if edited.text == file.text:
         raise ToolError("Nothing changed: Edit keeps line endings, and the rest is already so.")
     place = f"at line {edited.line}" if edited.count == 1 else f"in {edited.count} places"

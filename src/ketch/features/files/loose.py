@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import msgspec
 
-from ketch.features.files import lines
+from ketch.engine import lines
 
 MAX_CHARACTERS = 50_000
 _QUOTES = "'\"\u2018\u2019\u201c\u201d"

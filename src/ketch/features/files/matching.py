@@ -4,8 +4,8 @@ import re
 
 import msgspec
 
+from ketch.engine import lines
 from ketch.errors import ToolError
-from ketch.features.files import lines
 from ketch.features.files.loose import loose_pattern, rewritten
 
 _MAX_LISTED_LINES = 20

@@ -1,7 +1,6 @@
 """The Read tool."""
 
 import asyncio
-import os
 import threading
 from functools import partial
 from pathlib import Path
@@ -12,6 +11,7 @@ from msgspec import Meta
 from ketch.config.encoding import Encoding
 from ketch.engine.runtime import Runtime
 from ketch.engine.tools import Access, Invocation, Parameters, Tool, ToolResult, prose
+from ketch.engine.workspace import Workspace
 from ketch.errors import ToolError
 from ketch.features.files import textfile
 from ketch.features.files.paging import read_page
@@ -37,6 +37,7 @@ class ReadParameters(Parameters, frozen=True):
 class Read:
     def __init__(self, runtime: Runtime, seen: SeenFiles) -> None:
         self._workspace = runtime.workspace
+        self._secrets = runtime.secrets
         self._seen = seen
         self._cap = runtime.tools.cap(READ_CAP_BYTES)
 
@@ -66,11 +67,12 @@ class Read:
 
     def _read(self, given: ReadParameters, path: Path, stop: threading.Event) -> ToolResult:
         if path.is_dir():
-            return ToolResult(_listing(path))
+            return ToolResult(_listing(path, self._workspace))
         size = textfile.require_regular(path, given.file_path).st_size
         with path.open("rb") as file:
             start = file.read(_LOADED_BYTES + 1)
         encoding = textfile.require_text(start, given.file_path, size)
+        self._notice_private_keys(start)
         digest = textfile.digest(start) if len(start) <= _LOADED_BYTES else None
         if digest and given.offset is None and given.limit is None:
             text = well_formed(start[len(encoding.bom) :].decode(encoding.codec, "replace"))
@@ -78,6 +80,11 @@ class Read:
                 shown = text if text.strip() else "(The file is empty or blank.)"
                 return ToolResult(shown, on_delivered=partial(self._seen.saw_whole, path, digest))
         return self._paged(given, path, encoding, digest, stop)
+
+    def _notice_private_keys(self, start: bytes) -> None:
+        """A page may begin below the line that marks one."""
+        if b"PRIVATE KEY-----" in start:
+            self._secrets.redact(start.decode("utf-8", "replace"))
 
     def _paged(
         self,
@@ -105,9 +112,9 @@ class Read:
         return ToolResult(text, on_delivered=mark_seen)
 
 
-def _listing(folder: Path) -> str:
-    with os.scandir(folder) as entries:
-        names = sorted(entry.name + ("/" if Path(entry).is_dir() else "") for entry in entries)
+def _listing(folder: Path, workspace: Workspace) -> str:
+    shown = [path for path in folder.iterdir() if not workspace.hidden_by(path)]
+    names = sorted(path.name + ("/" if path.is_dir() else "") for path in shown)
     more = len(names) - _MAX_FOLDER_ENTRIES
     footer = [f"[{more} more. Narrow it with Glob.]"] if more > 0 else []
     return "\n".join(names[:_MAX_FOLDER_ENTRIES] + footer) or "(The folder is empty.)"

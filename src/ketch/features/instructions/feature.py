@@ -13,7 +13,7 @@ LEAN_CHARACTERS = 600
 
 
 async def start(runtime: Runtime) -> None:
-    loader = Loader(runtime.config)
+    loader = Loader(runtime.config, runtime.workspace)
     instructions = _Instructions(runtime, loader, await asyncio.to_thread(loader.at_start))
     runtime.seams.system_sections.append(instructions.system_section)
     runtime.seams.turn_openers.append(instructions.announce_changes)

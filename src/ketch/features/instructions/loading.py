@@ -9,6 +9,7 @@ import msgspec
 from ketch.config import frontmatter, userfiles
 from ketch.config.layers import Configuration
 from ketch.config.paths import absolute
+from ketch.engine.workspace import Workspace
 from ketch.errors import UsageError
 from ketch.text import well_formed
 
@@ -35,8 +36,9 @@ class Instruction(msgspec.Struct, frozen=True):
 class Loader:
     """Reads files, so call it off the event loop. No file is loaded twice."""
 
-    def __init__(self, config: Configuration) -> None:
+    def __init__(self, config: Configuration, workspace: Workspace) -> None:
         self._config = config
+        self._workspace = workspace
         self._root = config.paths.project
         self._seen: set[Path] = set()
         self.visited_folders: set[Path] = set()
@@ -94,8 +96,12 @@ class Loader:
         real = absolute(path)
         if real in self._seen or not os.path.lexists(path):
             return None
+        if rule := self._workspace.hidden_by(real):
+            raise UsageError(f"{real} is hidden by {rule}.")
         if from_project and not self._config.trusted and not real.is_relative_to(self._root):
-            raise UsageError(f"{real} is outside the project, which needs --trust.")
+            raise UsageError(
+                f"{real} is outside the project, which needs `ketch trust` or --trust."
+            )
         self._seen.add(real)
         return userfiles.read_text(real)
 

@@ -95,6 +95,7 @@ class _Server:
             stdin=pipe,
             stdout=pipe,
             stderr=pipe,
+            env=self._runtime.workspace.environ,
             start_new_session=True,  # Ctrl+C cancels a turn, and must not unload the model
         )
         assert process.stdin is not None and process.stderr is not None

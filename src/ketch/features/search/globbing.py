@@ -58,6 +58,7 @@ class Glob:
 
     def _report(self, folder: Path, listing: bytearray, readings: list[str]) -> str:
         found = _newest_matches(folder, bytes(listing), readings)
+        found = [path for path in found if not self._workspace.hidden_by(path)]
         rows = [self._workspace.shown(path) for path in found[:MAX_FILES]]
         if len(found) > MAX_FILES:
             rows.append(f"[{len(found) - MAX_FILES} more. Narrow the pattern.]")

@@ -1,5 +1,6 @@
 """The Grep tool."""
 
+import asyncio
 import os
 import re
 from contextlib import aclosing
@@ -23,6 +24,12 @@ _MODE_FLAGS = {
     "content": ["--line-number", "--heading", "--max-columns=400", "--max-columns-preview"],
     "files_with_matches": ["--files-with-matches"],
     "count": ["--count"],
+}
+# By mode: what follows a file's name, and what parts the two. Each line of content has a number.
+_AFTER_NAME = {
+    "content": (rb".*?(?:\n\r?\n|\Z)", b"\n"),
+    "files_with_matches": (b"", b"\n"),
+    "count": (rb"[^\n]*\n?", b":"),
 }
 
 
@@ -79,6 +86,9 @@ class Grep:
             raise ToolError(f"There is no file or folder {given.path or path}.")
         cwd = workspace.cwd if workspace.cwd.is_dir() else Path("/")
         target = f"./{path.relative_to(cwd)}" if path.is_relative_to(cwd) else str(path)
+        may_reach_hidden = bool(workspace.hidden) and path.is_dir()
+        if may_reach_hidden:
+            arguments.append("--null")
         output = bytearray()
         footer = ""
         search = ripgrep.stream(arguments, target.removesuffix("/."), cwd, workspace.environ)
@@ -88,6 +98,8 @@ class Grep:
                 if len(output) > MAX_OUTPUT_BYTES:
                     footer = f"[Stopped at {human_size(MAX_OUTPUT_BYTES)}. Narrow the search.]\n"
                     break
+        if may_reach_hidden:
+            output = await asyncio.to_thread(self._without_hidden, output, given.output_mode, cwd)
         # With --crlf, ripgrep ends its own lines that way too.
         text = decode_output(bytes(output)).replace("\r\n", "\n").replace("\n./", "\n")
         text = text.removeprefix("./").rstrip("\n")
@@ -95,6 +107,15 @@ class Grep:
             rows = text.split("\n", given.head_limit)[: given.head_limit]
             text = "\n".join([*rows, "[There is more, beyond head_limit.]"])
         return ToolResult(footer + text or "No matches.")
+
+    def _without_hidden(self, output: bytearray, mode: str, cwd: Path) -> bytearray:
+        """From output in which a NUL ends each file's name, to the usual form."""
+        rest_of_file, separator = _AFTER_NAME[mode]
+        kept = bytearray()
+        for found in re.finditer(rb"(?s)([^\0]*)\0(%s)|.+" % rest_of_file, output):
+            if found[1] and not self._workspace.hidden_by(cwd / os.fsdecode(bytes(found[1]))):
+                kept += found[1] + separator + found[2]
+        return kept
 
 
 def _arguments(given: GrepParameters) -> list[str]:

@@ -16,6 +16,7 @@ from ketch.engine.schemas import UNADVERTISED
 from ketch.engine.tools import (
     COMMAND_CAP_BYTES,
     Access,
+    Confinement,
     Invocation,
     Parameters,
     Tool,
@@ -38,6 +39,7 @@ _UNATTENDED = {
     **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR"), "false"),
     "AWS_PAGER": "",
     "GIT_TERMINAL_PROMPT": "0",
+    "GIT_OPTIONAL_LOCKS": "0",  # or `git status` writes the index
     "DEBIAN_FRONTEND": "noninteractive",
     "NO_COLOR": "1",
     "TERM": "dumb",
@@ -51,6 +53,8 @@ class BashParameters(Parameters, frozen=True):
     workdir: str | None = None
     run_in_background: bool = False
     description: Annotated[str, UNADVERTISED] = ""
+    # The model hears of it when the sandbox stops a command.
+    sandbox: Annotated[bool, UNADVERTISED] = True
 
 
 class Bash:
@@ -59,6 +63,7 @@ class Bash:
         self._workspace = runtime.workspace
         self._jobs = jobs
         self._environ = runtime.workspace.environ | _UNATTENDED
+        self._environ.pop("CDPATH", None)  # `cd` must go where its argument says
         self._definitions = b""
         self._needs_init = bool(runtime.settings.shell_init.strip())
         self._cap = runtime.tools.cap(COMMAND_CAP_BYTES) - STATUS_BYTES
@@ -78,7 +83,9 @@ class Bash:
         if "\0" in given.command:
             raise ToolError("A command cannot hold a NUL character. Write it as $'\\0' or \\000.")
         workdir = self._workspace.resolve(given.workdir or ".")
-        return Access(given.command, command=given.command, workdir=workdir)
+        return Access(
+            given.command, command=given.command, workdir=workdir, leaves_sandbox=not given.sandbox
+        )
 
     async def _run(self, given: BashParameters, call: Invocation) -> ToolResult:
         self._require_folder(given, call.access.workdir or self._workspace.cwd)
@@ -87,7 +94,15 @@ class Bash:
         if given.run_in_background:
             self._jobs.require_room()
         cwd = self._workspace.resolve(given.workdir or ".")
-        process = await self._start(given.command, cwd)
+        process = await self._start(given.command, cwd, call.confinement)
+        try:
+            return await self._see_through(given, call, process)
+        finally:
+            call.outlives_result = not process.ended.done()
+
+    async def _see_through(
+        self, given: BashParameters, call: Invocation, process: ShellProcess
+    ) -> ToolResult:
         if given.run_in_background:
             return await self._to_background(given, process, "Started")
         timeout = given.timeout / 1000 if given.timeout else None
@@ -111,9 +126,13 @@ class Bash:
         vanished, workspace.cwd = workspace.cwd, workspace.root
         raise ToolError(f"Not run: {vanished} no longer exists. Now in {workspace.root}.")
 
-    async def _start(self, command: str, cwd: Path) -> ShellProcess:
-        capture = Capture(self._runtime.outputs.new_path(), self._runtime.settings.max_spill_bytes)
-        launch = Launch(command, ShellState(cwd, self._definitions), self._environ)
+    async def _start(
+        self, command: str, cwd: Path, confinement: Confinement | None = None
+    ) -> ShellProcess:
+        runtime = self._runtime
+        limit = runtime.settings.max_spill_bytes
+        capture = Capture(runtime.outputs.new_path(), limit, runtime.secrets)
+        launch = Launch(command, ShellState(cwd, self._definitions), self._environ, confinement)
         return await ShellProcess.start(launch, capture)
 
     async def _initialise(self, call: Invocation) -> None:

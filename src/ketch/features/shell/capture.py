@@ -4,6 +4,7 @@ import asyncio
 from pathlib import Path
 
 from ketch.engine.excerpts import EXCERPT_BYTES, decode_output, excerpt, looks_binary
+from ketch.engine.secrets import RedactedStream, Secrets
 from ketch.store.outputs import append_output
 from ketch.text import human_size
 
@@ -12,24 +13,35 @@ _TAIL_BYTES = 16_000
 
 
 class Capture:
-    def __init__(self, path: Path, max_stored_bytes: int) -> None:
+    def __init__(self, path: Path, max_stored_bytes: int, secrets: Secrets) -> None:
         self.path = path
         self.size = 0
         self.tail = b""
         self._max_stored_bytes = max_stored_bytes
+        self._stream = RedactedStream(secrets)
         self._accepted = 0
         self._unwritten = bytearray()
         self._store_error: OSError | None = None
         self._writing = asyncio.Lock()
 
     async def write(self, chunk: bytes) -> None:
+        if self._accepted < self._max_stored_bytes:
+            self._add(self._stream.feed(chunk))
+        else:
+            self.size += self._stream.skip(chunk, 2 * _TAIL_BYTES)
+        if len(self._unwritten) >= _BATCH_BYTES:
+            await self.flush()
+
+    def settle(self) -> None:
+        """Take in the unfinished line that redaction is holding back."""
+        self._add(self._stream.finish())
+
+    def _add(self, chunk: bytes) -> None:
         self.size += len(chunk)
         self.tail = (self.tail + chunk[-_TAIL_BYTES:])[-_TAIL_BYTES:]
         kept = chunk[: self._max_stored_bytes - self._accepted]
         self._accepted += len(kept)
         self._unwritten += kept
-        if len(self._unwritten) >= _BATCH_BYTES:
-            await self.flush()
 
     async def flush(self) -> None:
         async with self._writing:
@@ -43,6 +55,7 @@ class Capture:
 
     async def text(self, cap_bytes: int, since: int = 0, quick: bool = False) -> str:
         """The output from byte `since` on: whole if it fits the cap, and else an excerpt."""
+        self.settle()
         wanted = self.size - since
         if wanted <= len(self.tail):
             data = self.tail[len(self.tail) - wanted :]

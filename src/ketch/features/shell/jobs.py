@@ -40,6 +40,7 @@ class Job(msgspec.Struct):
         return f"ended with exit code {self.process.exit_code}"
 
     async def new_output(self, cap_bytes: int) -> str:
+        self.process.capture.settle()
         since, self.seen = self.seen, self.process.capture.size
         return await self.process.capture.text(cap_bytes, since)
 
@@ -68,6 +69,7 @@ class Jobs:
 
     async def adopt(self, command: str, process: ShellProcess, is_leftover: bool = False) -> Job:
         self._count += 1
+        process.capture.settle()
         seen = process.capture.size if is_leftover else 0
         job = Job(f"job{self._count}", command, process, is_leftover, seen)
         self._jobs[job.id] = job

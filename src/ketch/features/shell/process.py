@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 import signal
 import sys
 from contextlib import ExitStack, suppress
@@ -12,8 +11,8 @@ from typing import BinaryIO
 
 import msgspec
 
-from ketch.engine.tools import prose
-from ketch.errors import ToolError
+from ketch.engine import programs
+from ketch.engine.tools import Confinement, prose
 from ketch.features.shell.capture import Capture
 from ketch.features.shell.family import Family
 
@@ -36,6 +35,7 @@ class Launch(msgspec.Struct, frozen=True):
     state: ShellState
     # The same for every command. What commands export takes effect only inside the shell.
     environ: dict[str, str]
+    confinement: Confinement | None = None
 
     def script(self) -> bytes:
         names = [name for name in self.environ if name.isascii() and name.isidentifier()]
@@ -52,7 +52,9 @@ class ShellProcess:
         exchange: BinaryIO,
         state_offset: int,
         capture: Capture,
+        confinement: Confinement | None,
     ) -> None:
+        self._confinement = confinement
         self.capture = capture
         self.final_state: ShellState | None = None
         self._process = process
@@ -82,12 +84,17 @@ class ShellProcess:
     async def _launch(cls, launch: Launch, capture: Capture) -> "ShellProcess":
         script = launch.script()
         with ExitStack() as always, ExitStack() as on_failure:
+            launcher = []
+            if launch.confinement is not None:
+                on_failure.callback(launch.confinement.leave)
+                launcher = await asyncio.to_thread(launch.confinement.enter)
             exchange = on_failure.enter_context(_scratch_file(script))
             pipe, child_end = os.pipe()
             always.callback(os.close, child_end)
             on_failure.callback(os.close, pipe)
             process = await asyncio.create_subprocess_exec(
-                *(_bash(), "--norc", "-c", _wrapper(), "bash"),
+                *launcher,
+                *(programs.bash(), "--norc", "-c", _wrapper(), "bash"),
                 stdin=exchange,
                 stdout=child_end,
                 stderr=child_end,
@@ -97,7 +104,7 @@ class ShellProcess:
             )
             on_failure.pop_all()
         os.set_blocking(pipe, False)
-        return cls(process, pipe, exchange, len(script), capture)
+        return cls(process, pipe, exchange, len(script), capture, launch.confinement)
 
     @property
     def exit_code(self) -> int | None:
@@ -132,6 +139,8 @@ class ShellProcess:
             self.exited.set()
             self._exchange.close()
             os.close(self._pipe)
+            if self._confinement is not None:
+                await asyncio.to_thread(self._confinement.leave)
 
     async def _outlast_family(self) -> None:
         """Wait for children that closed their output. Nothing announces their end."""
@@ -167,14 +176,6 @@ class ShellProcess:
                 return False
             await self.capture.write(chunk)
         return True
-
-
-@cache
-def _bash() -> str:
-    path = shutil.which("bash") or shutil.which("bash", path=os.defpath)
-    if path is None:
-        raise ToolError("bash is not installed. Install it with the system's package manager.")
-    return path
 
 
 @cache

@@ -8,6 +8,7 @@ from ketch.config.layers import Configuration
 from ketch.config.paths import Paths
 from ketch.frontends.cli import console
 from ketch.frontends.cli.parser import Parser
+from ketch.store.ledger import Ledger, SessionRecord
 
 
 def with_json(parser: Parser) -> Parser:
@@ -20,9 +21,18 @@ def paths_of(options: argparse.Namespace) -> Paths:
     return Paths.discover(options.cwd, os.environ)
 
 
-def configuration(options: argparse.Namespace) -> Configuration:
-    config = layers.load(paths_of(options), os.environ, {}, trust=options.trust, bare=options.bare)
+def configuration(
+    options: argparse.Namespace, flags: dict[str, object] | None = None
+) -> Configuration:
+    paths = paths_of(options)
+    config = layers.load(paths, os.environ, flags or {}, trust=options.trust, bare=options.bare)
     return with_warnings_shown(config)
+
+
+async def chosen_session(
+    options: argparse.Namespace, ledger: Ledger, paths: Paths
+) -> SessionRecord:
+    return await (ledger.latest(paths.project) if options.id is None else ledger.find(options.id))
 
 
 def with_warnings_shown(config: Configuration) -> Configuration:

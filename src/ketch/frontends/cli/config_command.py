@@ -69,15 +69,18 @@ def _set(options: argparse.Namespace) -> None:
     path, annotation = editing.parse_key(options.key)
     value = value_from_text(options.value, annotation)
     file = (paths.project_config if options.project else paths.home) / "settings.json"
-    if not options.project:
+    applies = True
+    if options.project:
+        applies = editing.set_in_project(paths, file.name, path, value)
+    else:
         make_private_folder(paths.home)
-    editing.set_value(file, path, value, new_mode=0o666 if options.project else 0o600)
+        editing.set_value(file, path, value)
     if options.json:
         console.say_json({"key": options.key, "file": well_formed(str(file))})
     else:
         console.say(f"Set {options.key} in {file}")
-    if options.project and layers.needs_trust(path[0], value, None):
-        console.note(f"ketch: a project's {path[0]} applies only with --trust.")
+    if not applies:
+        console.note("ketch: parts of that file are ignored until you run `ketch trust`.")
 
 
 def _schema(_options: argparse.Namespace) -> None:

@@ -5,6 +5,7 @@ import math
 from typing import NamedTuple, NoReturn, get_args
 
 from ketch import __version__
+from ketch.config import rules
 from ketch.config.settings import PermissionMode
 from ketch.errors import UsageError
 
@@ -17,10 +18,13 @@ class Subcommand(NamedTuple):
 SUBCOMMANDS = {
     "run": Subcommand("run", "run one turn and exit"),
     "config": Subcommand("config_command", "show or change settings"),
-    "session": Subcommand("session_command", "list, show, export or delete sessions"),
+    "session": Subcommand("session_command", "list, show, diff, undo, export or delete sessions"),
+    "permissions": Subcommand("permissions_command", "list the rules, or explain a verdict"),
+    "trust": Subcommand("trust_command", "let this project's settings apply"),
+    "audit": Subcommand("audit_command", "list tool calls, and who allowed each"),
     "init": Subcommand("init_command", "add ketch's files to this project"),
     "doctor": Subcommand("doctor_command", "check the installation and the settings"),
-    "gc": Subcommand("gc_command", "delete old stored outputs"),
+    "gc": Subcommand("gc_command", "delete old stored outputs and checkpoints"),
 }
 _SHARED_SWITCHES = ("-v", "--verbose", "--trust", "--bare")
 
@@ -44,6 +48,36 @@ class Parser(argparse.ArgumentParser):
         add("--trust", action="store_true", help="apply all of the project's settings")
         add("--bare", action="store_true", help="ignore the settings and instructions in home")
         add("-v", "--verbose", action="store_true", help="show more, and log tracebacks")
+
+    def add_permissions(self) -> None:
+        add = self.add_argument
+        modes = get_args(PermissionMode)
+        add("--permission-mode", choices=modes, metavar="MODE", help=", ".join(modes))
+        add(
+            *("--yolo", "--dangerously-skip-permissions"),
+            dest="permission_mode",
+            action="store_const",
+            const="bypassPermissions",
+            help="run every call without asking",
+        )
+        for verb, flag in (("allow", "allowed"), ("refuse", "disallowed")):
+            add(
+                *(f"--{flag}-tools", f"--{flag}Tools"),
+                action="extend",
+                type=rules.split_short_forms,
+                default=[],
+                metavar="RULES",
+                help=f'{verb} calls that match, as in "Edit,Bash(git *)"',
+            )
+
+
+def permission_settings(options: argparse.Namespace) -> dict[str, object]:
+    lists = {"allow": options.allowed_tools, "deny": options.disallowed_tools}
+    named = {
+        "permissionMode": options.permission_mode,
+        "permissions": any(lists.values()) and lists,
+    }
+    return {key: value for key, value in named.items() if value}
 
 
 def split_subcommand(arguments: list[str]) -> tuple[str, list[str]]:
@@ -76,7 +110,7 @@ def run_options(arguments: list[str]) -> argparse.Namespace:
 
 
 def run_parser() -> Parser:
-    listing = "\n".join(f"  {name:<9}{each.summary}" for name, each in SUBCOMMANDS.items())
+    listing = "\n".join(f"  {name:<13}{each.summary}" for name, each in SUBCOMMANDS.items())
     parser = Parser(
         "ketch",
         "A coding agent. With a prompt it runs one turn and exits; without one it is interactive.",
@@ -91,15 +125,7 @@ def run_parser() -> Parser:
     add("-c", "--continue", dest="latest", action="store_true", help="resume the latest session")
     add("--new", action="store_true", help="start a new session, despite -c or -r")
     add("--fork", action="store_true", help="work on a copy of the resumed session")
-    modes = get_args(PermissionMode)
-    add("--permission-mode", choices=modes, metavar="MODE", help=", ".join(modes))
-    add(
-        *("--yolo", "--dangerously-skip-permissions"),
-        dest="permission_mode",
-        action="store_const",
-        const="bypassPermissions",
-        help="run every call without asking",
-    )
+    parser.add_permissions()
     add("--max-turns", type=_count, metavar="N", help="stop after N model calls")
     add("--budget", type=_dollars, metavar="USD", help="stop once this much is spent")
     add("--timeout", type=_seconds, metavar="TIME", help="stop after 90, 90s, 5m or 1h")

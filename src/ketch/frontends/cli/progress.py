@@ -36,6 +36,8 @@ class ProgressPrinter:
                 self._line(f"Retry {event.attempt} in {wait}: {event.reason}", _YELLOW)
             case events.Notice():
                 self._line(f"ketch: {event.text}", _YELLOW if event.level == "warning" else None)
+            case events.ModeChanged():
+                self._line(f"ketch: the mode is now {event.mode}.")
             case events.Progress():
                 self._show_bar(event)
             case events.Result():

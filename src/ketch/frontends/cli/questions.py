@@ -6,9 +6,10 @@ import sys
 import termios
 import time
 
+from ketch.config import trust
+from ketch.config.layers import Configuration
 from ketch.config.paths import Paths
 from ketch.errors import UsageError
-from ketch.events import ApprovalRequest
 from ketch.frontends.cli import console
 from ketch.llm.routing import LOCAL, NoProviderError, presets
 from ketch.store.ledger import Ledger
@@ -31,21 +32,19 @@ async def read_line(question: str) -> str | None:
     return data.decode("utf-8", "replace").strip() if data else None
 
 
-async def approve(request: ApprovalRequest) -> bool:
-    await asyncio.sleep(0)  # lets the call's own line be printed first
-    # Keys that were typed before the question are no answer to it.
+async def confirm(question: str) -> bool:
+    return (await read_line(f"{question} [y/N] ") or "").lower() in ("y", "yes")
+
+
+def offer_trust(config: Configuration) -> bool:
+    console.note(f"{config.paths.project} has settings that can run programs or widen rights.")
+    for part in config.untrusted:
+        console.note(str(part))
     termios.tcflush(sys.stdin, termios.TCIFLUSH)
-    for name, value in request.input.items():
-        text = (
-            str(value).encode("unicode_escape").decode() if _hides_text(str(value)) else str(value)
-        )
-        console.note(f"  {name}: " + text.replace("\n", "\n    "))
-    answer = await read_line(f"{request.reason}. Allow? [y/N] ")
-    return (answer or "").lower() in ("y", "yes")
-
-
-def _hides_text(text: str) -> bool:
-    return not text.replace("\n", "").replace("\t", "").isprintable()
+    is_trusted = asyncio.run(confirm("Trust this project?"))
+    if is_trusted:
+        trust.grant(config.paths, config.untrusted)
+    return is_trusted
 
 
 async def pick_session(paths: Paths) -> str:

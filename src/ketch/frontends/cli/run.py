@@ -6,10 +6,10 @@ import os
 from typing import Any
 
 from ketch.api import Session
-from ketch.config import jsonc, userfiles
+from ketch.config import jsonc, layers, userfiles
 from ketch.config.paths import Paths, absolute
 from ketch.errors import KetchError, UsageError
-from ketch.frontends.cli import console, oneshot, parser, questions, stdin
+from ketch.frontends.cli import answering, console, oneshot, parser, questions, stdin
 from ketch.llm.routing import NoProviderError
 
 
@@ -21,6 +21,8 @@ def main(arguments: list[str]) -> int:
         is_one_shot = options.print or options.prompt or options.output_format != "text"
         if not prompt.strip() and (is_one_shot or not console.is_terminal()):
             raise UsageError('There is no prompt. Run `ketch "what to do"`, or pipe one in.')
+        if console.is_terminal() and not options.trust:
+            _offer_trust(options)
         try:
             return asyncio.run(_run(options, prompt, {}))
         except NoProviderError:
@@ -30,6 +32,12 @@ def main(arguments: list[str]) -> int:
     except KetchError as error:
         oneshot.report_failed_start(error, options.output_format)
         raise
+
+
+def _offer_trust(options: argparse.Namespace) -> None:
+    config = layers.load(Paths.discover(options.cwd, os.environ), os.environ, {}, bare=options.bare)
+    if config.untrusted:
+        questions.offer_trust(config)
 
 
 async def _run(options: argparse.Namespace, prompt: str, settings: dict[str, object]) -> int:
@@ -45,20 +53,20 @@ async def _run(options: argparse.Namespace, prompt: str, settings: dict[str, obj
 
 def _session(options: argparse.Namespace, settings: dict[str, object]) -> Session:
     limits = {"maxTurns": options.max_turns, "maxBudget": options.budget}
+    settings = settings | parser.permission_settings(options)
     resume = options.latest if options.resume is None else options.resume
     return Session(
         cwd=options.cwd,
         model=options.model,
         resume=False if options.new else resume,
         fork=options.fork and not options.new,
-        permission_mode=options.permission_mode,
         add_dirs=[absolute(path) for path in options.add_dir],
         settings=settings | {key: value for key, value in limits.items() if value is not None},
         timeout=options.timeout,
         context=_context(options.context),
         append_system_prompt=options.append_system_prompt,
         json_schema=_read_schema(options.json_schema) if options.json_schema else None,
-        approve=questions.approve if console.is_terminal() else None,
+        respond=answering.respond if console.is_terminal() else None,
         trust=options.trust,
         bare=options.bare,
     )

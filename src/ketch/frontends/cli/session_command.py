@@ -7,9 +7,9 @@ import time
 
 from ketch.config.paths import Paths
 from ketch.engine.transcript import Transcript
-from ketch.frontends.cli import common, console
+from ketch.frontends.cli import common, console, undo_commands
 from ketch.frontends.cli.parser import Parser
-from ketch.store.ledger import Ledger, SessionRecord
+from ketch.store.ledger import Ledger
 
 _SHOWN_RESULT_LINES = 12
 
@@ -27,9 +27,10 @@ def main(arguments: list[str]) -> int:
         action = common.with_json(actions.add_parser(name, help=summary))
         action.add_argument("id", nargs="?", help="default: this project's latest")
         action.set_defaults(run=_show, result_lines=result_lines)
-    delete = common.with_json(actions.add_parser("delete", help="delete one, and its outputs"))
+    delete = common.with_json(actions.add_parser("delete", help="delete one, with all its data"))
     delete.add_argument("id")
     delete.set_defaults(run=_delete)
+    undo_commands.add_to(actions)
     asyncio.run(_with_ledger(parser.parse_args(arguments)))
     return 0
 
@@ -39,10 +40,6 @@ async def _with_ledger(options: argparse.Namespace) -> None:
     # Looking must not create a ledger.
     async with Ledger.open(paths.ledger if paths.ledger.exists() else None) as ledger:
         await options.run(options, ledger, paths)
-
-
-async def chosen(options: argparse.Namespace, ledger: Ledger, paths: Paths) -> SessionRecord:
-    return await (ledger.latest(paths.project) if options.id is None else ledger.find(options.id))
 
 
 async def _list(options: argparse.Namespace, ledger: Ledger, paths: Paths) -> None:
@@ -59,7 +56,7 @@ async def _list(options: argparse.Namespace, ledger: Ledger, paths: Paths) -> No
 
 
 async def _show(options: argparse.Namespace, ledger: Ledger, paths: Paths) -> None:
-    transcript = await Transcript.load(ledger, await chosen(options, ledger, paths))
+    transcript = await Transcript.load(ledger, await common.chosen_session(options, ledger, paths))
     if options.json:
         console.say_json(transcript.export(), indent=True)
     else:
@@ -69,8 +66,9 @@ async def _show(options: argparse.Namespace, ledger: Ledger, paths: Paths) -> No
 async def _delete(options: argparse.Namespace, ledger: Ledger, paths: Paths) -> None:
     record = await ledger.find(options.id)
     await ledger.delete(record.id)
-    if (paths.outputs / record.id).exists():
-        await asyncio.to_thread(shutil.rmtree, paths.outputs / record.id)
+    for folder in (paths.outputs / record.id, paths.checkpoints / "contents" / record.id):
+        if folder.exists():
+            await asyncio.to_thread(shutil.rmtree, folder)
     if options.json:
         console.say_json({"deleted": record.id})
     else:

@@ -15,7 +15,18 @@ from ketch.features.safety.shell.table import Entry, Wrapper
 _SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/sbin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin")
 _VERSIONED = re.compile(r"(python|pip)[\d.]*|(mkfs)\.\w+")
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh")
-_ANSWERS_VERSION = {"node", "rustc", "gcc", "g++", "clang", "make", "ruby", "perl", "curl", *_SHELLS}
+_ANSWERS_VERSION = {
+    "node",
+    "rustc",
+    "gcc",
+    "g++",
+    "clang",
+    "make",
+    "ruby",
+    "perl",
+    "curl",
+    *_SHELLS,
+}
 # These hand over to a version that the project names.
 _VERSION_RUNS_PROJECT = {"yarn", "pnpm", "gradle", "gradlew", "mvn", "mvnw", "pytest", "py.test"}
 _HARMLESS_VARIABLE = re.compile(
@@ -245,7 +256,9 @@ def _judge_wrapper(row: Wrapper, name: list[Word], rest: list[Word], place: Plac
     rest = rest[row.operands :]
     prefix = " ".join(word.text for word in written[: len(written) - len(rest)])
     if kind == "xargs":
-        rest = _with_xargs_input(rest, values.get("-I"), place.stdin_is_listing and "-d" not in values)
+        rest = _with_xargs_input(
+            rest, values.get("-I"), place.stdin_is_listing and "-d" not in values
+        )
     parts = judge(rest, place) if rest else [Part(prefix, Risk.SAFE)]
     risk = Risk[row.risk.upper()]
     if strange:
@@ -286,7 +299,9 @@ def _judge_shell(words: list[Word], place: Place) -> list[Part]:
         return [part]  # a script file, like any other program
     else:
         script = None if place.stdin is None else Word(place.stdin)
-    inner = place.parse(script.text if script.is_known else script.text.strip("\"'")) if script else []
+    inner = (
+        place.parse(script.text if script.is_known else script.text.strip("\"'")) if script else []
+    )
     is_plain = name in ("sh", "bash") and all(re.fullmatch(r"-[ceux]+", flag) for flag in flags)
     if script and script.is_known and is_plain and takes_string and inner:
         return inner

@@ -1,6 +1,6 @@
 """Whether even a reading git command would start a program that the repository names."""
 
-# ruff: noqa: PTH - this runs for each git command, and pathlib is several times slower
+# This runs for each git command, and pathlib is several times slower.
 import os
 import re
 from pathlib import Path

@@ -1,6 +1,7 @@
 """Checks of the small languages that some commands take as an argument."""
 
 import re
+from itertools import pairwise
 
 # Brackets are matched as sed does, since a delimiter inside them ends nothing.
 _REGEX = r"(?:\\.|\[\^?\]?(?:\[:\w+:\]|[^\[\]\n])*+\]|(?!{0})[^\\\[\n])*+"
@@ -13,7 +14,7 @@ _PRINTING_STEP = re.compile(
 
 
 def sed_only_prints(arguments: list[str]) -> bool:
-    after_flag = [b for a, b in zip(arguments, arguments[1:], strict=False) if a in ("-e", "-ne")]
+    after_flag = [b for a, b in pairwise(arguments) if a in ("-e", "-ne")]
     operands = [each for each in arguments if not each.startswith("-")]
     return all(_only_prints(script) for script in after_flag or operands[:1])
 

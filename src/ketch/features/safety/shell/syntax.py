@@ -110,7 +110,9 @@ class _Walker:
         if kind in _SEQUENCES and not source(node).startswith("(("):
             return self._sequence(node, cwds)
         if kind in ("subshell", "command_substitution", "process_substitution"):
-            if source(node).lstrip().startswith("`") and re.search(r"\\|`.*`.*`", source(node), re.S):
+            if source(node).lstrip().startswith("`") and re.search(
+                r"\\|`.*`.*`", source(node), re.S
+            ):
                 self._unknown("it has nested backticks")
             self._sequence(node, cwds)
             return Outcome(cwds, cwds)

@@ -4,13 +4,12 @@ import re
 import tomllib
 from functools import cache
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 
+from ketch.engine.events import RiskName
 from ketch.features.safety.shell.model import Risk
 
-RiskName = Literal["safe", "project", "caution", "unknown", "destructive"]
 _LONGEST_NAME = 3
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ketch.features.files import lines
+from ketch.engine import lines
 
 _CONTEXT = 3
 MAX_LINES = 2000

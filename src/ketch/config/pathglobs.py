@@ -1,0 +1,75 @@
+"""The globs that rules name paths with. Each covers its matches and all that is inside them."""
+
+import re
+from functools import lru_cache
+from pathlib import Path
+
+import msgspec
+
+from ketch.config.paths import absolute
+from ketch.errors import UsageError
+
+
+class Anchored(msgspec.Struct, frozen=True):
+    """A real path, and a glob from there on. Without a glob it is the path itself."""
+
+    base: Path
+    glob: str = ""
+
+
+class PathGlob:
+    def __init__(self, pattern: str, root: Path, anywhere: bool = False) -> None:
+        """With `anywhere`, a bare name such as `.env` matches outside the project too."""
+        text = re.sub(r"(?<=.)(/\*\*)?/*$", "", pattern.strip())
+        self.is_bare = not text.startswith("~") and ("/" not in text or text.startswith("**/"))
+        self.is_bare &= text not in (".", "..")
+        readings = [text]
+        if self.is_bare:
+            readings.append(f"**/{text.removeprefix('**/')}")
+        elif text.startswith("//"):
+            readings = [text[1:]]
+        elif text.startswith("/") and text != "/":
+            readings.append(f".{text}")  # as Claude Code reads it
+        self.anchors = [_anchored(reading, root) for reading in readings]
+        self._matched = list(self.anchors)
+        if self.is_bare and anywhere:
+            self._matched.append(Anchored(Path("/"), self.anchors[-1].glob))
+        for anchor in self._matched:
+            _compiled(anchor.glob)
+
+    def covers(self, path: Path) -> bool:
+        name = f"{path}/"
+        for anchor in self._matched:
+            base = str(anchor.base).rstrip("/") + "/"
+            if name.startswith(base):
+                rest = name[len(base) : -1]
+                if not anchor.glob or any(each.match(rest) for each in _compiled(anchor.glob)):
+                    return True
+        return False
+
+
+def escaped(name: str) -> str:
+    return re.sub(r"[*?\[\]{}\\]", r"\\\g<0>", name)
+
+
+def _anchored(pattern: str, root: Path) -> Anchored:
+    steps = pattern.split("/")
+    fixed = []
+    while steps and not re.search(r"[*?\[{]", re.sub(r"\\.", "", steps[0])):
+        fixed.append(re.sub(r"\\(.)", r"\1", steps.pop(0)))
+    start = "/".join(fixed) or ("/" if pattern.startswith("/") else ".")
+    return Anchored(absolute(start, root), "/".join(steps))
+
+
+@lru_cache(maxsize=4096)
+def _compiled(pattern: str) -> list[re.Pattern[str]]:
+    if not pattern:
+        return []
+    from wcmatch import glob
+
+    flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB
+    try:
+        wanted, _ = glob.translate([pattern, f"{pattern}/**"], flags=flags)
+        return [re.compile(each) for each in wanted]
+    except Exception as error:  # the library's own error for too many alternatives is private
+        raise UsageError(f"The path pattern {pattern} cannot be used: {error}.") from error

@@ -1,0 +1,93 @@
+"""Permission rules from every layer, in one form and in the order in which they are tried."""
+
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+import msgspec
+
+from ketch.config.layers import Configuration, Layer
+from ketch.config.settings import Behavior, Settings
+
+READERS = ("Read", "Glob", "Grep")
+WRITERS = ("Edit", "Write")
+
+
+class Rule(msgspec.Struct, frozen=True):
+    tool: str
+    pattern: str | None
+    behavior: Behavior
+    layer: str
+    setting: str
+    sandbox: bool = True
+
+    def __str__(self) -> str:
+        shown = self.pattern if self.setting == "denyPaths" else self.short_form
+        return f"{shown} in {self.setting} ({self.layer})"
+
+    @property
+    def short_form(self) -> str:
+        return self.tool if self.pattern is None else f"{self.tool}({self.pattern})"
+
+    @property
+    def is_general(self) -> bool:
+        return self.pattern in (None, "*")
+
+    def names(self, tool: str) -> bool:
+        """A rule with a path is about reading or writing it, whichever tool does that."""
+        if self.pattern is not None and self.tool in WRITERS:
+            return tool in WRITERS
+        if self.pattern is not None and self.tool == "Read":
+            return tool in READERS
+        return fnmatchcase(tool, self.tool)
+
+
+def by_layer(config: Configuration) -> list[list[Rule]]:
+    layers = [list(_rules_of(layer)) for layer in config.layers]
+    return [rules for rules in layers if rules]
+
+
+def hiding_rules(config: Configuration) -> list[Rule]:
+    """The rules whose paths no tool may show. No allow rule makes an exception to them."""
+    return [
+        rule
+        for rules in by_layer(config)
+        for rule in rules
+        if rule.behavior == "deny" and rule.tool == "Read" and rule.pattern is not None
+    ]
+
+
+def from_short_form(text: str, behavior: Behavior, layer: str) -> Rule:
+    tool, _, rest = text.partition("(")
+    pattern = rest.removesuffix(")") or None
+    return Rule(tool.strip(), pattern, behavior, layer, f"permissions.{behavior}")
+
+
+def split_short_forms(text: str) -> list[str]:
+    """The rules in one flag's value, which commas or spaces part outside brackets."""
+    rules, depth = [""], 0
+    for character in text:
+        depth += {"(": 1, ")": -1}.get(character, 0)
+        if depth <= 0 and re.match(r"[,\s]", character):
+            rules.append("")
+        else:
+            rules[-1] += character
+    return [rule for rule in rules if rule]
+
+
+def _rules_of(layer: Layer) -> Iterator[Rule]:
+    if not {"denyTools", "denyPaths", "permissions", "permissionRules"} & layer.values.keys():
+        return
+    settings = msgspec.convert(layer.values, Settings)
+    for name in settings.deny_tools:
+        rule = from_short_form(name, "deny", layer.name)
+        yield msgspec.structs.replace(rule, setting="denyTools")
+    for path in settings.deny_paths:
+        yield Rule("Read", path, "deny", layer.name, "denyPaths")
+    behaviors: tuple[Behavior, ...] = ("deny", "ask", "allow")
+    for behavior in behaviors:
+        for text in getattr(settings.permissions, behavior):
+            yield from_short_form(text, behavior, layer.name)
+    for each in settings.permission_rules:
+        source = (layer.name, "permissionRules")
+        yield Rule(each.tool, each.pattern, each.behavior, *source, each.sandbox)

@@ -1,0 +1,1 @@
+"""Record what each call does to files, and take it back."""

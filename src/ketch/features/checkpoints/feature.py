@@ -1,0 +1,51 @@
+import asyncio
+import logging
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ketch.engine.runtime import Runtime
+from ketch.engine.toolpath import Before
+from ketch.engine.tools import Invocation
+
+if TYPE_CHECKING:
+    from ketch.features.checkpoints.recorder import Recorder
+
+log = logging.getLogger(__name__)
+
+
+async def start(runtime: Runtime) -> None:
+    if runtime.settings.checkpoints and runtime.settings.session_persist:
+        checkpoints = _Checkpoints(runtime)
+        runtime.tools.add_before(Before.CHECKPOINT, checkpoints.open_bracket)
+        runtime.seams.turn_openers.append(checkpoints.settle)
+        runtime.cleanup.push_async_callback(checkpoints.close)
+
+
+class _Checkpoints:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._recorder: Recorder | None = None
+
+    async def open_bracket(self, call: Invocation) -> None:
+        if call.tool.read_only or call.tool.internal or call.only_reads:
+            return
+        if self._recorder is None:
+            module = await asyncio.to_thread(import_module, "ketch.features.checkpoints.recorder")
+            self._recorder = module.Recorder(self._runtime)
+        await self._recorder.open(call)
+
+    async def settle(self) -> None:
+        if self._recorder is not None:
+            await self._recorder.settle()
+
+    async def close(self) -> None:
+        if self._recorder is None:
+            return
+        from ketch.features.checkpoints import pruning
+
+        await self._recorder.settle()
+        folder, days = self._runtime.config.paths.checkpoints, self._runtime.settings.retention_days
+        try:
+            await asyncio.to_thread(pruning.prune_daily, folder, days)
+        except OSError as error:
+            log.warning("Could not prune %s: %s", folder, error)

@@ -1,0 +1,1 @@
+"""The person's own commands, run when something happens."""

@@ -1,0 +1,1 @@
+"""Plan mode, and questions for the person."""

@@ -1,0 +1,50 @@
+"""What "always allow" offers, and keeping it."""
+
+import msgspec
+
+from ketch.config import editing, trust
+from ketch.config.paths import Paths
+from ketch.config.rules import Rule
+from ketch.features.safety.verdict import Verdict
+
+_FILE_NAME = "settings.local.json"
+_MAX_RULES = 5
+
+
+class Offer(msgspec.Struct, frozen=True):
+    rules: list[Rule]
+    trusts_project: bool
+
+    @classmethod
+    def to_spare(cls, verdict: Verdict) -> "Offer | None":
+        """None unless it would spare every question that the call raises."""
+        asking = verdict.deciding
+        rules = list(dict.fromkeys(finding.remedy for finding in asking if finding.remedy))
+        if len(rules) > _MAX_RULES or not all(f.remedy or f.wants_trust for f in asking):
+            return None
+        return cls(rules, any(finding.wants_trust for finding in asking))
+
+    def __str__(self) -> str:
+        rules = [rule.short_form + ("" if rule.sandbox else " unconfined") for rule in self.rules]
+        offers = [f"allow {', '.join(rules)}"] if rules else []
+        if self.trusts_project:
+            offers.append("trust this project, so that its tests, builds and linters run")
+        return "; ".join(offers)
+
+    def store(self, paths: Paths) -> bool:
+        """False if the rules will wait for trust, because of what else their file holds."""
+        if self.trusts_project:
+            trust.grant(paths, [])
+        applies = [_store_rule(paths, rule) for rule in self.rules]
+        ignore_file = paths.project_config / ".gitignore"
+        if self.rules and not ignore_file.exists() and not ignore_file.is_symlink():
+            ignore_file.write_text(f"{_FILE_NAME}\n")
+        return all(applies)
+
+
+def _store_rule(paths: Paths, rule: Rule) -> bool:
+    item: object = rule.short_form
+    if not rule.sandbox:
+        item = {"tool": rule.tool, "pattern": rule.pattern, "behavior": "allow", "sandbox": False}
+    key = tuple(rule.setting.split("."))
+    return editing.set_in_project(paths, _FILE_NAME, key, [item], append=True)

@@ -1,0 +1,48 @@
+"""Judge a call. This looks at the disk, so it runs off the event loop."""
+
+from ketch.engine.tools import Decision
+from ketch.features.safety import pathjudge
+from ketch.features.safety.rulebook import matches_text
+from ketch.features.safety.standing import Standing
+from ketch.features.safety.verdict import Finding, Subject, Verdict, allow_rule
+
+
+def judge(standing: Standing, subject: Subject, hook_said: Decision | None = None) -> Verdict:
+    if standing.mode == "deny":
+        return Verdict([Finding("deny", "the permission mode is deny")])
+    access = subject.access
+    if access.command is not None:
+        from ketch.features.safety.commandjudge import CommandJudge
+
+        command = CommandJudge(standing, subject)
+        return command.with_sandbox(_with_hook(command.verdict(), hook_said))
+    findings = [pathjudge.reading(standing, subject.tool, path) for path in access.reads]
+    findings += [pathjudge.writing(standing, subject.tool, path) for path in access.writes]
+    if not access.writes and not (access.reads and subject.read_only):
+        findings.append(_by_name(standing, subject))
+    return _with_hook(Verdict(findings), hook_said)
+
+
+def _by_name(standing: Standing, subject: Subject) -> Finding:
+    tool, mode = subject.tool, standing.mode
+    rule = standing.rules.decide(tool, lambda each: matches_text(each, [subject.access.summary]))
+    is_harmless = subject.read_only or subject.internal
+    if mode == "plan" and not is_harmless and (rule is None or rule.behavior != "deny"):
+        return Finding("deny", "the permission mode is plan")
+    if rule is not None:
+        return Finding.of(rule, tool)
+    if is_harmless:
+        return Finding("allow", f"{tool} changes nothing outside the session")
+    if standing.bypasses:
+        return Finding("allow", "the mode is bypassPermissions")
+    return Finding("ask", f"{tool} needs approval in {mode} mode", remedy=allow_rule(tool, None))
+
+
+def _with_hook(verdict: Verdict, said: Decision | None) -> Verdict:
+    """A hook can add a question, or answer one that only the mode raised."""
+    if said is None:
+        return verdict
+    if said.behavior == "allow":
+        verdict.findings = [f for f in verdict.findings if f.behavior == "deny" or f.is_firm]
+    verdict.findings.append(Finding(said.behavior, said.reason, "hook", is_firm=True))
+    return verdict

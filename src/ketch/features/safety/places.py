@@ -1,0 +1,50 @@
+"""The places that decide what ketch and git will run, and so are no ordinary files."""
+
+from pathlib import Path
+
+from ketch.config.layers import PROJECT_FILES
+from ketch.config.paths import Paths, absolute, shared_git_folder
+
+CONFIGURATION_NAMES = (".ketch", ".claude", ".claudio", ".agents", ".mcp.json")
+_GUARDED_NAMES = frozenset({".git", *CONFIGURATION_NAMES})
+
+
+def configuration_paths(paths: Paths) -> list[Path]:
+    """Where the project's configuration really is, since any of it may be a link."""
+    names = [*CONFIGURATION_NAMES, *(f".ketch/{name}" for name in PROJECT_FILES.values())]
+    return [absolute(name, paths.project) for name in names]
+
+
+def own_folders(paths: Paths) -> list[Path]:
+    """ketch's credentials and records."""
+    return list(dict.fromkeys((paths.home, paths.state)))
+
+
+def is_ketchs_own(paths: Paths, path: Path) -> bool:
+    in_project = path.is_relative_to(paths.project)
+    return any(
+        path.is_relative_to(folder) and not (in_project and _lies_within(paths.project, folder))
+        for folder in own_folders(paths)
+    )
+
+
+class Guarded:
+    def __init__(self, paths: Paths) -> None:
+        self._paths = paths
+        hooks = absolute(".git/hooks", paths.project)
+        self._real = [*configuration_paths(paths), hooks, shared_git_folder(paths.project) or hooks]
+
+    def name_in(self, path: Path) -> str | None:
+        """The guarded name that a resolved path lies under, if any."""
+        root = self._paths.project
+        steps = path.relative_to(root).parts if path.is_relative_to(root) else path.parts
+        for step in steps:
+            if step.lower() in _GUARDED_NAMES:  # many disks ignore case
+                return step
+        if is_ketchs_own(self._paths, path):
+            return self._paths.home.name
+        return next((real.name for real in self._real if path.is_relative_to(real)), None)
+
+
+def _lies_within(path: Path, folder: Path) -> bool:
+    return path != folder and path.is_relative_to(folder)

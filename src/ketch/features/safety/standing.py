@@ -1,0 +1,38 @@
+"""All that a verdict depends on, besides the call."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from ketch.config.layers import Configuration
+from ketch.config.settings import PermissionMode
+from ketch.engine.workspace import Workspace
+from ketch.features.safety.places import Guarded
+from ketch.features.safety.rulebook import RuleBook
+
+
+class Standing(msgspec.Struct):
+    config: Configuration
+    workspace: Workspace
+    rules: RuleBook
+    guarded: Guarded
+    mode: PermissionMode
+    is_trusted: bool
+    # True for the session's own stored outputs.
+    is_own_output: Callable[[Path], bool]
+
+    @classmethod
+    def of(
+        cls,
+        config: Configuration,
+        workspace: Workspace,
+        is_own_output: Callable[[Path], bool] = lambda _path: False,
+    ) -> "Standing":
+        rules, guarded = RuleBook(config), Guarded(config.paths)
+        mode = config.settings.permission_mode
+        return cls(config, workspace, rules, guarded, mode, config.trusted, is_own_output)
+
+    @property
+    def bypasses(self) -> bool:
+        return self.mode == "bypassPermissions"

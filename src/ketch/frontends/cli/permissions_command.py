@@ -1,0 +1,77 @@
+"""`ketch permissions`."""
+
+import argparse
+import os
+
+from ketch.config import rules
+from ketch.config.layers import Configuration
+from ketch.engine.tools import Access
+from ketch.engine.workspace import Workspace
+from ketch.features.safety.judge import judge
+from ketch.features.safety.standing import Standing
+from ketch.features.safety.verdict import Subject
+from ketch.frontends.cli import common, console, parser
+from ketch.frontends.cli.parser import Parser
+from ketch.text import well_formed
+
+_INTERNAL = ("Gateway", "TaskOutput", "TaskStop", "AskUser", "EnterPlanMode", "ExitPlanMode")
+
+
+def main(arguments: list[str]) -> int:
+    top = Parser("ketch permissions", "See which calls run, ask, or are refused. Nothing is run.")
+    actions = top.add_subparsers(required=True, metavar="ACTION")
+    listing = actions.add_parser("list", help="the rules in force, in the order they are tried")
+    explain = actions.add_parser("explain", help="the verdict on a call, and why")
+    explain.add_argument("tool")
+    explain.add_argument("subject", nargs="?", default="", help="a command or a path")
+    for action, run in ((listing, _list), (explain, _explain)):
+        common.with_json(action).set_defaults(run=run)
+        action.add_permissions()
+    options = top.parse_args(arguments)
+    flags = parser.permission_settings(options)
+    options.run(options, common.configuration(options, flags))
+    return 0
+
+
+def _list(options: argparse.Namespace, config: Configuration) -> None:
+    found = [rule for layer in rules.by_layer(config) for rule in layer]
+    if options.json:
+        console.say_json({"mode": config.settings.permission_mode, "rules": found}, indent=True)
+        return
+    console.say(f"mode  {config.settings.permission_mode}")
+    for rule in found:
+        console.say(f"{rule.behavior:<6}{rule}")
+
+
+def _explain(options: argparse.Namespace, config: Configuration) -> None:
+    workspace = Workspace(config, os.environ)
+    verdict = judge(
+        Standing.of(config, workspace), _subject(options.tool, options.subject, workspace)
+    )
+    findings = list(dict.fromkeys((f.behavior, well_formed(f.reason)) for f in verdict.findings))
+    risk = verdict.risk_name
+    if options.json:
+        report = {
+            "behavior": verdict.behavior,
+            "reason": well_formed(verdict.reason),
+            "risk": risk,
+            "sandboxed": verdict.is_confined,
+            "findings": [{"behavior": each, "reason": reason} for each, reason in findings],
+        }
+        console.say_json(report, indent=True)
+        return
+    details = [f"mode {config.settings.permission_mode}", *([f"class {risk}"] if risk else [])]
+    details += ["in the sandbox"] if verdict.is_confined else []
+    console.say(f"{verdict.behavior} ({', '.join(details)})")
+    for behavior, reason in findings:
+        console.say(f"  {behavior:<6}{reason}")
+
+
+def _subject(tool: str, text: str, workspace: Workspace) -> Subject:
+    if tool == "Bash":
+        return Subject(tool, Access(text, command=text, workdir=workspace.cwd))
+    if tool in rules.READERS:
+        return Subject(tool, Access(text, reads=[workspace.resolve(text)]), read_only=True)
+    if tool in rules.WRITERS:
+        return Subject(tool, Access(text, writes=[workspace.resolve(text)]))
+    return Subject(tool, Access(text), internal=tool in _INTERNAL)
