@@ -114,7 +114,7 @@ def test_a_file_loads_however_it_was_saved(paths, codec):
         ({"maxTurns": 0}, "maxTurns: Expected a whole number >= 1."),
         ({"sessionPersist": "no"}, "Expected true or false, got text."),
         ({"denyTools": "Bash"}, 'denyTools: Expected a list, as in ["a", "b"].'),
-        ({"denyTools": ["a", 1]}, "Expected text, got a whole number in item 2."),
+        ({"denyTools": ["a", 1]}, "denyTools.2: Expected text, got a whole number."),
         ({"providers": {"x": {"type": "y"}}}, "line 4: providers.x.type: Expected one of anthr"),
     ],
 )

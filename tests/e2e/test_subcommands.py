@@ -60,7 +60,11 @@ def test_config_show_names_layers_and_masks_keys(agent, cli, monkeypatch):
 
 
 def test_a_project_setting_that_needs_trust_says_so(agent, cli):
-    assert "--trust" in cli("config", "set", "--project", "permissionMode", "plan").err
+    assert cli("config", "set", "--project", "sandbox", "off").err == ""
+    assert cli("config", "get", "sandbox").out == "off\n"
+    (agent.project / ".ketch/settings.json").unlink()
+    agent.write(".ketch/settings.json", {"shellInit": "written by someone else"})
+    assert "ketch trust" in cli("config", "set", "--project", "permissionMode", "plan").err
     assert cli("config", "get", "permissionMode").out == "default\n"
     assert cli("--trust", "config", "get", "permissionMode").out == "plan\n"
     shared, ordinary = agent.project / ".ketch/settings.json", agent.write("ordinary", "")

@@ -55,9 +55,9 @@ def test_a_chat_asks_for_approval_and_goes_on_after_an_interrupt(agent, model):
     model.script(writes, Reply("Safe\x1b]0;title\x07 answer. Really.", fault="stall"), "Bye.")
     with in_terminal(agent) as terminal:
         terminal.answer("you: ", "write\n")
-        assert "file_path: yes" in terminal.answer("[y/N] ", "y\n")
-        terminal.answer("[y/N] ", "\n")
-        terminal.expect("[y/N] ")
+        assert "+x" in terminal.answer("say why not: ", "y\n")
+        terminal.answer("say why not: ", "\n")
+        terminal.expect("say why not: ")
         terminal.process.send_signal(signal.SIGINT)
         assert "--continue" not in terminal.answer("you: ", "talk\n")
         assert "\x1b]" not in terminal.expect("Really.")

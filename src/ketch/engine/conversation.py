@@ -62,6 +62,13 @@ class Conversation:
             self._replay([entry for entry in self.entries if id(entry) not in failed])
             raise
 
+    def append_soon(self, entry: Entry) -> None:
+        """For an entry that may be lost. A fault of the disk shows at the next append."""
+        self.entries.append(entry)
+        self._apply(entry)
+        committed = self._writer.append([entries.encode(entry)])
+        committed.add_done_callback(lambda done: done.cancelled() or done.exception())
+
     async def remember(self, key: str, value: object) -> None:
         plain = msgspec.to_builtins(value)
         if self._state.get(key) != plain:

@@ -1,7 +1,6 @@
 """Find the programs that ketch runs."""
 
 import os
-import shutil
 import sys
 from functools import cache
 from pathlib import Path
@@ -11,6 +10,8 @@ from ketch.errors import ToolError
 
 @cache
 def bash() -> str:
+    import shutil
+
     path = shutil.which("bash") or shutil.which("bash", path=os.defpath)
     if path is None:
         raise ToolError("bash is not installed. Install it with the system's package manager.")
@@ -19,6 +20,8 @@ def bash() -> str:
 
 def ripgrep() -> str:
     """`rg` on PATH, or else the one that was installed with ketch."""
+    import shutil
+
     if on_path := shutil.which("rg"):
         return on_path
     import sysconfig

@@ -182,13 +182,7 @@ class ToolPath:
         except ToolError as error:
             return await self._redacted(ToolResult(str(error), is_error=True))
         try:
-            for watcher in self.watchers:
-                watcher.starting(invocation)
-            if not invocation.tool.read_only:
-                is_bracketed = invocation.close_bracket is not None
-                await self._conversation.append(CallStarted(invocation.id, is_bracketed))
-            started.set()
-            result = await _run(invocation)
+            result = await self._run_on_record(invocation, started)
             for after_stages in self._after.values():
                 for after in after_stages:
                     result = await after(invocation, result)
@@ -196,6 +190,18 @@ class ToolPath:
         finally:
             if invocation.close_bracket is not None:
                 await invocation.close_bracket()
+
+    async def _run_on_record(self, invocation: Invocation, started: asyncio.Event) -> ToolResult:
+        for watcher in self.watchers:
+            watcher.starting(invocation)
+        if not invocation.tool.read_only:
+            entry = CallStarted(invocation.id, is_bracketed=invocation.close_bracket is not None)
+            if invocation.only_reads:
+                self._conversation.append_soon(entry)  # a crash before it is in does no harm
+            else:
+                await self._conversation.append(entry)
+        started.set()
+        return await _run(invocation)
 
     async def _redacted(self, result: ToolResult) -> ToolResult:
         def redacted() -> ToolResult:

@@ -17,6 +17,7 @@ from ketch.store.mounts import is_network_path
 
 T = TypeVar("T")
 Migration = Sequence[str]
+Work = Callable[[sqlite3.Connection], object]
 _BUSY_SECONDS = 30
 
 
@@ -28,6 +29,8 @@ class Database:
     def __init__(self, path: Path | None) -> None:
         self.path = path
         self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="ledger")
+        self._versions: dict[str, int] = {}
+        self._riders: list[Work] = []
 
     @classmethod
     async def open(cls, path: Path | None, migrations: Sequence[Migration]) -> "Database":
@@ -45,16 +48,24 @@ class Database:
 
     def write(self, work: Callable[[sqlite3.Connection], T]) -> "asyncio.Future[T]":
         """Run `work` as one transaction. It commits even if the caller is cancelled."""
+        riders, self._riders = self._riders, []
 
         def in_transaction() -> T:
             with _transaction(self._connection):
+                for rider in riders:
+                    rider(self._connection)
                 return work(self._connection)
 
         return asyncio.shield(self._submit(in_transaction))
 
+    def add_to_next_write(self, work: Work) -> None:
+        """For a row that belongs with the next entry: both are committed, or neither."""
+        self._riders.append(work)
+
     async def migrate(self, owner: str, migrations: Sequence[Migration]) -> None:
         """Bring one owner's tables up to date. Each feature numbers its own migrations."""
-        await self._submit(lambda: self._migrate(owner, migrations))
+        if self._versions.get(owner) != len(migrations):
+            await self._submit(lambda: self._migrate(owner, migrations))
 
     async def close(self) -> None:
         await self._submit(self._connection.close)
@@ -83,6 +94,7 @@ class Database:
             if self.path is not None:
                 self._choose_journal(self.path)
             self._migrate("core", migrations)
+            self._versions = dict(self._connection.execute("SELECT * FROM migrations"))
         except BaseException:
             self._close_untouched()
             raise

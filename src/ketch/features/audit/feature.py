@@ -1,4 +1,3 @@
-import asyncio
 import time
 from typing import Any
 
@@ -66,10 +65,5 @@ class _Auditor:
         return text if len(text) <= MAX_VALUE_CHARACTERS else f"{text[:MAX_VALUE_CHARACTERS]}[...]"
 
     def _save(self, record: Record) -> None:
-        """Not awaited: writes run in order, so it is in before the call's own entry."""
         now = msgspec.structs.replace(record)
-        self._runtime.database.write(lambda db: log.save(db, now)).add_done_callback(self._check)
-
-    def _check(self, saved: "asyncio.Future[None]") -> None:
-        if not saved.cancelled() and saved.exception() is not None:
-            self._runtime.warn(f"A call is missing from the audit log. {saved.exception()}")
+        self._runtime.database.add_to_next_write(lambda db: log.save(db, now))

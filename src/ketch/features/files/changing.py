@@ -10,13 +10,12 @@ from pathlib import Path
 import msgspec
 
 from ketch.config.safewrite import replace_content, write_lock
-from ketch.engine import diffs, lines
+from ketch.engine import lines
 from ketch.engine.runtime import Runtime
 from ketch.engine.secrets import Secrets
 from ketch.engine.tools import Access, Invocation, Parameters, Tool, ToolResult, prose
 from ketch.errors import ToolError
 from ketch.features.files import textfile
-from ketch.features.files.matching import apply_edit
 from ketch.features.files.seen import SeenFiles, Sighting, require_seen
 from ketch.text import counted
 
@@ -95,6 +94,8 @@ class Changes:
 
     async def _diff(self, call: Invocation, change: Change) -> str:
         def diff() -> str:
+            from ketch.engine import diffs
+
             # Before the diff, whose context may leave out the line that marks a private key.
             before, after = map(self._secrets.redact, (change.before, change.after))
             return diffs.unified(call.access.summary, before, after)
@@ -159,6 +160,8 @@ def _in_style_of(old: str, new: str) -> str:
 def _plan_edit(
     given: EditParameters, secrets: Secrets, path: Path, sighting: Sighting | None
 ) -> Change:
+    from ketch.features.files.matching import apply_edit
+
     name = given.file_path
     if not given.old_string:
         if os.path.lexists(path) and path.stat().st_size:

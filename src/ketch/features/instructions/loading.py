@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from ketch.config import frontmatter, userfiles
+from ketch.config import userfiles
 from ketch.config.layers import Configuration
 from ketch.config.paths import absolute
 from ketch.engine.workspace import Workspace
@@ -77,6 +77,8 @@ class Loader:
                 return []
             globs = []
             if is_rule:
+                from ketch.config import frontmatter
+
                 document = frontmatter.parse(text, str(path))
                 text, globs = document.body, document.strings("paths")
         except UsageError as error:

@@ -113,7 +113,7 @@ class Bash:
             unit = "; timeout is in ms" if timeout < 1 else ""
             remark = f"Timed out after {timeout:g} s, and was stopped{unit}"
             return _result(await process.capture.text(self._cap), [remark], is_error=True)
-        return await self._finish(given, process)
+        return await self._finish(given, call, process)
 
     def _require_folder(self, given: BashParameters, folder: Path) -> None:
         workspace = self._workspace
@@ -183,7 +183,9 @@ class Bash:
         hint = f"{opening} as {job.id}. TaskOutput waits for it; TaskStop stops it"
         return _result(output, [hint], is_error=False)
 
-    async def _finish(self, given: BashParameters, process: ShellProcess) -> ToolResult:
+    async def _finish(
+        self, given: BashParameters, call: Invocation, process: ShellProcess
+    ) -> ToolResult:
         remarks = []
         code = process.exit_code or 0
         if code:
@@ -192,7 +194,9 @@ class Bash:
             job = await self._jobs.adopt(given.command, process, is_leftover=True)
             remarks.append(f"What it left running is {job.id}")
         if (state := process.final_state) is not None:
-            self._definitions = state.definitions
+            # While there are none to restore, each shell starts a little sooner.
+            if not call.only_reads or "=" in given.command or state.cwd != call.access.workdir:
+                self._definitions = state.definitions
             if not given.workdir and state.cwd.is_absolute() and await self._move_to(state.cwd):
                 remarks.append(f"Now in {self._workspace.cwd}")
         return _result(await process.capture.text(self._cap), remarks, is_error=code != 0)

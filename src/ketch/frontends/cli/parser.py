@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import os
 from typing import NamedTuple, NoReturn, get_args
 
 from ketch import __version__
@@ -29,6 +30,13 @@ SUBCOMMANDS = {
 _SHARED_SWITCHES = ("-v", "--verbose", "--trust", "--bare")
 
 
+class _Formatter(argparse.RawDescriptionHelpFormatter):
+    def __init__(self, prog: str) -> None:
+        # Left to itself, argparse imports shutil for this on every run.
+        columns = os.get_terminal_size(1).columns if os.isatty(1) else 0
+        super().__init__(prog, width=(columns or 80) - 2)
+
+
 class Parser(argparse.ArgumentParser):
     def __init__(self, prog: str, description: str = "", epilog: str = "", **_more: object) -> None:
         super().__init__(
@@ -36,7 +44,7 @@ class Parser(argparse.ArgumentParser):
             description=description,
             epilog=epilog,
             allow_abbrev=False,  # or each new flag could break a script
-            formatter_class=argparse.RawDescriptionHelpFormatter,
+            formatter_class=_Formatter,
         )
 
     def error(self, message: str) -> NoReturn:

@@ -9,7 +9,8 @@ from ketch.api import Session
 from ketch.config import jsonc, layers, userfiles
 from ketch.config.paths import Paths, absolute
 from ketch.errors import KetchError, UsageError
-from ketch.frontends.cli import answering, console, oneshot, parser, questions, stdin
+from ketch.events import Answer, Request
+from ketch.frontends.cli import console, oneshot, parser, stdin
 from ketch.llm.routing import NoProviderError
 
 
@@ -28,6 +29,8 @@ def main(arguments: list[str]) -> int:
         except NoProviderError:
             if options.model or not console.is_terminal():
                 raise
+        from ketch.frontends.cli import questions
+
         return asyncio.run(_run(options, prompt, questions.choose_provider()))
     except KetchError as error:
         oneshot.report_failed_start(error, options.output_format)
@@ -37,11 +40,15 @@ def main(arguments: list[str]) -> int:
 def _offer_trust(options: argparse.Namespace) -> None:
     config = layers.load(Paths.discover(options.cwd, os.environ), os.environ, {}, bare=options.bare)
     if config.untrusted:
+        from ketch.frontends.cli import questions
+
         questions.offer_trust(config)
 
 
 async def _run(options: argparse.Namespace, prompt: str, settings: dict[str, object]) -> int:
     if options.resume is True and not options.new and console.is_terminal():
+        from ketch.frontends.cli import questions
+
         options.resume = await questions.pick_session(Paths.discover(options.cwd, os.environ))
     session = _session(options, settings)
     if prompt:
@@ -66,10 +73,16 @@ def _session(options: argparse.Namespace, settings: dict[str, object]) -> Sessio
         context=_context(options.context),
         append_system_prompt=options.append_system_prompt,
         json_schema=_read_schema(options.json_schema) if options.json_schema else None,
-        respond=answering.respond if console.is_terminal() else None,
+        respond=_respond if console.is_terminal() else None,
         trust=options.trust,
         bare=options.bare,
     )
+
+
+async def _respond(request: Request) -> Answer:
+    from ketch.frontends.cli import answering
+
+    return await answering.respond(request)
 
 
 def _context(name: str | None) -> str | None:
