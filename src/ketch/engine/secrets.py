@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 
 from ketch.errors import ToolError
@@ -9,31 +10,48 @@ from ketch.errors import ToolError
 PLACEHOLDER = r"\[secret:[0-9a-f]{8}\]"
 _SECRET_VARIABLE = r"(?i)(API_?KEY|ACCESS_KEY|_TOKEN|SECRET|SECRET_KEY|PASSWORD|PASSWD)$"
 _SHORTEST_KNOWN = 12
-_MAX_SEARCHED = 100
+# Each is one more pass over all output. There is room for the lines of two long private keys.
+_MAX_SEARCHED = 128
 _MAX_REMEMBERED = 100_000
 # A line longer than this is cut for redaction, so that memory stays flat.
 _MAX_HELD_BYTES = 65_536
+# How far to look on each side of such a cut, for a secret that lies across it.
+_MARGIN_BYTES = 8192
 
 
 class Secrets:
     def __init__(self, known: Iterable[str] = ()) -> None:
         # Kept with the session: placeholders then mean the same after a resume, and tell nothing.
         self.salt = os.urandom(16).hex()
-        self._searched = [value for value in known if len(value) >= _SHORTEST_KNOWN]
+        self._known = [value for value in dict.fromkeys(known) if len(value) >= _SHORTEST_KNOWN]
+        self._recent: deque[str] = deque(maxlen=_MAX_SEARCHED)
         self._by_placeholder: dict[str, str] = {}
 
     def redact(self, text: str) -> str:
+        return self.redact_part("", text, "")
+
+    def redact_part(self, before: str, text: str, after: str) -> str:
+        """Redact `text`, where a secret or its label may reach into what lies around it."""
         from ketch.engine import secret_patterns
 
-        spans = list(secret_patterns.find(text))
-        for start, end in spans:
-            self._search_for(text[start:end])
-        spans += self._known_spans(text)
-        pieces, at = [], 0
+        whole = before + text + after
+        spans = list(secret_patterns.find(whole))
+        for start, end in spans[-_MAX_SEARCHED:]:
+            if end < len(whole) or not after:
+                self._search_for(whole[start:end])
+        spans += self._known_spans(whole)
+        pieces, at, stop = [], len(before), len(before) + len(text)
         for start, end in _joined(spans):
-            pieces += [text[at:start], self._placeholder(text[start:end])]
-            at = end
-        return "".join([*pieces, text[at:]])
+            start, end = max(start, at), min(end, stop)
+            if start < end:
+                pieces += [whole[at:start], self._placeholder(whole[start:end])]
+                at = end
+        return "".join([*pieces, whole[at:stop]])
+
+    def notice_private_keys(self, text: str) -> None:
+        """Call it with a whole file, of which a part may be shown without the key's marks."""
+        if "PRIVATE KEY-----" in text:
+            self.redact(text)
 
     def restore(self, text: str, destination: str) -> str:
         """`text` with its secrets back, to be written into a file that now holds `destination`."""
@@ -49,18 +67,23 @@ class Secrets:
                     f"Not written: {found[0]} stands for a secret that is no longer known. "
                     "Read the file that it came from again."
                 )
+            self._search_for(self._by_placeholder[found[0]])  # its new place may have no label
             return self._by_placeholder[found[0]]
 
         return re.sub(PLACEHOLDER, secret, text)
 
     def _search_for(self, secret: str) -> None:
         """Once seen beside its label, a secret is recognised without it."""
-        has_room = len(self._searched) < _MAX_SEARCHED
-        if has_room and len(secret) >= _SHORTEST_KNOWN and secret not in self._searched:
-            self._searched.append(secret)
+        from ketch.engine.secret_patterns import is_distinctive
+
+        if secret not in self._searched() and is_distinctive(secret):
+            self._recent.append(secret)
+
+    def _searched(self) -> list[str]:
+        return self._known + list(self._recent)  # a copy, as other threads add to it
 
     def _known_spans(self, text: str) -> Iterator[tuple[int, int]]:
-        for secret in self._searched[:]:
+        for secret in self._searched():
             at = text.find(secret)
             while at >= 0:
                 yield at, at + len(secret)
@@ -86,34 +109,53 @@ class RedactedStream:
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
         self._held = b""
+        # What has gone by of the line that is held, since the label may be there.
+        self._passed = b""
 
     def feed(self, chunk: bytes) -> bytes:
-        data = self._held + chunk
-        end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
-        header = data.rfind(b"-----BEGIN ", 0, end)
-        if header >= 0 and data.find(b"-----END", header, end) < 0:
-            end = data.rfind(b"\n", 0, header) + 1
-        if len(data) - end > _MAX_HELD_BYTES:
-            last_space = data.rfind(b" ", len(data) - _MAX_HELD_BYTES // 8)
-            end = last_space + 1 or len(data)
-        self._held = data[end:]
-        return self._redacted(data[:end])
+        self._held += chunk
+        line_start = max(self._held.rfind(b"\n"), self._held.rfind(b"\r")) + 1
+        end = self._before_open_key(line_start)
+        if len(self._held) - end > _MAX_HELD_BYTES:
+            end = len(self._held) - _MARGIN_BYTES
+        return self._release(end)
 
     def skip(self, chunk: bytes, kept_bytes: int) -> int:
         """Take output of which only the end will be wanted. Returns how much was let go."""
-        data = self._held + chunk
-        self._held = data[-kept_bytes:]
-        return len(data) - len(self._held)
+        self._held += chunk
+        surplus = max(len(self._held) - kept_bytes, 0)
+        self._pass(surplus)
+        return surplus
+
+    def catch_up(self) -> bytes:
+        """For output that may go on: all but a last word, which could be the start of a secret."""
+        end = max(self._held.rfind(space) for space in (b" ", b"\t", b"\r", b"\n")) + 1
+        if not re.search(rb"[A-Za-z0-9\x80-\xff]", self._held[end:]):
+            end = len(self._held)  # such as a row of dots
+        return self._release(self._before_open_key(end))
 
     def finish(self) -> bytes:
-        held, self._held = self._held, b""
-        return self._redacted(held)
+        return self._release(len(self._held))
 
-    def _redacted(self, data: bytes) -> bytes:
-        if not data:
-            return data
-        text = self._secrets.redact(data.decode("utf-8", "surrogateescape"))
-        return text.encode("utf-8", "surrogateescape")
+    def _before_open_key(self, end: int) -> int:
+        header = self._held.rfind(b"-----BEGIN ", 0, end)
+        if header < 0 or re.search(rb"-----END [A-Z ]*-----", self._held[header:end]):
+            return end
+        return self._held.rfind(b"\n", 0, header) + 1
+
+    def _release(self, end: int) -> bytes:
+        if not end:
+            return b""
+        margin = 0 if self._held.endswith(b"\n", 0, end) else _MARGIN_BYTES
+        parts = (self._passed, self._held[:end], self._held[end : end + margin])
+        before, text, after = (part.decode("utf-8", "surrogateescape") for part in parts)
+        self._pass(end)
+        return self._secrets.redact_part(before, text, after).encode("utf-8", "surrogateescape")
+
+    def _pass(self, end: int) -> None:
+        passed = self._passed + self._held[max(end - _MARGIN_BYTES, 0) : end]
+        self._passed = passed.rpartition(b"\n")[2][-_MARGIN_BYTES:]
+        self._held = self._held[end:]
 
 
 def in_environment(environ: Mapping[str, str]) -> list[str]:

@@ -170,6 +170,7 @@ def _plan_edit(
     if given.old_string == given.new_string:
         raise ToolError("old_string and new_string are the same, so nothing would change.")
     file = textfile.load(path, name)
+    secrets.notice_private_keys(file.text)  # a failed match quotes the nearest lines
     old, new = (secrets.restore(text, file.text) for text in (given.old_string, given.new_string))
     edited = apply_edit(file.text, old, new, given.replace_all)
     if edited.text == file.text:

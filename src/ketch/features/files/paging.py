@@ -1,6 +1,7 @@
 """Read a range of lines from a file of any size, in flat memory."""
 
 import io
+import re
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -76,6 +77,11 @@ def read_page(
             return page
 
 
+def _without_cut_word(text: str) -> str:
+    """The first part of a secret would not be recognised as one."""
+    return re.sub(r"(?<=[^\w+/.-])[\w+/.-]{1,200}\Z", "", text)
+
+
 def _fill(page: Page, reader: LineReader, max_lines: int, max_bytes: int) -> None:
     longest_row = max_bytes - 100
     for start, length in reader.lines():
@@ -83,6 +89,7 @@ def _fill(page: Page, reader: LineReader, max_lines: int, max_bytes: int) -> Non
             return
         shown = first_bytes(start, longest_row)
         is_clipped = length > len(shown)
+        shown = _without_cut_word(shown) if is_clipped else shown
         clip_mark = f" [+{length - len(shown)} characters]" if is_clipped else ""
         row = f"{page.first + len(page.rows)}\t" + shown + clip_mark
         max_bytes -= byte_length(row) + 1

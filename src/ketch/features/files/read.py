@@ -72,19 +72,14 @@ class Read:
         with path.open("rb") as file:
             start = file.read(_LOADED_BYTES + 1)
         encoding = textfile.require_text(start, given.file_path, size)
-        self._notice_private_keys(start)
         digest = textfile.digest(start) if len(start) <= _LOADED_BYTES else None
         if digest and given.offset is None and given.limit is None:
             text = well_formed(start[len(encoding.bom) :].decode(encoding.codec, "replace"))
             if byte_length(text) <= self._cap:
                 shown = text if text.strip() else "(The file is empty or blank.)"
                 return ToolResult(shown, on_delivered=partial(self._seen.saw_whole, path, digest))
+        self._secrets.notice_private_keys(start.decode(encoding.codec, "replace"))
         return self._paged(given, path, encoding, digest, stop)
-
-    def _notice_private_keys(self, start: bytes) -> None:
-        """A page may begin below the line that marks one."""
-        if b"PRIVATE KEY-----" in start:
-            self._secrets.redact(start.decode("utf-8", "replace"))
 
     def _paged(
         self,

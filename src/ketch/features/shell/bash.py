@@ -31,8 +31,6 @@ from ketch.features.shell.process import Launch, ShellProcess, ShellState
 _CWD_KEY = "shell.cwd"
 _LIVE_SECONDS = 0.2
 _LIVE_BYTES = 2000
-# Stragglers, such as the reader in `> >(tee log)`, get this long before they count as a job.
-_STRAGGLER_SECONDS = 0.05
 _UNATTENDED = {
     **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER", "SYSTEMD_PAGER", "GH_PAGER"), "cat"),
     # An editor that fails: one that succeeded would accept whatever it was shown.
@@ -155,8 +153,7 @@ class Bash:
         try:
             async with asyncio.timeout(seconds):
                 await process.exited.wait()
-            if not process.ended.done():
-                await asyncio.wait([process.ended], timeout=_STRAGGLER_SECONDS)
+            await process.let_stragglers_end()
         except TimeoutError:
             return False
         except asyncio.CancelledError:
@@ -171,6 +168,7 @@ class Bash:
         shown = 0
         while True:
             await asyncio.sleep(_LIVE_SECONDS)
+            capture.settle()
             if fresh := min(capture.size - shown, _LIVE_BYTES):
                 shown = capture.size
                 self._runtime.bus.emit(ToolOutput(call_id, decode_output(capture.tail[-fresh:])))

@@ -31,9 +31,15 @@ class Capture:
             self.size += self._stream.skip(chunk, 2 * _TAIL_BYTES)
         if len(self._unwritten) >= _BATCH_BYTES:
             await self.flush()
+        elif len(chunk) >= _TAIL_BYTES:
+            await asyncio.sleep(0)  # or redacting a flood would hold up everything else
 
     def settle(self) -> None:
-        """Take in the unfinished line that redaction is holding back."""
+        """Take in what can be shown of the unfinished line that redaction is holding back."""
+        self._add(self._stream.catch_up())
+
+    def finish(self) -> None:
+        """Take in all of it, as its writer has ended."""
         self._add(self._stream.finish())
 
     def _add(self, chunk: bytes) -> None:

@@ -4,6 +4,17 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
+
+# A process may end while it is looked at, or belong to someone else.
+_OUT_OF_SIGHT = (ProcessLookupError, FileNotFoundError, PermissionError)
+
+
+class _Status(NamedTuple):
+    pid: int
+    program: bytes
+    parent: int
+    session: int
 
 
 class Family:
@@ -27,23 +38,47 @@ class Family:
             self._is_gone = not any(reached)
         return not self._is_gone
 
+    def has_more_than(self, program: bytes) -> bool:
+        """Whether anything runs besides this program, in the session or as a child of it."""
+        if not _has_proc():
+            return self.is_alive()
+        running = _running()
+        members = {each.pid for each in running if each.session == self._leader}
+        related = [each for each in running if each.pid in members or each.parent in members]
+        return any(each.program != program for each in related)
+
     def _groups(self) -> set[int]:
-        if sys.platform != "linux" or not Path("/proc/self").exists():
+        if not _has_proc():
             return {self._leader}
         groups = set()
         for name in os.listdir("/proc"):  # noqa: PTH208
-            # A process may end while it is looked at, or belong to someone else.
-            with suppress(ProcessLookupError, FileNotFoundError, PermissionError):
-                if name.isdigit() and os.getsid(int(name)) == self._leader and _is_running(name):
+            with suppress(*_OUT_OF_SIGHT):
+                if name.isdigit() and os.getsid(int(name)) == self._leader and _status(name):
                     groups.add(os.getpgid(int(name)))
         return groups
 
 
-def _is_running(pid: str) -> bool:
-    """False for a zombie, which stays for good in a container that has no init."""
-    fields = Path("/proc", pid, "stat").read_bytes().rpartition(b")")[2].split()
+def _has_proc() -> bool:
+    return sys.platform == "linux" and Path("/proc/self").exists()
+
+
+def _running() -> list[_Status]:
+    running = []
+    for name in os.listdir("/proc"):  # noqa: PTH208
+        with suppress(*_OUT_OF_SIGHT):
+            if name.isdigit() and (status := _status(name)):
+                running.append(status)
+    return running
+
+
+def _status(pid: str) -> _Status | None:
+    """None for a zombie, which stays for good in a container that has no init."""
+    start, _, rest = Path("/proc", pid, "stat").read_bytes().rpartition(b")")
+    fields = rest.split()
     state, threads = fields[0], int(fields[17])
-    return state != b"Z" or threads > 1
+    if state in (b"Z", b"X") and threads <= 1:
+        return None
+    return _Status(int(pid), start.partition(b"(")[2], int(fields[1]), int(fields[3]))
 
 
 def _signal_group(group: int, signal_number: int) -> bool:

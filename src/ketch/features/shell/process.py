@@ -18,6 +18,10 @@ from ketch.features.shell.family import Family
 
 _READ_BYTES = 1 << 18
 _GRACE_SECONDS = 0.08
+# Stragglers, such as the reader in `> >(tee log)`, get this long before they count as a job.
+_STRAGGLER_SECONDS = 0.05
+_TEARDOWN_SECONDS = 5
+_SANDBOX_PROGRAM = b"bwrap"
 _FIRST_POLL_SECONDS = 0.005
 _LONGEST_POLL_SECONDS = 0.5
 # Children that left the command behind may write on and on; this much was surely the command's.
@@ -110,6 +114,16 @@ class ShellProcess:
     def exit_code(self) -> int | None:
         return self._process.returncode
 
+    async def let_stragglers_end(self) -> None:
+        """After the shell's exit: what has not ended by the end of this was left running."""
+        if not self.ended.done():
+            await asyncio.wait([self.ended], timeout=_STRAGGLER_SECONDS)
+        if self.ended.done() or self._confinement is None:
+            return
+        # On a busy machine the sandbox itself is slow to go, and it is no job.
+        if not await asyncio.to_thread(self._family.has_more_than, _SANDBOX_PROGRAM):
+            await asyncio.wait([self.ended], timeout=_TEARDOWN_SECONDS)
+
     async def kill(self) -> None:
         """End all that the command started, and keep what it wrote."""
         try:
@@ -130,12 +144,14 @@ class ShellProcess:
                 is_open = await self._read_when_ready()
             await waiter
             is_open = is_open and await self._drain()
+            self.capture.finish()
             self.final_state = _read_state(self._exchange, self._state_offset)
             self.exited.set()
             while is_open and not self._is_killed:
                 is_open = await self._read_when_ready()
             await self._outlast_family()
         finally:
+            self.capture.finish()
             self.exited.set()
             self._exchange.close()
             os.close(self._pipe)
