@@ -1,13 +1,12 @@
 """One command's stay in the sandbox."""
 
 import logging
-import os
 import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from ketch.features.safety.sandbox import availability, bubblewrap, limits, seatbelt
+from ketch.features.safety.sandbox import availability, bubblewrap, gaps, limits, seatbelt
 from ketch.features.safety.sandbox.limits import Limits
 from ketch.features.safety.sandbox.placeholders import Placeholder
 from ketch.features.safety.shell.model import Risk
@@ -20,34 +19,30 @@ log = logging.getLogger(__name__)
 def for_command(standing: Standing, verdict: Verdict, outputs: list[Path]) -> "Stay":
     only_reads = verdict.risk is Risk.SAFE
     work_out = partial(limits.work_out, standing, outputs, only_reads, verdict.sees_processes)
-    return Stay(work_out, standing.workspace.root / ".git")
+    return Stay(work_out, None if only_reads else standing.workspace.root)
 
 
 class Stay:
-    def __init__(self, work_out: Callable[[], Limits], git_folder: Path) -> None:
+    def __init__(self, work_out: Callable[[], Limits], writable_project: Path | None) -> None:
         self._work_out = work_out
-        self._placeholders: list[Placeholder] = []
-        # It would point git at other settings, and git allows no placeholder in its stead.
-        self._stray: Path | None = git_folder / "commondir"
-        if os.path.lexists(git_folder / "commondir"):
-            self._stray = None
+        self._writable_project = writable_project
+        self._chores: list[gaps.Chore] = []
 
     def enter(self) -> list[str]:
         program = availability.program()
         assert program is not None
+        if self._writable_project is not None:
+            self._chores += gaps.close(self._writable_project)
         wanted = self._work_out()
         if sys.platform == "darwin":
             return [program, *seatbelt.arguments(wanted)]
         for path in wanted.reserved:
             if placeholder := Placeholder.hold(path):
-                self._placeholders.append(placeholder)
+                self._chores.append(placeholder.release)
         return [program, *bubblewrap.arguments(wanted)]
 
     def leave(self) -> None:
-        chores = [placeholder.release for placeholder in self._placeholders]
-        self._placeholders = []
-        if self._stray is not None and os.path.lexists(self._stray):
-            chores.append(self._stray.unlink)
+        chores, self._chores = self._chores, []
         for chore in chores:
             try:
                 chore()

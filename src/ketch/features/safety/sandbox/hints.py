@@ -8,12 +8,14 @@ _CERTAIN = r"(?i)read-only file system|network is unreachable"
 _FILES = (
     r"(?i)read-only file system|permission denied|operation not permitted|resource busy"
     r"|\bE(ROFS|ACCES|PERM)\b|readonly database|could not (lock|write) config|bwrap: "
+    r"|can only add regular files|unsupported file type"  # git, of a hidden file
 )
 _NETWORK = (
     r"(?i)network is unreachable|name resolution|(not|unable to) resolve|connection refused"
-    r"|(failed|unable) to connect|couldn't connect|dns error|name or service not known"
+    r"|(failed|unable) to connect|(cannot|couldn't) connect|dns error|name or service not known"
     r"|\bE(NOTFOUND|AI_AGAIN|CONNREFUSED|NETUNREACH)\b"
 )
+_SOCKET = r"(?i)\.sock\b|unix"
 _WAY_OUT = 'send it again with "sandbox": false, which asks the user'
 
 
@@ -22,6 +24,8 @@ def for_result(call: Invocation, result: ToolResult, has_network: bool) -> str |
     has_failed = result.is_error or (not call.only_reads and re.search(_CERTAIN, result.text))
     if has_failed and not has_network and re.search(_NETWORK, result.text):
         return f"The sandbox has no network. If it needs one, {_WAY_OUT}"
+    if has_failed and re.search(_NETWORK, result.text) and re.search(_SOCKET, result.text):
+        return f"The sandbox reaches no Unix sockets. If it needs one, {_WAY_OUT}"
     if has_failed and re.search(_FILES, result.text):
         return (
             f"The sandbox guards files outside the project, and some in it. If need be, {_WAY_OUT}"

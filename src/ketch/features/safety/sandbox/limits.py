@@ -22,7 +22,7 @@ _CACHES = (
 )
 _CACHE_VARIABLES = ("XDG_CACHE_HOME", "UV_CACHE_DIR", "PIP_CACHE_DIR", "GOCACHE", "CCACHE_DIR")
 # The parts of a git folder that name programs, or say where such parts are.
-_GIT_CONTROLS = ("config", "config.worktree", "commondir", "gitdir", "hooks")
+_GIT_CONTROLS = ("config", "config.worktree", "commondir", "gitdir")
 
 
 class Limits(msgspec.Struct, frozen=True):
@@ -55,10 +55,18 @@ def work_out(
     roots = [*workspace.roots, *([shared_git] if shared_git else [])]
     hidden = _matches(list(workspace.hidden.values()), workspace.roots)
     reserved = [] if only_reads else list(_reserved(standing, shared_git))
+    writable = scratch if only_reads else scratch + roots
+    read_only = roots if only_reads else _unchangeable(standing) + _controls_elsewhere(standing)
+
+    def unhidden(candidates: list[Path]) -> list[Path]:
+        """The deepest path decides, so one of these inside a hidden folder would show."""
+        allowed = [path for path in candidates if not places.is_ketchs_own(paths, path)]
+        return [path for path in allowed if not workspace.hidden_by(path)]
+
     return Limits(
-        writable=_existing(scratch if only_reads else scratch + roots),
-        read_only=_existing(outputs + (roots if only_reads else _unchangeable(standing))),
-        reserved=reserved,
+        writable=_existing(unhidden(writable)),
+        read_only=_existing(outputs + unhidden(read_only)),
+        reserved=[path for path in reserved if not path.exists() or unhidden([path])],
         hidden=_existing([*places.own_folders(paths), *hidden[False]]),
         hidden_anywhere=hidden[True],
         has_network=standing.config.settings.sandbox_network,
@@ -73,10 +81,26 @@ def _reserved(standing: Standing, shared_git: Path | None) -> Iterator[Path]:
     git = shared_git or own
     if git != own or not (own / "HEAD").exists():
         yield own
-    if (git / "HEAD").exists():
-        yield absolute("hooks", git)
-        for folder in (git, *git.glob("worktrees/*"), *_submodule_folders(git / "modules")):
-            yield from _existing([absolute(name, folder) for name in _GIT_CONTROLS])
+    yield from _git_controls(git)
+
+
+def _controls_elsewhere(standing: Standing) -> list[Path]:
+    """A folder in allowPaths may be a project too."""
+    controls = []
+    for root in standing.workspace.roots[1:]:
+        controls += [absolute(name, root) for name in places.CONFIGURATION_NAMES]
+        git = absolute(".git", root)
+        controls += _git_controls(git) if git.is_dir() else [git]
+    return controls
+
+
+def _git_controls(git: Path) -> Iterator[Path]:
+    if not (git / "HEAD").exists():
+        return
+    repositories = [git, *_submodule_folders(git / "modules")]
+    yield from (absolute("hooks", folder) for folder in repositories)
+    for folder in (*repositories, *git.glob("worktrees/*")):
+        yield from _existing([absolute(name, folder) for name in _GIT_CONTROLS])
 
 
 def _submodule_folders(modules: Path) -> Iterator[Path]:
@@ -115,7 +139,9 @@ def _topmost(glob: PathGlob, anchor: Anchored) -> set[Path]:
         return set() if anchor.glob else {anchor.base}
     search = [programs.ripgrep(), "--no-config", "--files", "--no-ignore", "--hidden", "--null"]
     search += [f"--glob=/{anchor.glob}", f"--glob=/{anchor.glob}/**"]
-    listing = subprocess.run(search, cwd=anchor.base, stdin=subprocess.DEVNULL, capture_output=True)
+    listing = subprocess.run(
+        search, cwd=anchor.base, env={}, stdin=subprocess.DEVNULL, capture_output=True
+    )
     tops = set()
     for name in filter(None, listing.stdout.split(b"\0")):
         path = anchor.base / os.fsdecode(name)
