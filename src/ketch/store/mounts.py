@@ -38,4 +38,6 @@ def _mount_table() -> str:
     if sys.platform == "linux":
         table = Path("/proc/self/mounts")
         return table.read_text(errors="replace") if table.exists() else ""
-    return subprocess.run(["/sbin/mount"], capture_output=True, text=True, check=False).stdout
+    return subprocess.run(
+        ["/sbin/mount"], capture_output=True, env={}, text=True, check=False
+    ).stdout

@@ -4,6 +4,7 @@ import codecs
 import io
 import logging
 import os
+import re
 import sys
 
 import msgspec
@@ -23,9 +24,14 @@ def prepare_streams() -> None:
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
+class _StderrLog(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(self.format(record))
+
+
 def configure_log(is_verbose: bool) -> None:
     log = logging.getLogger("ketch")
-    log.addHandler(logging.StreamHandler() if is_verbose else logging.NullHandler())
+    log.addHandler(_StderrLog() if is_verbose else logging.NullHandler())
     log.setLevel(logging.DEBUG if is_verbose else logging.WARNING)
 
 
@@ -45,6 +51,9 @@ def say(text: str, end: str = "\n") -> None:
 
 def say_json(value: object, indent: bool = False) -> None:
     data = msgspec.json.encode(value)
+    if not data.isascii() or b"\x7f" in data:
+        # JSON may hold these as they are, and a terminal obeys some of them.
+        data = re.sub(rb"\x7f|\xc2[\x80-\x9f]", lambda found: b"\\u00%02x" % found[0][-1], data)
     sys.stdout.buffer.write((msgspec.json.format(data) if indent else data) + b"\n")
     sys.stdout.buffer.flush()
 
