@@ -1,6 +1,8 @@
 """The globs that rules name paths with. Each covers its matches and all that is inside them."""
 
 import re
+import sys
+import unicodedata
 from functools import lru_cache
 from pathlib import Path
 
@@ -8,6 +10,8 @@ import msgspec
 
 from ketch.config.paths import absolute
 from ketch.errors import UsageError
+
+_DISK_IGNORES_CASE = sys.platform == "darwin"
 
 
 class Anchored(msgspec.Struct, frozen=True):
@@ -21,6 +25,7 @@ class PathGlob:
     def __init__(self, pattern: str, root: Path, anywhere: bool = False) -> None:
         """With `anywhere`, a bare name such as `.env` matches outside the project too."""
         text = re.sub(r"(?<=.)(/\*\*)?/*$", "", pattern.strip())
+        text = re.sub(r"^\$(HOME|\{HOME\})(?=/|$)", "~", text)
         self.is_bare = not text.startswith("~") and ("/" not in text or text.startswith("**/"))
         self.is_bare &= text not in (".", "..")
         readings = [text]
@@ -34,11 +39,18 @@ class PathGlob:
         self._matched = list(self.anchors)
         if self.is_bare and anywhere:
             self._matched.append(Anchored(Path("/"), self.anchors[-1].glob))
+        # Only what restricts is widened to other spellings.
+        self._folds = anywhere
+        if self._folds:
+            self._matched = [
+                Anchored(Path(_folded(str(anchor.base))), _folded(anchor.glob))
+                for anchor in self._matched
+            ]
         for anchor in self._matched:
             _compiled(anchor.glob)
 
     def covers(self, path: Path) -> bool:
-        name = f"{path}/"
+        name = _folded(f"{path}/") if self._folds else f"{path}/"
         for anchor in self._matched:
             base = str(anchor.base).rstrip("/") + "/"
             if name.startswith(base):
@@ -48,8 +60,19 @@ class PathGlob:
         return False
 
 
+def lies_in(path: Path, folder: Path) -> bool:
+    """Path.is_relative_to for resolved paths. That is many times slower, and this runs often."""
+    return f"{path}/".startswith(str(folder).rstrip("/") + "/")
+
+
 def escaped(name: str) -> str:
     return re.sub(r"[*?\[\]{}\\]", r"\\\g<0>", name)
+
+
+def _folded(name: str) -> str:
+    """One spelling for names that look alike, or that the disk takes for the same."""
+    composed = unicodedata.normalize("NFC", name)
+    return composed.lower() if _DISK_IGNORES_CASE else composed
 
 
 def _anchored(pattern: str, root: Path) -> Anchored:

@@ -11,6 +11,7 @@ from ketch.config.settings import Behavior, Settings
 
 READERS = ("Read", "Glob", "Grep")
 WRITERS = ("Edit", "Write")
+_SPELLINGS = {name.lower(): name for name in ("Bash", *READERS, *WRITERS)}
 
 
 class Rule(msgspec.Struct, frozen=True):
@@ -42,6 +43,11 @@ class Rule(msgspec.Struct, frozen=True):
         return fnmatchcase(tool, self.tool)
 
 
+def tool_name(written: str) -> str:
+    """A deny rule for `bash` must not silently match nothing."""
+    return _SPELLINGS.get(written.lower(), written)
+
+
 def by_layer(config: Configuration) -> list[list[Rule]]:
     layers = [list(_rules_of(layer)) for layer in config.layers]
     return [rules for rules in layers if rules]
@@ -60,7 +66,7 @@ def hiding_rules(config: Configuration) -> list[Rule]:
 def from_short_form(text: str, behavior: Behavior, layer: str) -> Rule:
     tool, _, rest = text.partition("(")
     pattern = rest.removesuffix(")") or None
-    return Rule(tool.strip(), pattern, behavior, layer, f"permissions.{behavior}")
+    return Rule(tool_name(tool.strip()), pattern, behavior, layer, f"permissions.{behavior}")
 
 
 def split_short_forms(text: str) -> list[str]:
@@ -90,4 +96,4 @@ def _rules_of(layer: Layer) -> Iterator[Rule]:
             yield from_short_form(text, behavior, layer.name)
     for each in settings.permission_rules:
         source = (layer.name, "permissionRules")
-        yield Rule(each.tool, each.pattern, each.behavior, *source, each.sandbox)
+        yield Rule(tool_name(each.tool), each.pattern, each.behavior, *source, each.sandbox)

@@ -3,8 +3,9 @@
 import msgspec
 
 from ketch.config import editing, trust
-from ketch.config.paths import Paths
+from ketch.config.paths import Paths, absolute
 from ketch.config.rules import Rule
+from ketch.errors import UsageError
 from ketch.features.safety.verdict import Verdict
 
 _FILE_NAME = "settings.local.json"
@@ -25,8 +26,11 @@ class Offer(msgspec.Struct, frozen=True):
         return cls(rules, any(finding.wants_trust for finding in asking))
 
     def __str__(self) -> str:
-        rules = [rule.short_form + ("" if rule.sandbox else " unconfined") for rule in self.rules]
-        offers = [f"allow {', '.join(rules)}"] if rules else []
+        rules = [
+            rule.short_form + ("" if rule.sandbox else " outside the sandbox")
+            for rule in self.rules
+        ]
+        offers = [f"allow {', '.join(rules)} in this project"] if rules else []
         if self.trusts_project:
             offers.append("trust this project, so that its tests, builds and linters run")
         return "; ".join(offers)
@@ -35,11 +39,22 @@ class Offer(msgspec.Struct, frozen=True):
         """False if the rules will wait for trust, because of what else their file holds."""
         if self.trusts_project:
             trust.grant(paths, [])
+        if self.rules:
+            _require_own_file(paths)
         applies = [_store_rule(paths, rule) for rule in self.rules]
         ignore_file = paths.project_config / ".gitignore"
         if self.rules and not ignore_file.exists() and not ignore_file.is_symlink():
             ignore_file.write_text(f"{_FILE_NAME}\n")
         return all(applies)
+
+
+def _require_own_file(paths: Paths) -> None:
+    file = paths.project_config / _FILE_NAME
+    if absolute(paths.project_config) == paths.home:
+        raise UsageError(f"{paths.project} has no project settings, as it holds ketch's own.")
+    # A repository could link the file to settings that apply everywhere.
+    if not absolute(file).is_relative_to(paths.project) and not trust.look_up(paths).is_trusted:
+        raise UsageError(f"{file} leads out of a project that is not trusted.")
 
 
 def _store_rule(paths: Paths, rule: Rule) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from ketch.config.pathglobs import lies_in
 from ketch.config.rules import Rule
 from ketch.features.safety import pathjudge
 from ketch.features.safety.rulebook import matches_text
@@ -18,8 +19,9 @@ from ketch.features.safety.verdict import Finding, Subject, Verdict, allow_rule
 from ketch.text import one_line
 
 _LONGEST_RULE = 200
-_RUNS_ANYTHING = ("run", "exec", "x", "dlx", "-m", "config", "api")
-_SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc", "/opt", "/sys", "/dev")
+_SYSTEM_FOLDERS = [
+    Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib64", "etc", "opt", "sys", "dev")
+]
 
 
 class CommandJudge:
@@ -66,9 +68,15 @@ class CommandJudge:
     def _findings(self) -> Iterator[Finding]:
         standing, analysis = self._standing, self._analysis
         if self._line_rule is not None and self._line_rule.behavior != "allow":
-            yield Finding.of(self._line_rule, self._tool if self._line_rule.is_general else "it")
-        if not pathjudge.is_inside(standing, self._cwd) or standing.workspace.hidden:
+            yield Finding.of(
+                self._line_rule, self._tool if self._line_rule.is_general else "the line"
+            )
+        if hidden := pathjudge.if_hidden(standing, self._cwd):
+            yield hidden
+        elif not pathjudge.is_inside(standing, self._cwd):
             yield from self._reads([self._cwd])
+        if not (analysis.parts or analysis.unknowns or analysis.writes):
+            yield Finding("allow", "it runs no program")
         for part in analysis.parts:
             finding = self._part(part)
             yield finding
@@ -81,8 +89,12 @@ class CommandJudge:
 
     def _matches_line(self, rule: Rule) -> bool:
         if rule.behavior == "allow":
-            return rule.pattern == self._line and "*" not in self._line
-        return matches_text(rule, [self._line])
+            return rule.is_general or (rule.pattern == self._line and "*" not in self._line)
+        if not matches_text(rule, [self._line]):
+            return False
+        # What a rule says of one command is settled there, where an earlier rule may come first.
+        analysis = self._analysis
+        return bool(analysis.unknowns) or not any(self._matches(rule, p) for p in analysis.parts)
 
     def _matches(self, rule: Rule, part: Part) -> bool:
         if rule.behavior != "allow":
@@ -96,8 +108,8 @@ class CommandJudge:
         rule = standing.rules.decide(self._tool, lambda each: self._matches(each, part))
         if rule is not None and rule.behavior == "deny":
             return Finding.of(rule, self._tool if rule.is_general else shown)
-        if standing.mode == "plan" and part.risk > Risk.SAFE:
-            return Finding("deny", f"the permission mode is plan, and {shown} does not only read")
+        if standing.mode == "plan" and part.risk > Risk.SAFE and not part.reads_if_trusted:
+            return Finding("deny", f"plan mode only reads, and {shown} may do more")
         is_restricted = rule is not None and rule.behavior == "ask"
         if not is_restricted and (evaded := self._rule_that_may_apply(part)):
             return _may_match(evaded, f"{shown} cannot be known in advance")
@@ -113,20 +125,23 @@ class CommandJudge:
             return Finding("allow", f"{shown} only reads")
         if part.risk is Risk.PROJECT and standing.is_trusted:
             return Finding("allow", f"{shown} runs the code of a trusted project")
-        reason = f"{shown}: {part.reason}"
+        is_about_it = part.reason.startswith("it ")
+        reason = shown + part.reason[2:] if is_about_it else f"in {shown}, {part.reason}"
         if standing.mode == "auto" and part.risk <= Risk.CAUTION:
             problem = None if standing.config.settings.sandbox == "off" else availability.problem()
             if problem is None:
                 return Finding("allow", f"{shown} is not destructive, and the mode is auto")
             reason += f", and {problem}"
         if part.risk is Risk.PROJECT:
-            return Finding("ask", reason, wants_trust=True)
+            return Finding("ask", f"{reason}, and the project is not trusted", wants_trust=True)
         return Finding("ask", reason, remedy=_remedy(self._tool, part))
 
     def _rule_that_may_apply(self, part: Part | None) -> Rule | None:
         """A restriction that this could turn out to match, once the shell has expanded it."""
         restrictions = [rule for rule in self._rules if rule.behavior != "allow"]
-        if part is None or (part.risk is Risk.UNKNOWN and not part.has_unknown_words):
+        if part is None or part.may_run_anything:
+            return next(iter(restrictions), None)
+        if part.risk is Risk.UNKNOWN and not part.has_unknown_words:
             return next(iter(restrictions), None)
         if not part.has_unknown_words:
             return None
@@ -139,12 +154,14 @@ class CommandJudge:
 
     def _unknown(self, reason: str) -> Finding:
         if self._standing.mode == "plan":
-            return Finding("deny", f"the permission mode is plan, and {reason}")
+            return Finding("deny", f"plan mode only reads, and {reason}")
         if evaded := self._rule_that_may_apply(None):
             return _may_match(evaded, reason)
         if self._standing.bypasses:
             return Finding("allow", "the mode is bypassPermissions")
-        return Finding.of(self._line_rule, "it") if self._line_rule else Finding("ask", reason)
+        if self._line_rule:
+            return Finding.of(self._line_rule, "the line")
+        return Finding("ask", reason)
 
     def _named_paths(self, part: Part, own: Finding) -> Iterator[Finding]:
         standing = self._standing
@@ -181,12 +198,12 @@ class CommandJudge:
     def _is_public(self, path: Path) -> bool:
         if str(path) in ("/dev/null", "/dev/zero", "/dev/urandom"):
             return True
-        is_system = any(path.is_relative_to(folder) for folder in _SYSTEM_FOLDERS)
+        is_system = any(lies_in(path, folder) for folder in _SYSTEM_FOLDERS)
         return self._standing.mode == "auto" and (is_system or self._is_temporary(path))
 
     def _is_temporary(self, path: Path) -> bool:
         temporary = limits.temporary_folder(self._standing.workspace.environ)
-        return path.is_relative_to(temporary) and not self._standing.guarded.name_in(path)
+        return lies_in(path, temporary) and not self._standing.guarded.name_in(path)
 
     def _redirect(self, path: Path) -> Finding:
         standing = self._standing
@@ -194,7 +211,7 @@ class CommandJudge:
         if finding.behavior != "ask" or finding.is_firm:
             return finding
         if self._line_rule and (pathjudge.is_inside(standing, path) or self._is_temporary(path)):
-            return Finding.of(self._line_rule, "it")
+            return Finding.of(self._line_rule, "the line")
         if standing.mode == "auto" and self._is_temporary(path) and not availability.problem():
             return Finding("allow", f"{path} is a temporary file")
         return finding
@@ -221,11 +238,13 @@ def _remedy(tool: str, part: Part, sandbox: bool = True) -> Rule | None:
     """The command's kind where no argument could make it worse, and else its exact text."""
     kind = part.kind.split()
     row, length = table.find(kind)
-    is_bounded = isinstance(row, table.Entry) and not row.can_be_destructive
-    is_plain_kind = length == len(kind) > 1 and kind[-1] not in _RUNS_ANYTHING
-    if is_bounded and is_plain_kind and part.risk <= Risk.CAUTION and sandbox:
+    # In a safer row it was an argument that raised the question, and the next may be worse.
+    is_bounded = (
+        isinstance(row, table.Entry) and row.risk == "caution" and not row.can_be_destructive
+    )
+    if is_bounded and length == len(kind) > 1 and part.risk is Risk.CAUTION and sandbox:
         return allow_rule(tool, f"{part.kind} *")
-    is_exact = not part.has_unknown_words and part.risk is not Risk.UNKNOWN
+    is_exact = not (part.has_unknown_words or part.obeys_input or part.risk is Risk.UNKNOWN)
     if is_exact and part.text.isprintable() and len(part.text) <= _LONGEST_RULE:
         return allow_rule(tool, part.text.replace("*", "\\*"), sandbox)
     return None

@@ -9,7 +9,7 @@ from ketch.features.safety.verdict import Finding, Subject, Verdict, allow_rule
 
 def judge(standing: Standing, subject: Subject, hook_said: Decision | None = None) -> Verdict:
     if standing.mode == "deny":
-        return Verdict([Finding("deny", "the permission mode is deny")])
+        return Verdict([Finding("deny", "the permission mode is deny, so no tool runs")])
     access = subject.access
     if access.command is not None:
         from ketch.features.safety.commandjudge import CommandJudge
@@ -28,7 +28,7 @@ def _by_name(standing: Standing, subject: Subject) -> Finding:
     rule = standing.rules.decide(tool, lambda each: matches_text(each, [subject.access.summary]))
     is_harmless = subject.read_only or subject.internal
     if mode == "plan" and not is_harmless and (rule is None or rule.behavior != "deny"):
-        return Finding("deny", "the permission mode is plan")
+        return Finding("deny", f"plan mode only reads, and {tool} may do more")
     if rule is not None:
         return Finding.of(rule, tool)
     if is_harmless:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ketch.config.pathglobs import escaped
+from ketch.config.pathglobs import escaped, lies_in
 from ketch.features.safety.places import is_ketchs_own
 from ketch.features.safety.standing import Standing
 from ketch.features.safety.verdict import Finding, allow_rule
@@ -18,12 +18,14 @@ def reading(standing: Standing, tool: str, path: Path) -> Finding:
         return restriction
     if standing.bypasses:
         return Finding("allow", "the mode is bypassPermissions")
-    if is_inside(standing, path) or standing.is_own_output(path):
-        return Finding("allow", "it reads inside the project")
+    if standing.is_own_output(path):
+        return Finding("allow", "it is an output that this session stored")
+    if is_inside(standing, path):
+        return Finding("allow", f"{standing.workspace.shown(path)} is inside the project")
     if allowing := standing.rules.allowing_path(tool, path):
         return Finding.of(allowing[0], str(path))
-    remedy = allow_rule("Read", escaped(str(path)))
-    return Finding("ask", f"{path} is outside the project", remedy=remedy)
+    remedy = allow_rule("Read", escaped(f"/{path}"))
+    return Finding("ask", _why_outside(standing, path), remedy=remedy)
 
 
 def writing(standing: Standing, tool: str, path: Path) -> Finding:
@@ -31,17 +33,17 @@ def writing(standing: Standing, tool: str, path: Path) -> Finding:
         return restriction
     name, root = standing.workspace.shown(path), standing.workspace.root
     if standing.mode == "plan":
-        return Finding("deny", "the permission mode is plan")
+        return Finding("deny", f"plan mode only reads, and this changes {name}")
     if standing.bypasses:
         return Finding("allow", "the mode is bypassPermissions")
     if guarded := if_guarded(standing, path):
         return guarded
     if allowing := standing.rules.allowing_path(tool, path):
         return Finding.of(allowing[0], name)
-    written = f"./{path.relative_to(root)}" if path.is_relative_to(root) else str(path)
+    written = f"./{path.relative_to(root)}" if lies_in(path, root) else f"/{path}"
     remedy = allow_rule("Edit", escaped(written))
     if not is_inside(standing, path):
-        return Finding("ask", f"{path} is outside the project", remedy=remedy)
+        return Finding("ask", _why_outside(standing, path), remedy=remedy)
     if general := standing.rules.for_path(tool, path):
         return Finding.of(general, tool)
     if standing.mode in ("acceptEdits", "auto"):
@@ -52,15 +54,24 @@ def writing(standing: Standing, tool: str, path: Path) -> Finding:
 def if_guarded(standing: Standing, path: Path) -> Finding | None:
     """A rule spares this question only if it names the guarded folder itself."""
     name = standing.guarded.name_in(path)
+    if name is None:
+        return None
     allowing = standing.rules.allowing_path("Write", path)
-    if name is None or any(name in (rule.pattern or "").split("/") for rule in allowing):
+    if any(name in (rule.pattern or "").split("/") for rule in allowing):
         return None
     reason = f"{standing.workspace.shown(path)} is among git's or ketch's own files"
     return Finding("ask", reason, is_firm=True)
 
 
 def is_inside(standing: Standing, path: Path) -> bool:
-    return standing.workspace.contains(path) and not is_ketchs_own(standing.config.paths, path)
+    is_within = any(lies_in(path, root) for root in standing.workspace.roots)
+    return is_within and not is_ketchs_own(standing.config.paths, path)
+
+
+def _why_outside(standing: Standing, path: Path) -> str:
+    if is_ketchs_own(standing.config.paths, path):
+        return f"{path} is among ketch's own files"
+    return f"{path} is outside the project"
 
 
 def _restriction(standing: Standing, tool: str, path: Path) -> Finding | None:

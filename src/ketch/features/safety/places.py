@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ketch.config.layers import PROJECT_FILES
+from ketch.config.pathglobs import lies_in
 from ketch.config.paths import Paths, absolute, shared_git_folder
 
 CONFIGURATION_NAMES = (".ketch", ".claude", ".claudio", ".agents", ".mcp.json")
@@ -21,30 +22,37 @@ def own_folders(paths: Paths) -> list[Path]:
 
 
 def is_ketchs_own(paths: Paths, path: Path) -> bool:
-    in_project = path.is_relative_to(paths.project)
-    return any(
-        path.is_relative_to(folder) and not (in_project and _lies_within(paths.project, folder))
-        for folder in own_folders(paths)
-    )
+    for folder in (paths.home, paths.state):
+        if lies_in(path, folder):
+            # A project may itself be kept there, as a worktree is.
+            return not (lies_in(path, paths.project) and _lies_within(paths.project, folder))
+    return False
 
 
 class Guarded:
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
         hooks = absolute(".git/hooks", paths.project)
-        self._real = [*configuration_paths(paths), hooks, shared_git_folder(paths.project) or hooks]
+        real = [*configuration_paths(paths), hooks, shared_git_folder(paths.project) or hooks]
+        # The others are known by their names alone.
+        self._elsewhere = [path for path in real if self._step_of(path) is None]
 
     def name_in(self, path: Path) -> str | None:
         """The guarded name that a resolved path lies under, if any."""
+        if step := self._step_of(path):
+            return step
+        if is_ketchs_own(self._paths, path):
+            return self._paths.home.name
+        return next((real.name for real in self._elsewhere if lies_in(path, real)), None)
+
+    def _step_of(self, path: Path) -> str | None:
         root = self._paths.project
-        steps = path.relative_to(root).parts if path.is_relative_to(root) else path.parts
+        steps = path.parts[len(root.parts) :] if lies_in(path, root) else path.parts
         for step in steps:
             if step.lower() in _GUARDED_NAMES:  # many disks ignore case
                 return step
-        if is_ketchs_own(self._paths, path):
-            return self._paths.home.name
-        return next((real.name for real in self._real if path.is_relative_to(real)), None)
+        return None
 
 
 def _lies_within(path: Path, folder: Path) -> bool:
-    return path != folder and path.is_relative_to(folder)
+    return path != folder and lies_in(path, folder)

@@ -18,24 +18,29 @@ class RuleBook:
         self._granted: list[Rule] = []
         self._layers = [*rules.by_layer(config), self._granted]
         self._globs: dict[Rule, PathGlob] = {}
+        self._by_tool: dict[str, list[list[Rule]]] = {}
 
     def grant(self, rule: Rule) -> None:
         self._granted.append(rule)
+        self._by_tool = {}  # a new one, since another thread may be filling the old
 
     def naming(self, tool: str) -> Iterator[Rule]:
-        return (rule for layer in self._layers for rule in layer if rule.names(tool))
+        return (rule for layer in self._naming(tool) for rule in layer)
+
+    def _naming(self, tool: str) -> list[list[Rule]]:
+        by_tool = self._by_tool
+        if tool not in by_tool:
+            layers = [[rule for rule in layer if rule.names(tool)] for layer in self._layers]
+            by_tool[tool] = [layer for layer in layers if layer]
+        return by_tool[tool]
 
     def decide(self, tool: str, matches: Callable[[Rule], bool]) -> Rule | None:
-        """`matches` is asked about the rules that have a pattern."""
-        firsts = []
-        for layer in self._layers:
-            named = (rule for rule in layer if rule.names(tool))
-            if first := next((rule for rule in named if rule.is_general or matches(rule)), None):
-                firsts.append(first)
-        return max(firsts, key=lambda rule: STRICTNESS[rule.behavior], default=None)
+        matching = (next(filter(matches, layer), None) for layer in self._naming(tool))
+        firsts = [rule for rule in matching if rule is not None]
+        return max(firsts, key=lambda rule: STRICTNESS[rule.behavior]) if firsts else None
 
     def for_path(self, tool: str, path: Path) -> Rule | None:
-        return self.decide(tool, lambda rule: self.glob(rule).covers(path))
+        return self.decide(tool, lambda rule: rule.is_general or self.glob(rule).covers(path))
 
     def allowing_path(self, tool: str, path: Path) -> list[Rule]:
         """The allow rules that single this path out, as a general one does not."""
@@ -51,13 +56,14 @@ class RuleBook:
 
 def matches_text(rule: Rule, texts: Sequence[str]) -> bool:
     readings = _readings(rule.pattern or "*")
-    return any(_fits(pieces, text) for pieces in readings for text in texts)
+    spaced = [" ".join(text.split()) for text in texts]
+    return any(_fits(pieces, text) for pieces in readings for text in spaced)
 
 
 @lru_cache(maxsize=4096)
 def _readings(pattern: str) -> list[list[str]]:
     """The fixed texts between the wildcards. `git *` and `git:*` also mean a bare `git`."""
-    pattern = re.sub(r":\*$", " *", re.sub(r"[ \t]+", " ", pattern.strip()))
+    pattern = re.sub(r":\*$", " *", " ".join(pattern.split()))
     patterns = [pattern, pattern[:-2]] if pattern.endswith(" *") else [pattern]
     split = [re.split(r"(?<!\\)\*", each) for each in patterns]
     return [[piece.replace("\\*", "*") for piece in pieces] for pieces in split]

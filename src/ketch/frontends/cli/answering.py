@@ -21,6 +21,8 @@ async def respond(request: Request) -> Answer:
             return await _approve(request)
         case PlanRequest():
             console.note(f"\n{request.plan}\n")
+            if request.path:
+                console.note(f"Saved as {request.path}")
             question = "Approve? [y]es, [a] yes and auto-accept edits, [N]o, or write feedback: "
             return _decision(request.request_id, await read_line(question) or "")
         case QuestionRequest():
@@ -31,10 +33,11 @@ async def _approve(request: ApprovalRequest) -> Answer:
     details = [f"{name}: {value}" for name, value in request.input.items()]
     for row in request.diff.split("\n")[2:] if request.diff else details:
         console.note("  " + visible(row).replace("\n", "\n    "))
+    console.note(f"This needs your approval: {visible(request.reason)}.")
     if request.always:
-        console.note(f"Always would {visible(request.always)}.")
+        console.note(f'"Always" would {visible(request.always)}.')
     choices = "[y]es, [a]lways" if request.always else "[y]es"
-    question = f"{visible(request.reason)}.\nAllow? {choices}, [N]o, or say why not: "
+    question = f"Allow? {choices}, [N]o, or say why not: "
     return _decision(request.request_id, await read_line(question) or "")
 
 

@@ -2,11 +2,13 @@
 
 import argparse
 import os
+import re
 
 from ketch.config import rules
 from ketch.config.layers import Configuration
 from ketch.engine.tools import Access
 from ketch.engine.workspace import Workspace
+from ketch.errors import UsageError
 from ketch.features.safety.judge import judge
 from ketch.features.safety.standing import Standing
 from ketch.features.safety.verdict import Subject
@@ -41,13 +43,14 @@ def _list(options: argparse.Namespace, config: Configuration) -> None:
     console.say(f"mode  {config.settings.permission_mode}")
     for rule in found:
         console.say(f"{rule.behavior:<6}{rule}")
+    if not found:
+        console.say("There are no rules.")
 
 
 def _explain(options: argparse.Namespace, config: Configuration) -> None:
     workspace = Workspace(config, os.environ)
-    verdict = judge(
-        Standing.of(config, workspace), _subject(options.tool, options.subject, workspace)
-    )
+    subject = _subject(rules.tool_name(options.tool), options.subject, workspace)
+    verdict = judge(Standing.of(config, workspace), subject)
     findings = list(dict.fromkeys((f.behavior, well_formed(f.reason)) for f in verdict.findings))
     risk = verdict.risk_name
     if options.json:
@@ -68,6 +71,13 @@ def _explain(options: argparse.Namespace, config: Configuration) -> None:
 
 
 def _subject(tool: str, text: str, workspace: Workspace) -> Subject:
+    if not text.strip() and tool in ("Bash", "Read", *rules.WRITERS):
+        example = '"git status"' if tool == "Bash" else "src/app.py"
+        raise UsageError(f"Say what to judge, as in `ketch permissions explain {tool} {example}`.")
+    if not re.fullmatch(r"[\w-]+", tool):
+        raise UsageError(
+            'Name the tool first, as in `ketch permissions explain Bash "git status"`.'
+        )
     if tool == "Bash":
         return Subject(tool, Access(text, command=text, workdir=workspace.cwd))
     if tool in rules.READERS:

@@ -11,32 +11,25 @@ from ketch.features.safety.shell import gitsettings, table
 from ketch.features.safety.shell.model import Part, Risk, Word
 from ketch.features.safety.shell.scripts import sed_only_prints
 from ketch.features.safety.shell.table import Entry, Wrapper
+from ketch.text import one_line
 
 _SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/sbin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin")
 _VERSIONED = re.compile(r"(python|pip)[\d.]*|(mkfs)\.\w+")
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh")
-_ANSWERS_VERSION = {
-    "node",
-    "rustc",
-    "gcc",
-    "g++",
-    "clang",
-    "make",
-    "ruby",
-    "perl",
-    "curl",
-    *_SHELLS,
-}
+_INTERPRETERS = ("python", "node", "ruby", "perl", "php")
+_ANSWERS_VERSION = {"rustc", "gcc", "g++", "clang", "make", "curl", *_INTERPRETERS, *_SHELLS}
 # These hand over to a version that the project names.
 _VERSION_RUNS_PROJECT = {"yarn", "pnpm", "gradle", "gradlew", "mvn", "mvnw", "pytest", "py.test"}
 _HARMLESS_VARIABLE = re.compile(
     r"(LC_\w+|LANG|TZ|NO_COLOR|FORCE_COLOR|CI|COLUMNS|NODE_ENV|RUST_BACKTRACE|RUST_LOG"
     r"|PYTHONDONTWRITEBYTECODE|PYTHONUNBUFFERED)=.*|(GIT_)?PAGER=(cat)?|IFS="
 )
+_KEYWORDS = ("!", "{", "if", "then", "elif", "else", "while", "until", "do", "case", "coproc")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _GIT_SWITCHES = ("--no-pager", "-P", "--no-optional-locks")
 _GIT_VALUE_FLAGS = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 _FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
+_FD_ACTIONS = ("-x", "-X", "--exec", "--exec-batch")
 _LISTED = Word("{}", is_known=False, is_listing=True)
 
 
@@ -70,14 +63,23 @@ def judge(words: list[Word], place: Place) -> list[Part]:
 def _judge_program(words: list[Word], place: Place) -> list[Part]:
     written = " ".join(word.text for word in words)
     if not words[0].is_known:
-        return [Part(written, Risk.UNKNOWN, f"only the shell knows what {words[0].text} is")]
+        return [Part(written, Risk.UNKNOWN, _not_known(words[0]), may_run_anything=True)]
+    if words[0].text in _KEYWORDS:
+        # The grammar takes these for programs in places, as in `time { rm x; }`.
+        unread = Part(
+            written, Risk.UNKNOWN, "it cannot be read with certainty", may_run_anything=True
+        )
+        return [unread, *judge(words[1:], place)]
     folder, _, name = words[0].text.rpartition("/")
     parts = _judge_named([Word(name), *words[1:]], place)
     if "/" in words[0].text and folder not in _SYSTEM_FOLDERS:
         # Any program can be called ls. A test runner is the project's code wherever it is.
         for part in parts:
             is_projects = part.risk is Risk.PROJECT and not re.match(r"/|.*\.\.", folder)
-            part.raise_to(Risk.PROJECT if is_projects else Risk.CAUTION, "it is no system program")
+            part.raise_to(
+                Risk.PROJECT if is_projects else Risk.CAUTION,
+                "it is not one of the system's programs",
+            )
             part.aliases.append(part.text)
             part.text, part.kind = f"{folder}/{part.text}", f"{folder}/{part.kind}"
     parts[0].aliases.append(written)
@@ -89,21 +91,22 @@ def _judge_named(words: list[Word], place: Place) -> list[Part]:
     texts = [word.text for word in words]
     versioned = _VERSIONED.fullmatch(name)
     program = (versioned[1] or versioned[2]) if versioned else name
-    is_listed = program in _ANSWERS_VERSION or program in table.programs()
-    if texts[1:] == ["--version"] and is_listed and program not in _VERSION_RUNS_PROJECT:
-        is_destructive = getattr(table.find([program])[0], "risk", "") == "destructive"
-        if not is_destructive:
-            return [Part(" ".join(texts), Risk.SAFE)]
+    if texts[1:] == ["--version"] and _only_tells_version(program):
+        return [Part(" ".join(texts), Risk.SAFE)]
     if name in (*_SHELLS, "eval", "trap"):
         return _judge_shell(words, place)
     if name == "git":
         return [_judge_git(words, place)]
     if name == "find" and any(text in _FIND_ACTIONS for text in texts):
         return _judge_find(words, place)
+    if name in ("fd", "fdfind") and any(text in _FD_ACTIONS for text in texts):
+        return _judge_fd(words, place)
     row, length = table.find([program, *texts[1:]])
     if isinstance(row, Wrapper):
         return _judge_wrapper(row, words[:length], words[length:], place)
     part = _judge_entry(row, words, length, place.cwds)
+    has_script = any(not text.startswith("-") for text in texts[1:])
+    part.obeys_input = place.stdin is not None or (program in _INTERPRETERS and not has_script)
     if row is None and program in table.programs_with_subcommands():
         _look_past_flags(part, program, words)
     if name == "sed" and not sed_only_prints(texts[1:]):
@@ -111,6 +114,13 @@ def _judge_named(words: list[Word], place: Place) -> list[Part]:
     if name in ("source", ".") and re.fullmatch(r"\S+ [\w.-]+/bin/activate", part.text):
         part.risk, part.reason = Risk.PROJECT, "it runs the project's code"
     return [part]
+
+
+def _only_tells_version(program: str) -> bool:
+    row, _ = table.find([program])
+    if program in _VERSION_RUNS_PROJECT or (row is not None and row.risk == "destructive"):
+        return False
+    return program in _ANSWERS_VERSION or program in table.programs()
 
 
 def _judge_entry(entry: Entry | None, words: list[Word], length: int, cwds: set[Path]) -> Part:
@@ -134,7 +144,8 @@ def _judge_entry(entry: Entry | None, words: list[Word], length: int, cwds: set[
     }
     part.raise_to(risk, reasons.get(risk, "it may change things") + (cause and f" ({cause})"))
     part.sees_processes = entry.sees_processes
-    part.lists_files = entry.lists_files and not re.search(r"printf|--format", part.text)
+    lists_files = entry.lists_files or any(w.text in entry.lists_files_with for w in arguments[:1])
+    part.lists_files = lists_files and not re.search(r"printf|--format", part.text)
     if unknown:
         _weigh_unknown_words(part, entry, unknown)
     return part
@@ -144,14 +155,20 @@ def _weigh_unknown_words(part: Part, entry: Entry, unknown: list[Word]) -> None:
     are_names = not entry.takes_paths or all(word.is_listing for word in unknown)
     if not (entry.ignores_arguments and are_names):
         risk = Risk.UNKNOWN if entry.can_be_destructive else Risk.CAUTION
-        part.raise_to(risk, f"only the shell knows what {unknown[0].text} is")
+        part.raise_to(risk, _not_known(unknown[0]))
+
+
+def _not_known(word: Word) -> str:
+    if word.text == "{}":
+        return "its arguments are not known until it runs"
+    return f"{one_line(word.text, 40)} is not known until it runs"
 
 
 def _look_past_flags(part: Part, program: str, words: list[Word]) -> None:
     """Flags may come before a subcommand, as in `kubectl -n x delete`. That lowers nothing."""
     texts = [word.text for word in words]
     if len(words) > 1 and not words[1].is_known:
-        part.raise_to(Risk.UNKNOWN, f"only the shell knows what {texts[1]} is")
+        part.raise_to(Risk.UNKNOWN, _not_known(words[1]))
     if len(words) > 1 and texts[1].startswith("-"):
         for start in range(2, min(len(texts), 8)):
             row, length = table.find([program, *texts[start:]])
@@ -201,9 +218,14 @@ def _judge_git(words: list[Word], place: Place) -> Part:
     part = _judge_entry(row if isinstance(row, Entry) else None, plain, length, cwds)
     part.paths += cwds
     if rest and not rest[0].is_known:
-        part.raise_to(Risk.UNKNOWN, f"only the shell knows what {rest[0].text} is")
-    if any(gitsettings.runs_programs(cwd) for cwd in cwds):
+        part.raise_to(Risk.UNKNOWN, _not_known(rest[0]))
+    # `HEAD:.env` reads that file as well as its name does.
+    in_commits = [Word(w.text.partition(":")[2]) for w in rest if w.is_known and ":" in w.text]
+    if part.risk is Risk.SAFE:
+        part.paths += _possible_paths(in_commits, cwds)
+    if part.risk is Risk.SAFE and any(gitsettings.runs_programs(cwd) for cwd in cwds):
         part.raise_to(Risk.PROJECT, "this repository's git settings run programs")
+        part.reads_if_trusted = True
     if risky:
         part.raise_to(Risk.CAUTION, f"{risky} can make git run anything")
         part.aliases.append(part.text)
@@ -230,15 +252,20 @@ def _judge_find(words: list[Word], place: Place) -> list[Part]:
     return [part, *inner]
 
 
+def _judge_fd(words: list[Word], place: Place) -> list[Part]:
+    at = next(at for at, word in enumerate(words) if word.text in _FD_ACTIONS)
+    own = _judge_entry(None, words, 1, place.cwds)
+    return [own, *judge([*words[at + 1 :], _LISTED], place)]
+
+
 def _with_placeholder(word: Word, placeholder: str, is_listing: bool) -> Word:
     if placeholder not in word.text:
         return word
     return Word(word.text, is_known=False, is_listing=is_listing and word.text == placeholder)
 
 
-def _judge_wrapper(row: Wrapper, name: list[Word], rest: list[Word], place: Place) -> list[Part]:
-    written = [*name, *rest]
-    kind = " ".join(word.text for word in name)
+def _past_options(row: Wrapper, rest: list[Word]) -> tuple[list[Word], dict[str, str], str]:
+    """The wrapped command, the values of the wrapper's flags, and a word that is not understood."""
     values: dict[str, str] = {}
     strange = ""
     while rest and rest[0].text.startswith("-"):
@@ -254,6 +281,15 @@ def _judge_wrapper(row: Wrapper, name: list[Word], rest: list[Word], place: Plac
             strange = flag
     strange = next((word.text for word in rest[: row.operands] if not word.is_known), strange)
     rest = rest[row.operands :]
+    if rest and re.match(r"-|[^=]*\s", rest[0].text):
+        strange = rest[0].text  # no program's name, as in `flock f -c 'rm x'`
+    return rest, values, strange
+
+
+def _judge_wrapper(row: Wrapper, name: list[Word], rest: list[Word], place: Place) -> list[Part]:
+    written = [*name, *rest]
+    kind = " ".join(word.text for word in name)
+    rest, values, strange = _past_options(row, rest)
     prefix = " ".join(word.text for word in written[: len(written) - len(rest)])
     if kind == "xargs":
         rest = _with_xargs_input(
@@ -261,6 +297,7 @@ def _judge_wrapper(row: Wrapper, name: list[Word], rest: list[Word], place: Plac
         )
     parts = judge(rest, place) if rest else [Part(prefix, Risk.SAFE)]
     risk = Risk[row.risk.upper()]
+    parts[0].may_run_anything |= bool(strange) or risk is Risk.UNKNOWN
     if strange:
         _put_behind(parts, prefix, Risk.UNKNOWN, f"it is not known what {kind} {strange} does")
     elif risk > Risk.SAFE:
@@ -306,5 +343,9 @@ def _judge_shell(words: list[Word], place: Place) -> list[Part]:
     if script and script.is_known and is_plain and takes_string and inner:
         return inner
     is_known = script is not None and script.is_known and takes_string
-    part.raise_to(Risk.CAUTION if is_known else Risk.UNKNOWN, "it runs code made at run time")
+    if is_known:
+        part.raise_to(Risk.CAUTION, "it starts a shell with its own settings")
+    else:
+        part.raise_to(Risk.UNKNOWN, "it runs code that is not known in advance")
+        part.may_run_anything = True
     return [part, *inner]

@@ -38,12 +38,20 @@ class Part(msgspec.Struct):
     # Arguments that may be paths, resolved.
     paths: list[Path] = []
     has_unknown_words: bool = False
+    # It may start a program that the line does not name.
+    may_run_anything: bool = False
+    # Its input, and not its text, says what it does.
+    obeys_input: bool = False
+    # It only reads, but starts helpers that the repository names.
+    reads_if_trusted: bool = False
     sees_processes: bool = False
     lists_files: bool = False
 
     def raise_to(self, risk: Risk, reason: str) -> None:
         if risk > self.risk:
             self.risk, self.reason = risk, reason
+        if risk > Risk.SAFE:
+            self.reads_if_trusted = False
 
 
 class Analysis(msgspec.Struct):

@@ -15,10 +15,12 @@ from tree_sitter import Language, Node, Parser
 from ketch.features.safety.shell import commands, words
 from ketch.features.safety.shell.model import Analysis, Part, Risk, Word
 from ketch.features.safety.shell.words import Bindings, source
+from ketch.text import one_line
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 100
 _MAX_DIRECTORIES = 16
+_MAX_ROUNDS = 1000
 _SEQUENCES = {"program", "compound_statement", "do_group"}
 _BRANCHING = {"if_statement", "elif_clause", "else_clause", "case_statement", "case_item"}
 _LOOPS = {"while_statement", "for_statement"}
@@ -57,7 +59,7 @@ def _parser() -> Parser:
 def analyse(command: str, cwd: Path) -> Analysis:
     walker = _Walker(Analysis(), depth=0)
     if home := os.environ.get("HOME"):
-        walker.bindings["HOME"] = [home]
+        walker.bindings["HOME"] = home
     walker.script(command, {cwd})
     return walker.analysis
 
@@ -68,6 +70,7 @@ class _Walker:
         self.bindings: Bindings = {}
         self._depth = depth
         self._fed_listing = False
+        self.rounds_left = _MAX_ROUNDS
 
     def script(self, text: str, cwds: Cwds) -> None:
         if len(text) > MAX_BYTES:
@@ -80,7 +83,7 @@ class _Walker:
             text = re.sub(r"\n(\s*\\)", r"\n: ;\1", text.replace("\\\n", ""))
         root = _parser().parse(text.encode("utf-8", "replace")).root_node
         if root.has_error:
-            self._unknown("it does not parse")
+            self._unknown("the command does not parse as bash")
         self._walk(root, cwds)
 
     def _unknown(self, reason: str) -> None:
@@ -157,29 +160,41 @@ class _Walker:
         variable = node.child_by_field_name("variable")
         # Variables change from one round or branch to the next, so only the loop's own is known.
         outer = self.bindings
-        self.bindings = dict(outer)
-        if variable is not None:
-            values = self._arguments(node.children_by_field_name("value"), cwds)
-            self._bind(source(variable), values)
-            if re.search(r"\bread\b|\w=", source(node)):
-                self.bindings.pop(source(variable), None)
-        elif re.search(r"\bread\b|\w=|\bfor\b", source(node)):
-            self.bindings = {name: outer[name] for name in outer if name == "HOME"}
         reached = cwds
-        for child in node.named_children:
-            if variable is None or child.type == "do_group":
+        if variable is not None:
+            reached = self._rounds(node, source(variable), cwds)
+        else:
+            sets_variables = re.search(r"\bread\b|\w=|\bfor\b", source(node))
+            self.bindings = _lasting(outer) if sets_variables else dict(outer)
+            for child in node.named_children:
                 reached = reached | self._walk(child, reached).either
-        self.bindings = {name: outer[name] for name in outer if name == "HOME"}
+        self.bindings = _lasting(outer)
         if node.type in _LOOPS and reached != cwds:
             self._unknown("it changes directory in a loop")
         return Outcome(reached, reached)
 
-    def _bind(self, name: str, values: list[Word]) -> None:
-        self.bindings.pop(name, None)
+    def _rounds(self, loop: Node, name: str, cwds: Cwds) -> Cwds:
+        """Judge a `for` loop's body once for each value, since each makes other commands."""
+        values = self._arguments(loop.children_by_field_name("value"), cwds)
+        self._forget(name)
+        outer = self.bindings
+        is_certain = all(value.is_known for value in values) and name.islower()
+        is_certain &= not re.search(r"\bread\b|\w=", source(loop))
+        rounds = [dict(outer)]
+        if is_certain and 0 < len(values) <= self.rounds_left:
+            self.rounds_left -= len(values)
+            rounds = [outer | {name: value.text} for value in values]
+        reached = cwds
+        for bindings in rounds:
+            self.bindings = bindings
+            for body in loop.children_by_field_name("body"):
+                reached = reached | self._walk(body, cwds).either
+        return reached
+
+    def _forget(self, name: str) -> None:
+        self.bindings = {known: value for known, value in self.bindings.items() if known != name}
         if not name.islower():
             self.analysis.parts.append(Part(f"{name}=", Risk.CAUTION, f"it sets {name}"))
-        elif values and all(value.is_known for value in values):
-            self.bindings[name] = [value.text for value in values]
 
     def _redirected(self, body: Node | None, redirects: list[Node], cwds: Cwds) -> Outcome:
         """The grammar hangs a redirect on a whole list, where bash gives it to the last command."""
@@ -209,7 +224,7 @@ class _Walker:
         self.analysis.parts += commands.judge(arguments, place)
         names = [word.text for word in arguments]
         if "read" in names:
-            self.bindings = {name: self.bindings[name] for name in self.bindings if name == "HOME"}
+            self.bindings = _lasting(self.bindings)
         return self._cd(arguments, cwds) if "cd" in names[:1] else Outcome(cwds, cwds)
 
     def _cd(self, arguments: list[Word], cwds: Cwds) -> Outcome:
@@ -226,7 +241,10 @@ class _Walker:
     def _nested(self, text: str, cwds: Cwds) -> list[Part]:
         outer = self.analysis
         inner = Analysis([], outer.reads, outer.writes, outer.unknowns)
-        _Walker(inner, self._depth + 10).script(text, cwds)
+        walker = _Walker(inner, self._depth + 10)
+        walker.rounds_left = self.rounds_left
+        walker.script(text, cwds)
+        self.rounds_left = walker.rounds_left
         return inner.parts
 
     def _arguments(self, nodes: list[Node], cwds: Cwds) -> list[Word]:
@@ -234,7 +252,7 @@ class _Walker:
         previous_end = -1
         for node in nodes:
             if node.start_byte == previous_end:
-                self._unknown("the grammar splits a word that bash does not")
+                self._unknown("it has a word that cannot be read with certainty")
             previous_end = node.end_byte
             if node.type == "variable_assignment":
                 self._search(node.named_children[1:], cwds)
@@ -245,9 +263,11 @@ class _Walker:
             if not expanded[0].is_known:
                 self._walk(node, cwds)
                 is_listing = node.type == "command_substitution" and self._is_listing_since(start)
-                expanded = [Word(source(node), is_known=False, is_listing=is_listing)]
+                # Whatever it runs, this stands for the name of one pipe.
+                is_pipe = node.type == "process_substitution" and source(node).startswith("<(")
+                expanded = [Word(source(node), is_known=is_pipe, is_listing=is_listing)]
             elif re.search(r"\n|`|\$\(", source(node)) and not re.search("['\"\\\\]", source(node)):
-                self._unknown("the grammar reads a word otherwise than bash")
+                self._unknown("it has a word that cannot be read with certainty")
             found += expanded
         return found
 
@@ -262,11 +282,14 @@ class _Walker:
         destinations = node.children_by_field_name("destination")
         if operator.endswith("-") or not destinations:
             return self._arguments(destinations, cwds)
+        if destinations[0].type == "process_substitution":
+            self._walk(destinations[0], cwds)
+            return self._arguments(destinations[1:], cwds)
         for target in self._arguments(destinations[:1], cwds):
             is_stream = operator in (">&", "<&") and re.fullmatch(r"\d+|-", target.text)
-            if not target.is_known and destinations[0].type != "process_substitution":
-                self._unknown(f"only the shell knows what {target.text} is")
-            elif target.is_known and not is_stream and not _STREAMS.fullmatch(target.text):
+            if not target.is_known:
+                self._unknown(f"the file {target.text} is not known until it runs")
+            elif not is_stream and not _STREAMS.fullmatch(target.text):
                 opened = self.analysis.reads if operator == "<" else self.analysis.writes
                 opened += [commands.resolved(cwd, target.text) for cwd in cwds]
         return self._arguments(destinations[1:], cwds)
@@ -298,7 +321,7 @@ class _Walker:
     def _require_plain(self, text: str) -> None:
         """The grammar misses substitutions in some places. They are searched, and not trusted."""
         if _HIDDEN_CODE.search(re.sub(r"(?s)\\.", "", text)):
-            self._unknown("it has a substitution that the grammar cannot read")
+            self._unknown("it has a substitution that cannot be read with certainty")
             for inner in re.findall(r"`([^`]*)`|\$\(([^()]*)\)", text):
                 self.analysis.parts += self._nested("".join(inner), set())
 
@@ -316,7 +339,7 @@ class _Walker:
             if not node.named_children and kind != "simple_expansion":
                 self._require_plain(text if kind != "string_content" else text.replace("(", ""))
             if not _is_understood(kind, text):
-                self._unknown(f"it has a part that is not judged: {text[:40]}")
+                self._unknown(f"`{one_line(text, 40)}` cannot be judged in advance")
             self._search(node.named_children, cwds)
 
     def _assignment(self, node: Node, cwds: Cwds) -> None:
@@ -334,7 +357,11 @@ class _Walker:
             self._unknown("it sets an element of an array")
         elif not commands.is_harmless_assignment(text) or name == "IFS":
             # Its value is never relied on, since the assignment may not run.
-            self._bind(name, [])
+            self._forget(name)
+
+
+def _lasting(bindings: Bindings) -> Bindings:
+    return {name: value for name, value in bindings.items() if name == "HOME"}
 
 
 def _is_understood(kind: str, text: str) -> bool:

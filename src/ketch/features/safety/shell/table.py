@@ -10,11 +10,11 @@ import msgspec
 from ketch.engine.events import RiskName
 from ketch.features.safety.shell.model import Risk
 
-_LONGEST_NAME = 3
+_LONGEST_NAME = 4
 
 
 class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """commands.toml explains these fields."""
+    """classes/reading.toml explains these fields."""
 
     names: list[str]
     risk: RiskName
@@ -27,6 +27,7 @@ class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     destructive_pattern: str = ""
     takes_paths: bool = True
     lists_files: bool = False
+    lists_files_with: list[str] = []
     sees_processes: bool = False
     examples: dict[RiskName, list[str]] = {}
 
@@ -53,7 +54,8 @@ class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         flags = [each for each in arguments if each.startswith("-") and each != "-"]
         if self.only_flags is not None:
             for flag in flags:
-                if flag.partition("=")[0] not in self.only_flags:
+                name, equals, _ = flag.partition("=") if flag.startswith("--") else (flag, "", "")
+                if name not in self.only_flags and name + equals not in self.only_flags:
                     return flag
         if self.max_operands is None or _first(flags, self.listing_flags, ""):
             return ""
@@ -73,13 +75,14 @@ class Wrapper(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    command: list[Entry]
-    wrapper: list[Wrapper]
+    command: list[Entry] = []
+    wrapper: list[Wrapper] = []
 
 
 @cache
 def load() -> Table:
-    text = (Path(__file__).parent / "commands.toml").read_text(encoding="utf-8")
+    files = sorted((Path(__file__).parent / "classes").glob("*.toml"))
+    text = "\n".join(file.read_text(encoding="utf-8") for file in files)
     return msgspec.convert(tomllib.loads(text), Table)
 
 
@@ -108,6 +111,8 @@ def find(words: list[str]) -> tuple[Entry | Wrapper | None, int]:
 
 
 def _first(arguments: list[str], flags: list[str], pattern: str) -> str:
+    if not flags and not pattern:
+        return ""
     for argument in arguments:
         if argument.startswith("-") and any(_is_flag(argument, flag) for flag in flags):
             return argument

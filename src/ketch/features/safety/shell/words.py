@@ -2,7 +2,7 @@
 
 import glob
 import re
-from itertools import islice, product
+from itertools import islice
 from pathlib import Path
 
 from tree_sitter import Node
@@ -21,8 +21,8 @@ _SHOW_ESCAPED = str.maketrans({chr(0x10FF00 + ord(char)): glob.escape(char) for 
 _ANSI_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|[0-7]{1,3}|.)", re.DOTALL)
 _ANSI_LETTERS = {"n": "\n", "t": "\t", "r": "\r", "e": "\x1b", "\\": "\\", "'": "'", '"': '"'}
 
-# The values that a variable may have, as in a loop over known words.
-Bindings = dict[str, list[str]]
+# The variables whose value is certain, as in one round of a loop over known words.
+Bindings = dict[str, str]
 
 
 class _UnknownError(Exception):
@@ -37,35 +37,37 @@ def expand(node: Node, cwds: set[Path], bindings: Bindings) -> list[Word]:
     text = source(node)
     if _PLAIN.fullmatch(text):
         return [Word(text)]
+    if "\0" in text:
+        return [Word(text, is_known=False)]
     try:
-        patterns = [each for value in _values(node, bindings) for each in _with_braces(value)]
+        patterns = _with_braces(_value(node, bindings))
         return [Word(path) for each in patterns for path in _globbed(each, cwds, bindings)]
     except _UnknownError:
         return [Word(text, is_known=False)]
 
 
-def _values(node: Node, bindings: Bindings, is_quoted: bool = False) -> list[str]:
+def _value(node: Node, bindings: Bindings, is_quoted: bool = False) -> str:
     text = source(node)
     match node.type:
         case "word" | "number" if not node.named_children:
-            return [re.sub(r"(?s)\\(.)", lambda escape: escape[1].translate(_HIDE), text)]
+            return re.sub(r"(?s)\\(.)", lambda escape: escape[1].translate(_HIDE), text)
         case "raw_string":
-            return [text[1:-1].translate(_HIDE)]
+            return text[1:-1].translate(_HIDE)
         case "ansi_c_string":
-            return [_ANSI_ESCAPE.sub(_ansi_character, text[2:-1]).translate(_HIDE)]
+            return _ANSI_ESCAPE.sub(_ansi_character, text[2:-1]).translate(_HIDE)
         case "string":
-            return _string_values(node, bindings)
+            return _string_value(node, bindings)
         case "concatenation" | "command_name":
-            return _joined([_values(child, bindings) for child in node.children])
+            return "".join(_value(child, bindings) for child in node.children)
         case "simple_expansion" | "expansion" if text.strip("${}") in bindings:
-            values = bindings[text.strip("${}")]
-            if not is_quoted and any(re.search(r"[\s*?\[]|^$", value) for value in values):
+            value = bindings[text.strip("${}")]
+            if not is_quoted and re.search(r"[\s*?\[]|^$", value):
                 raise _UnknownError  # bash would split or expand it again
-            return [value.translate(_HIDE) for value in values]
+            return value.translate(_HIDE)
     raise _UnknownError
 
 
-def _string_values(node: Node, bindings: Bindings) -> list[str]:
+def _string_value(node: Node, bindings: Bindings) -> str:
     """From the source between the expansions, since the tree leaves out line breaks."""
     raw = node.text or b""
     pieces, at = [], 1
@@ -75,9 +77,9 @@ def _string_values(node: Node, bindings: Bindings) -> list[str]:
             start = child.start_byte - node.start_byte
             if source(child)[:1] != "$":
                 raise _UnknownError
-            pieces += [[_in_quotes(raw[at:start])], _values(child, bindings, is_quoted=True)]
+            pieces += [_in_quotes(raw[at:start]), _value(child, bindings, is_quoted=True)]
             at = child.end_byte - node.start_byte
-    return _joined([*pieces, [_in_quotes(raw[at:-1])]])
+    return "".join([*pieces, _in_quotes(raw[at:-1])])
 
 
 def _in_quotes(raw: bytes) -> str:
@@ -96,10 +98,6 @@ def _ansi_character(escape: re.Match[str]) -> str:
         if 0 < number < 128:
             return chr(number)
     raise _UnknownError
-
-
-def _joined(pieces: list[list[str]]) -> list[str]:
-    return _bounded(["".join(choice) for choice in islice(product(*pieces), MAX_EXPANSION + 1)])
 
 
 def _bounded(values: list[str]) -> list[str]:
@@ -130,7 +128,7 @@ def _globbed(pattern: str, cwds: set[Path], bindings: Bindings) -> list[str]:
     if pattern.startswith("~"):
         if pattern[1:2] not in ("", "/") or "HOME" not in bindings:
             raise _UnknownError
-        pattern = bindings["HOME"][0].translate(_HIDE) + pattern[1:]
+        pattern = bindings["HOME"].translate(_HIDE) + pattern[1:]
     if not _WILDCARD.search(pattern):
         return [pattern.translate(_SHOW)]
     if re.search(r"\[[:^]|(^|/)\.[*?\[]", pattern):
