@@ -27,6 +27,13 @@ def is_born_since(path: Path, status: os.stat_result, moment: int) -> bool:
     return status.st_mtime_ns >= moment - _COARSEST_NS if born is None else born >= moment
 
 
+def has_arrived(folder: Path, moment: int) -> bool:
+    """Whether it was made or renamed. A rename stamps a folder without modifying it."""
+    status = folder.lstat()
+    was_renamed = status.st_ctime_ns >= moment and status.st_ctime_ns > status.st_mtime_ns
+    return was_renamed or is_born_since(folder, status, moment)
+
+
 def is_untouched_since(status: os.stat_result, moment: int) -> bool:
     has_fine_stamps = status.st_ctime_ns % 1_000_000_000 != 0
     return status.st_ctime_ns < moment - (0 if has_fine_stamps else _COARSEST_NS)

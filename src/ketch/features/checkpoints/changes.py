@@ -9,7 +9,7 @@ from ketch.config.encoding import detect
 from ketch.engine import diffs
 from ketch.engine.entries import Entry, FileChange, FileState
 from ketch.features.checkpoints import history
-from ketch.features.checkpoints.contents import FOLDER, Blobs
+from ketch.features.checkpoints.contents import FOLDER, Blobs, plain_name
 from ketch.text import well_formed
 
 
@@ -26,7 +26,7 @@ def of(entries: Sequence[Entry], blobs: Blobs) -> list[FileDiff]:
 
 
 def _diff(change: FileChange, blobs: Blobs) -> FileDiff:
-    name = change.path
+    name = plain_name(change.path)
     is_new, is_gone = (state in (None, FOLDER) for state in (change.before, change.after))
     heading = [f"--- {'/dev/null' if is_new else name}", f"+++ {'/dev/null' if is_gone else name}"]
     text = "\n".join([*heading, _body(change, blobs)])
@@ -37,8 +37,15 @@ def _body(change: FileChange, blobs: Blobs) -> str:
     before, after = blobs.get(change.before), blobs.get(change.after)
     if before is None or after is None:
         return "[Its content is no longer stored.]"
+    was, now = _described(change.before), _described(change.after)
+    kinds = f"[Was {was}, and is {now}.]"
     if before == after:
-        return f"[Was {_described(change.before)}, and is {_described(change.after)}.]"
+        return kinds
+    edits = _edits(before, after)
+    return f"{kinds}\n{edits}" if change.before and change.after and was != now else edits
+
+
+def _edits(before: bytes, after: bytes) -> str:
     old, new = _text(before), _text(after)
     if old is None or new is None:
         return f"[Binary: {len(before):,} bytes before, and {len(after):,} after.]"

@@ -1,5 +1,6 @@
 """A path's state on disk, and the store of the contents that checkpoints name."""
 
+import errno
 import hashlib
 import os
 import stat
@@ -14,6 +15,7 @@ from ketch.text import human_size
 
 MAX_FILE_BYTES = 10_000_000
 FOLDER = FileState("folder")
+_NOTHING_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
 
 
 class Look(msgspec.Struct, frozen=True):
@@ -24,6 +26,7 @@ class Look(msgspec.Struct, frozen=True):
     # Why it cannot be stored. `stamp` then tells whether it has changed.
     obstacle: str = ""
     stamp: tuple[int, ...] = ()
+    is_huge: bool = False
 
     def equals(self, other: "Look") -> bool:
         return (self.state, self.stamp) == (other.state, other.stamp)
@@ -37,7 +40,9 @@ def of_content(data: bytes, is_link: bool, mode: int) -> Look:
 def status_of(path: Path | str) -> os.stat_result | None:
     try:
         return os.lstat(path)
-    except (FileNotFoundError, NotADirectoryError):
+    except OSError as error:
+        if error.errno not in _NOTHING_THERE:
+            raise
         return None
 
 
@@ -48,7 +53,7 @@ def obstacle_to(path: Path | str, status: os.stat_result, max_bytes: int) -> Loo
         return Look(None, obstacle="it is no regular file", stamp=(status.st_ino,))
     stamp = (status.st_size, status.st_mtime_ns, status.st_ino)
     if status.st_size > max_bytes:
-        return Look(None, obstacle=f"it is over {human_size(max_bytes)}", stamp=stamp)
+        return Look(None, obstacle=f"it is over {human_size(max_bytes)}", stamp=stamp, is_huge=True)
     if not os.access(path, os.R_OK):
         return Look(None, obstacle="it cannot be read", stamp=stamp)
     return None
@@ -81,6 +86,11 @@ def stored_name(path: Path, root: Path) -> str:
 
 def path_of(name: str, root: Path) -> Path:
     return root / unquote(name, errors="surrogateescape")
+
+
+def plain_name(name: str) -> str:
+    """A stored name, as people and programs are told it."""
+    return unquote(name, errors="backslashreplace")
 
 
 class Blobs:

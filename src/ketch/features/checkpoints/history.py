@@ -67,6 +67,27 @@ def runs_by_path(entries: Sequence[Entry]) -> dict[str, list[FileChange]]:
     return {path: changes for path, changes in sorted(runs.items()) if changes}
 
 
+def origins(entries: Sequence[Entry]) -> dict[str, str]:
+    """For each file that was renamed, the path that it had at first."""
+    found: dict[str, str] = {}
+    for entry in entries:
+        changes = entry.changes if isinstance(entry, Checkpoint | Rewind) else []
+        left = {
+            change.before.digest: found.get(change.path, change.path)
+            for change in changes
+            if change.before and change.before.digest and is_same(change.after, None)
+        }
+        for change in changes:
+            if change.after and change.after.digest in left:
+                found[change.path] = left[change.after.digest]
+    return found
+
+
+def changed_by_commands(entries: Sequence[Entry]) -> set[str]:
+    commands = [entry for entry in entries if isinstance(entry, Checkpoint) and entry.is_command]
+    return {change.path for command in commands for change in command.changes}
+
+
 def is_same(one: FileState | None, other: FileState | None) -> bool:
     """Folders come and go with their files, and not every time is recorded."""
     return one == other or {one, other} == {None, FOLDER}

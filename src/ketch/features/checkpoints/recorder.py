@@ -61,6 +61,7 @@ class Recorder:
         baseline = Baseline(shadow, [paths.home, paths.state, paths.checkpoints, paths.models])
         bracket = Bracket(workspace.root, self._blobs, named, None if self._given_up else baseline)
         bracket.failure = self._given_up
+        bracket.elsewhere = [path for path in call.named_paths if not workspace.contains(path)]
         return bracket
 
     async def _close(self, call: Invocation, bracket: Bracket) -> None:

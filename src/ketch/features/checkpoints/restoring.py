@@ -10,16 +10,23 @@ from ketch.engine.entries import FileState
 from ketch.features.checkpoints.contents import FOLDER, Look, status_of
 
 
-def clear(path: Path, current: Look, wanted: FileState | None) -> None:
+def clear(path: Path, current: Look, wanted: FileState | None, splits_links: bool) -> None:
     """Remove what is in the way. A folder that still holds something stays."""
     if current.state == FOLDER:
-        try:
-            path.rmdir()
-        except OSError as error:
-            if error.errno != errno.ENOTEMPTY or wanted is not None:
-                raise
-    elif current.state and not (current.state.kind == "file" and wanted and wanted.kind == "file"):
-        path.unlink()
+        _remove_folder(path, must_go=wanted is not None)
+    elif current.state is not None:
+        is_rewritten = current.state.kind == "file" and wanted is not None and wanted.kind == "file"
+        if not is_rewritten or (splits_links and path.lstat().st_nlink > 1):
+            path.unlink()
+
+
+def _remove_folder(path: Path, must_go: bool) -> None:
+    if must_go:
+        # Not every empty folder is on record, and one must not keep a file out of its place.
+        for folder, _, _ in os.walk(path, topdown=False):
+            Path(folder).rmdir()
+    elif not any(path.iterdir()):
+        path.rmdir()
 
 
 def create(path: Path, wanted: FileState, data: bytes) -> None:

@@ -14,6 +14,7 @@ _SEED = b".ketch-seed"
 _EMPTY_BLOB = b"e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 _MAX_NESTING = 10
 _RAW_ROW = re.compile(rb":(\d+) \d+ (\w+) \w+ (\w)\0([^\0]+)\0")
+_STAGE_ROW = re.compile(rb"(\d+) (\w+) \d\t([^\0]+)\0")
 
 
 class Suspect(msgspec.Struct, frozen=True):
@@ -29,7 +30,7 @@ class Suspect(msgspec.Struct, frozen=True):
 def scan(shadow: Shadow, left_out: Sequence[Path]) -> list[Suspect]:
     listing = ["ls-files", "-z", "--others", *_exclusions(shadow.root, left_out)]
     with shadow.start("diff-files", "-z", "--raw") as known, shadow.start(*listing) as others:
-        rows = _RAW_ROW.findall(shadow.output(known))
+        raw, warnings = shadow.output_and_warnings(known)
         new = _names(shadow.output(others))
     for _ in range(_MAX_NESTING):
         repositories = [name for name in new if name.endswith(b"/")]
@@ -39,7 +40,12 @@ def scan(shadow: Shadow, left_out: Sequence[Path]) -> list[Suspect]:
         seeds = [b"100644 %s\t%s%s" % (_EMPTY_BLOB, name, _SEED) for name in repositories]
         shadow.git("update-index", "--add", "--replace", "-z", "--index-info", names=seeds)
         new = _names(shadow.git(*listing))
-    suspects = [Suspect(name, mode, blob, status == b"D") for mode, blob, status, name in rows]
+    suspects = [
+        Suspect(name, mode, blob, status == b"D")
+        for mode, blob, status, name in _RAW_ROW.findall(raw)
+    ]
+    if warnings:
+        suspects = list(dict.fromkeys(suspects + _out_of_reach(shadow)))
     suspects += [Suspect(name) for name in new if not name.endswith(b"/")]
     return [suspect for suspect in suspects if not suspect.name.endswith(_SEED)]
 
@@ -59,6 +65,13 @@ def tracked_though_ignored(shadow: Shadow, left_out: Sequence[Path]) -> list[Sus
 def indexed_inodes(shadow: Shadow) -> set[int]:
     """The low 32 bits of each."""
     return set(map(int, re.findall(rb"\tino: (\d+)", shadow.git("ls-files", "-z", "--debug"))))
+
+
+def _out_of_reach(shadow: Shadow) -> list[Suspect]:
+    """diff-files only warns of the files behind a loop of links, or in a closed folder."""
+    gone = set(_names(shadow.git("ls-files", "-z", "--deleted")))
+    rows = _STAGE_ROW.findall(shadow.git("ls-files", "-z", "--stage"))
+    return [Suspect(name, mode, blob, is_gone=True) for mode, blob, name in rows if name in gone]
 
 
 def _exclusions(root: Path, left_out: Sequence[Path]) -> list[str]:

@@ -108,10 +108,15 @@ class Shadow:
                 self._running.remove(process)
 
     def output(self, process: "subprocess.Popen[bytes]", given: bytes = b"") -> bytes:
+        return self.output_and_warnings(process, given)[0]
+
+    def output_and_warnings(
+        self, process: "subprocess.Popen[bytes]", given: bytes = b""
+    ) -> tuple[bytes, bytes]:
         output, complaint = process.communicate(given)
         if process.returncode:
             raise SnapshotError(one_line(complaint.decode("utf-8", "replace"), 300) or "git failed")
-        return output
+        return output, complaint
 
     def _create(self) -> None:
         for name in ("objects", "refs", "info"):

@@ -10,12 +10,12 @@ from ketch.engine.conversation import Conversation
 from ketch.engine.transcript import Transcript
 from ketch.errors import KetchError
 from ketch.features.checkpoints import changes, history
-from ketch.features.checkpoints.contents import Blobs
+from ketch.features.checkpoints.contents import Blobs, plain_name
 from ketch.features.checkpoints.undo import Undo, Undoer
 from ketch.frontends.cli import common, console, questions
 from ketch.frontends.cli.parser import Parser
 from ketch.store.ledger import Ledger, SessionRecord
-from ketch.text import counted
+from ketch.text import counted, well_formed
 
 
 def add_to(actions: "argparse._SubParsersAction[Parser]") -> None:
@@ -50,6 +50,15 @@ async def _blobs(ledger: Ledger, record: SessionRecord, paths: Paths) -> Blobs:
     return Blobs(paths.checkpoints, [record.id, *await ledger.fork_sources(record)])
 
 
+def _root_of(record: SessionRecord, paths: Paths) -> Path:
+    # The ledger cannot spell a name that is not UTF-8.
+    is_here = record.project == well_formed(str(paths.project))
+    root = paths.project if is_here else Path(record.project)
+    if not root.is_dir():
+        raise KetchError(f"{root} is gone. If it was moved, run `ketch --fork --resume ID` there.")
+    return root
+
+
 async def _diff(options: argparse.Namespace, ledger: Ledger, paths: Paths) -> None:
     record = await common.chosen_session(options, ledger, paths)
     stored = (await Transcript.load(ledger, record)).entries
@@ -67,10 +76,11 @@ async def _diff(options: argparse.Namespace, ledger: Ledger, paths: Paths) -> No
 
 async def _go_back(options: argparse.Namespace, ledger: Ledger, paths: Paths) -> None:
     record = await common.chosen_session(options, ledger, paths)
+    root = _root_of(record, paths)
     async with ledger.writer(record) as writer:
         stored = [entries.decode(entry.body) for entry in await ledger.entries(record.id)]
         blobs = await _blobs(ledger, record, paths)
-        undoer = Undoer(Conversation(writer, stored), Path(record.project), blobs)
+        undoer = Undoer(Conversation(writer, stored), root, blobs)
         undo: Undo = await options.plan(undoer, options)
         shown = undo.lines()
         is_asked = console.is_terminal() and not (options.yes or options.dry_run)
@@ -90,9 +100,9 @@ def _report(undo: Undo, is_done: bool) -> dict[str, object]:
     return {
         "done": is_done,
         "conversation": undo.keep is not None,
-        "restored": [change.path for change in undo.changes if change.after],
-        "deleted": [change.path for change in undo.changes if not change.after],
-        "kept": undo.kept,
+        "restored": [name for verb, name in undo.files() if verb == "restore"],
+        "deleted": [name for verb, name in undo.files() if verb == "delete"],
+        "kept": [plain_name(path) for path in (*undo.kept, *undo.spared)],
         "failed": undo.failed,
         "not_covered": undo.not_covered,
     }
