@@ -40,20 +40,26 @@ class After(IntEnum):
     FILTER = auto()
 
 
-# A stage before the run stops the call by raising ToolError.
+# A stage before the run stops the call by raising ToolError. Any other KetchError ends the turn,
+# which after the run waits until the result is committed.
 BeforeStage = Callable[[Invocation], Awaitable[None]]
 AfterStage = Callable[[Invocation, ToolResult], Awaitable[ToolResult]]
 CallOutcome = Literal["ok", "error", "refused", "invalid", "interrupted"]
 
 
 class Watcher(Protocol):
-    """Hears of every call. `invocation` is None for one that was malformed."""
+    """Hears of every call. `invocation` is None for one that was malformed, or never came up."""
 
     def starting(self, invocation: Invocation) -> None: ...
 
     def ended(
         self, call: ToolCall, invocation: Invocation | None, outcome: CallOutcome
     ) -> None: ...
+
+
+class _Progress(msgspec.Struct):
+    has_started: bool = False
+    ends_turn: KetchError | None = None
 
 
 class ToolPath:
@@ -72,6 +78,7 @@ class ToolPath:
         self._secrets = secrets
         self._lean = lean
         self.watchers: list[Watcher] = []
+        self._unreported: dict[str, ToolCall] = {}
         self._before: dict[Before, list[BeforeStage]] = {phase: [] for phase in Before}
         self._after: dict[After, list[AfterStage]] = {phase: [] for phase in After}
         self.add_after(After.REDACT, lambda _call, result: self._redacted(result))
@@ -87,12 +94,21 @@ class ToolPath:
 
     def rewrite(self, invocation: Invocation, given: dict[str, Any]) -> None:
         """Give a call other arguments, before it is judged."""
-        invocation.arguments = arguments.validate(invocation.tool, given)
-        invocation.input = given
-        invocation.access = invocation.tool.access(invocation.arguments)
+        parsed = arguments.validate(invocation.tool, given)
+        invocation.access = invocation.tool.access(parsed)
+        invocation.arguments, invocation.input = parsed, given
 
     async def run(self, calls: list[ToolCall]) -> list[ToolResult]:
         """Run one reply's calls: read-only neighbours together, and the others in order."""
+        self._unreported |= {call.id: call for call in calls}
+        try:
+            return await self._run_groups(calls)
+        finally:
+            for call in calls:
+                if call.id in self._unreported:  # the turn ended before it came up
+                    self._report(call, None, "interrupted")
+
+    async def _run_groups(self, calls: list[ToolCall]) -> list[ToolResult]:
         allowance = ReplyAllowance(self._outputs, len(calls))
         results: list[ToolResult] = []
         for group in self._groups(calls):
@@ -156,25 +172,28 @@ class ToolPath:
         self._bus.emit(
             ToolStarted(call.id, tool.name, given, well_formed(invocation.access.summary))
         )
-        started = asyncio.Event()
+        progress = _Progress()
         try:
-            result = await self._through_stages(invocation, started)
+            result = await self._through_stages(invocation, progress)
             result = msgspec.structs.replace(result, text=well_formed(result.text))
             result = await allowance.fit(result, self.cap(tool.cap_bytes))
         except asyncio.CancelledError:
             interrupted = f"{invocation.partial_output}\n[Interrupted. It may have run in part.]"
-            text = well_formed(interrupted.lstrip()) if started.is_set() else NOT_RUN
+            text = well_formed(interrupted.lstrip()) if progress.has_started else NOT_RUN
             self._report(call, invocation, "interrupted")
             await self._commit(call.id, tool.name, ToolResult(text, is_error=True))
             raise
         except KetchError:
-            self._report(call, invocation, "interrupted" if started.is_set() else "refused")
+            self._report(call, invocation, "interrupted" if progress.has_started else "refused")
             raise
         ran: CallOutcome = "error" if result.is_error else "ok"
-        self._report(call, invocation, ran if started.is_set() else "refused")
-        return await self._commit(call.id, tool.name, result)
+        self._report(call, invocation, ran if progress.has_started else "refused")
+        await self._commit(call.id, tool.name, result)
+        if progress.ends_turn is not None:
+            raise progress.ends_turn
+        return result
 
-    async def _through_stages(self, invocation: Invocation, started: asyncio.Event) -> ToolResult:
+    async def _through_stages(self, invocation: Invocation, progress: _Progress) -> ToolResult:
         try:
             for stages in self._before.values():
                 for before in stages:
@@ -182,16 +201,21 @@ class ToolPath:
         except ToolError as error:
             return await self._redacted(ToolResult(str(error), is_error=True))
         try:
-            result = await self._run_on_record(invocation, started)
-            for after_stages in self._after.values():
+            result = await self._run_on_record(invocation, progress)
+            for phase, after_stages in self._after.items():
                 for after in after_stages:
-                    result = await after(invocation, result)
+                    try:
+                        result = await after(invocation, result)
+                    except KetchError as error:
+                        if phase >= After.REDACT:  # it must not be stored as it is
+                            raise
+                        progress.ends_turn = progress.ends_turn or error
             return result
         finally:
             if invocation.close_bracket is not None:
                 await invocation.close_bracket()
 
-    async def _run_on_record(self, invocation: Invocation, started: asyncio.Event) -> ToolResult:
+    async def _run_on_record(self, invocation: Invocation, progress: _Progress) -> ToolResult:
         for watcher in self.watchers:
             watcher.starting(invocation)
         if not invocation.tool.read_only:
@@ -200,7 +224,7 @@ class ToolPath:
                 self._conversation.append_soon(entry)  # a crash before it is in does no harm
             else:
                 await self._conversation.append(entry)
-        started.set()
+        progress.has_started = True
         return await _run(invocation)
 
     async def _redacted(self, result: ToolResult) -> ToolResult:
@@ -213,8 +237,22 @@ class ToolPath:
         return redacted() if is_small else await asyncio.to_thread(redacted)
 
     def _report(self, call: ToolCall, invocation: Invocation | None, outcome: CallOutcome) -> None:
+        self._unreported.pop(call.id, None)
         for watcher in self.watchers:
-            watcher.ended(call, invocation, outcome)
+            watcher.ended(call if invocation else self._inner(call), invocation, outcome)
+
+    def _inner(self, call: ToolCall) -> ToolCall:
+        """The call that a redirect stands for, even if that one is malformed."""
+        try:
+            tool = self._find(call.name)
+            parsed = arguments.validate(tool, arguments.parse(call.arguments))
+            redirect = tool.redirect(parsed) if tool.redirect else None
+        except ToolError:
+            return call
+        if redirect is None:
+            return call
+        given = msgspec.json.encode(redirect.arguments).decode()
+        return msgspec.structs.replace(call, name=redirect.name, arguments=given)
 
     async def _commit(self, call_id: str, tool: str, result: ToolResult) -> ToolResult:
         diff = well_formed(result.diff) if result.diff else None

@@ -3,10 +3,12 @@ from typing import Any
 
 import msgspec
 
+from ketch.engine import arguments
 from ketch.engine.events import MAIN_AGENT
 from ketch.engine.runtime import Runtime
 from ketch.engine.toolpath import CallOutcome
 from ketch.engine.tools import Invocation
+from ketch.errors import ToolError
 from ketch.features.audit import log
 from ketch.features.audit.log import Record
 from ketch.llm.messages import ToolCall
@@ -20,6 +22,13 @@ MAX_VALUE_CHARACTERS = 10_000
 async def start(runtime: Runtime) -> None:
     await runtime.database.migrate(log.OWNER, log.MIGRATIONS)
     runtime.tools.watchers.append(_Auditor(runtime))
+
+
+def _input_of(call: ToolCall) -> Any:
+    try:
+        return arguments.parse(call.arguments)
+    except ToolError:
+        return call.arguments
 
 
 class _Auditor:
@@ -36,7 +45,7 @@ class _Auditor:
         record = self._running.pop(call.id, None)
         if record is None and invocation is not None:
             record = self._record(invocation)
-        record = record or self._undecided(call.id, call.name, "", call.arguments)
+        record = record or self._undecided(call.id, call.name, "", _input_of(call))
         record.outcome = outcome
         record.duration_ms = round((time.time() - record.time) * 1000)
         self._save(record)
@@ -44,7 +53,8 @@ class _Auditor:
     def _record(self, call: Invocation) -> Record:
         record = self._undecided(call.id, call.tool.name, call.access.summary, call.input)
         record.sandboxed = call.confinement is not None
-        if call.decision is not None:
+        # "ask" is a hook's wish that was never answered.
+        if call.decision is not None and call.decision.behavior != "ask":
             record.decision, record.decided_by = call.decision.behavior, call.decision.by
             record.reason = self._cleaned(call.decision.reason)
         return record

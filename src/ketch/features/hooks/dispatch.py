@@ -15,7 +15,7 @@ from ketch.features.hooks.running import MAX_MESSAGE_CHARACTERS, Outcome
 from ketch.text import well_formed
 
 MAX_BACKGROUND_HOOKS = 64
-_LINGER_SECONDS = 5
+LINGER_SECONDS = 5
 _VARIABLES = {
     "KETCH_EVENT": "hook_event_name",
     "KETCH_TOOL_NAME": "tool_name",
@@ -28,6 +28,10 @@ _VARIABLES = {
 }
 _UNMATCHED_EVENTS = ("Stop", "UserPromptSubmit", "CwdChanged", "FileChanged")
 _STOPPABLE_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure", "UserPromptSubmit")
+
+
+class HookStopError(KetchError):
+    """A hook answered `continue: false`."""
 
 
 class Occasion(msgspec.Struct):
@@ -60,7 +64,8 @@ class Dispatcher:
             outcome = await self._run(hook, occasion)
             if not outcome.said.goes_on and occasion.event in _STOPPABLE_EVENTS:
                 reason = outcome.said.stop_reason or "it gave no reason"
-                raise KetchError(f"The hook {outcome.name} stopped the turn: {reason}")
+                text = f"The hook {outcome.name} stopped the turn: {reason}"
+                raise HookStopError(self._runtime.secrets.redact(text))
             yield outcome
 
     async def notify(self, occasion: Occasion, groups: list[HookGroup] | None = None) -> None:
@@ -82,7 +87,7 @@ class Dispatcher:
 
     async def close(self) -> None:
         if self._background:
-            _, late = await asyncio.wait(self._background, timeout=_LINGER_SECONDS)
+            _, late = await asyncio.wait(self._background, timeout=LINGER_SECONDS)
             for task in late:
                 task.cancel()
             await asyncio.gather(*late, return_exceptions=True)

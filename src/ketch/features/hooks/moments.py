@@ -13,7 +13,7 @@ from ketch.engine.toolpath import After, Before
 from ketch.engine.tools import Decision, Invocation, ToolResult
 from ketch.errors import KetchError, ToolError
 from ketch.features.hooks import watching
-from ketch.features.hooks.dispatch import Dispatcher, Occasion
+from ketch.features.hooks.dispatch import LINGER_SECONDS, Dispatcher, HookStopError, Occasion
 from ketch.features.hooks.running import Outcome
 from ketch.text import well_formed
 
@@ -25,6 +25,7 @@ class Moments:
         self._runtime = runtime
         self._hooks = Dispatcher(runtime)
         self._cwd = runtime.workspace.cwd
+        self._closing = asyncio.Event()
 
     async def attach(self) -> None:
         runtime, hooks = self._runtime, self._hooks
@@ -38,20 +39,33 @@ class Moments:
         ending = Occasion("SessionEnd", {"reason": "other"}, "other")
         runtime.cleanup.push_async_callback(hooks.notify, ending)
         if hooks.groups("Notification"):
-            self._keep_running(self._notify_of_requests(runtime.bus.last_seq))
-        for watch in await watching.start(runtime, hooks):
-            self._keep_running(watch)
+            self._keep_running(self._notify_of_requests(runtime.bus.last_seq), grace=0)
+        for watch in await watching.start(runtime, hooks, self._closing):
+            self._keep_running(watch, grace=LINGER_SECONDS)
 
-    def _keep_running(self, work: Coroutine[Any, Any, None]) -> None:
+    def _keep_running(self, work: Coroutine[Any, Any, None], grace: float) -> None:
         task = asyncio.create_task(work)
 
         async def stop() -> None:
-            task.cancel()
+            self._closing.set()
+            try:
+                await asyncio.wait([task], timeout=grace)
+            finally:
+                task.cancel()
             await asyncio.wait([task])
+            if not task.cancelled():
+                task.result()
 
         self._runtime.cleanup.push_async_callback(stop)
 
     async def _before_call(self, call: Invocation) -> None:
+        try:
+            await self._consult(call)
+        except HookStopError as stop:
+            call.decision = Decision("deny", "hook", str(stop))
+            raise
+
+    async def _consult(self, call: Invocation) -> None:
         occasion = Occasion("PreToolUse", _about(call), call.tool.name)
         async for outcome in self._hooks.fire(occasion):
             problem = outcome.failure or outcome.objection or self._rewrite(call, outcome)
@@ -67,11 +81,14 @@ class Moments:
 
     def _rewrite(self, call: Invocation, outcome: Outcome) -> str | None:
         changed = outcome.said.hook_specific_output.updated_input
+        if changed is None or call.input | changed == call.input:
+            return None
         try:
-            if changed is not None:
-                self._runtime.tools.rewrite(call, call.input | changed)
-        except ToolError as error:
+            self._runtime.tools.rewrite(call, call.input | changed)
+        except (ToolError, OSError) as error:
             return f"its updatedInput cannot be used. {error}"
+        if call.decision is not None and call.decision.behavior == "allow":
+            call.decision = None  # an earlier hook allowed another call than this
         return None
 
     def _block(self, call: Invocation, reason: str) -> None:
@@ -102,7 +119,8 @@ class Moments:
         async for outcome in self._hooks.fire(occasion):
             self._hooks.report(occasion, outcome, outcome.failure)
             if outcome.objection:
-                raise KetchError(f"The hook {outcome.name} blocked the prompt: {outcome.objection}")
+                refusal = f"The hook {outcome.name} blocked the prompt: {outcome.objection}"
+                raise KetchError(self._runtime.secrets.redact(refusal))
             self._hooks.tell_model(outcome.text)
 
     async def _before_stopping(self) -> str | None:
@@ -111,11 +129,13 @@ class Moments:
         details = {"stop_hook_active": times > 0, "last_assistant_message": turn.answer}
         occasion = Occasion("Stop", details)
         objections = []
+        goes_on = True
         async for outcome in self._hooks.fire(occasion):
             self._hooks.report(occasion, outcome, outcome.failure)
-            if outcome.objection and outcome.said.goes_on:
+            goes_on &= outcome.said.goes_on
+            if outcome.objection:
                 objections.append(self._runtime.secrets.redact(outcome.objection))
-        if not objections:
+        if not objections or not goes_on:
             return None
         if times >= MAX_SEND_BACKS:
             self._runtime.warn(f"A Stop hook still objects after {times} tries: {objections[0]}")

@@ -59,7 +59,8 @@ async def run(
         with TemporaryFile() as stdin, TemporaryFile() as stdout, TemporaryFile() as stderr:
             await asyncio.to_thread(_fill, stdin, payload)
             process = await asyncio.create_subprocess_exec(
-                *(programs.bash(), "--norc", "-c", hook.command),
+                # As the settings spell it, whatever the locale can.
+                *(programs.bash(), "--norc", "-c", hook.command.encode()),
                 stdin=stdin,
                 stdout=stdout,
                 stderr=stderr,
@@ -69,7 +70,7 @@ async def run(
             )
             code = await _exit_code(process, hook.timeout)
             output, errors = await asyncio.to_thread(lambda: (_text(stdout), _text(stderr)))
-    except OSError as error:
+    except (OSError, UnicodeEncodeError) as error:
         return Outcome(name, failure=f"could not be run: {error}")
     errors = errors[:MAX_MESSAGE_CHARACTERS]
     if code == BLOCKING_EXIT_CODE:

@@ -3,7 +3,9 @@
 import asyncio
 import glob
 import os
-from collections.abc import Coroutine
+import stat
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -20,24 +22,40 @@ MAX_WATCHED_FILES = 10_000
 Stamps = dict[Path, tuple[int, int, int]]
 
 
-async def start(runtime: Runtime, hooks: Dispatcher) -> list[Coroutine[Any, Any, None]]:
-    """Take a first look now, and return the loops that go on watching."""
+async def start(
+    runtime: Runtime, hooks: Dispatcher, closing: asyncio.Event
+) -> list[Coroutine[Any, Any, None]]:
+    """Take a first look now, and return the loops that go on watching until `closing`."""
     root = runtime.workspace.root
     groups = hooks.groups("FileChanged")
     if any(not group.matcher.strip() for group in groups):
         raise UsageError('hooks.FileChanged needs a matcher that names paths, as in ".env|*.toml".')
     firsts = [await asyncio.to_thread(_stamps, root, group.matcher) for group in groups]
-    loops = [_watch_files(hooks, root, *pair) for pair in zip(groups, firsts, strict=True)]
+    loops = [
+        _watch_files(hooks, root, group, first, _ticks(closing))
+        for group, first in zip(groups, firsts, strict=True)
+    ]
     if hooks.groups("ConfigChange"):
         files = _settings_files(runtime)
         values = await asyncio.to_thread(_settings, files, {})
-        loops.append(_watch_settings(hooks, files, values))
+        loops.append(_watch_settings(hooks, files, values, _ticks(closing)))
     return loops
 
 
-async def _watch_files(hooks: Dispatcher, root: Path, group: HookGroup, before: Stamps) -> None:
-    while True:
-        await asyncio.sleep(POLL_SECONDS)
+async def _ticks(closing: asyncio.Event) -> AsyncIterator[None]:
+    """The last comes at closing, so that a short run's changes are not missed."""
+    is_last = False
+    while not is_last:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(closing.wait(), POLL_SECONDS)
+        is_last = closing.is_set()
+        yield
+
+
+async def _watch_files(
+    hooks: Dispatcher, root: Path, group: HookGroup, before: Stamps, ticks: AsyncIterator[None]
+) -> None:
+    async for _ in ticks:
         now = await asyncio.to_thread(_stamps, root, group.matcher)
         changed = [path for path in sorted(before | now) if before.get(path) != now.get(path)]
         for path in changed:
@@ -61,15 +79,18 @@ def _stamps(root: Path, matcher: str) -> Stamps:
                 status = (root / name).stat()
             except OSError:
                 continue  # gone since it was listed, which the next look reports
-            stamps[root / name] = (status.st_mtime_ns, status.st_size, status.st_ino)
+            if not stat.S_ISDIR(status.st_mode):
+                stamps[root / name] = (status.st_mtime_ns, status.st_size, status.st_ino)
     return stamps
 
 
 async def _watch_settings(
-    hooks: Dispatcher, files: dict[Path, str], before: dict[Path, dict[str, Any]]
+    hooks: Dispatcher,
+    files: dict[Path, str],
+    before: dict[Path, dict[str, Any]],
+    ticks: AsyncIterator[None],
 ) -> None:
-    while True:
-        await asyncio.sleep(POLL_SECONDS)
+    async for _ in ticks:
         now = await asyncio.to_thread(_settings, files, before)
         for path, source in files.items():
             old, new = before[path], now[path]
