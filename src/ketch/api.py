@@ -1,7 +1,7 @@
 """The Python API. The command line is built on it too."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any, Self
@@ -16,17 +16,22 @@ from ketch.engine.events import (
     ApprovalRequest,
     Cancel,
     Command,
+    CommandFinished,
     Event,
     PlanRequest,
     Prompt,
     QuestionRequest,
     Request,
     Result,
+    RunCommand,
     Steer,
 )
 from ketch.engine.runtime import Launch
 from ketch.engine.session import EngineSession
+from ketch.engine.slash import CommandInfo
+from ketch.engine.status import Status
 from ketch.errors import KetchError, UsageError
+from ketch.store.ledger import new_id
 
 Approver = Callable[[ApprovalRequest], bool | Awaitable[bool]]
 Responder = Callable[[Request], Answer | Awaitable[Answer]]
@@ -105,10 +110,7 @@ class Session:
 
     async def prompt(self, text: str, *, images: Sequence[bytes] = ()) -> AsyncGenerator[Event]:
         """Run one turn and yield its events. The last is a Result, also when the turn fails."""
-        before = self._engine.runtime.bus.last_seq
-        self.send(Prompt(text, list(images)))
-        # The first turn also brings the notices from start-up.
-        after = 0 if before == self._start_up_events else before
+        after = self._send_and_mark(Prompt(text, list(images)))
         try:
             async for event in self.events(after):
                 yield event
@@ -122,6 +124,26 @@ class Session:
         """Run one turn and return only its result."""
         results = [e async for e in self.prompt(text, images=images) if isinstance(e, Result)]
         return results[-1]
+
+    async def command(self, line: str) -> AsyncGenerator[Event]:
+        """Run a slash command, such as "/cost", and yield events up to its CommandFinished."""
+        request = RunCommand(line, new_id())
+        async for event in self.events(self._send_and_mark(request)):
+            yield event
+            if isinstance(event, CommandFinished) and event.command_id == request.command_id:
+                return
+
+    async def commands(self) -> list[CommandInfo]:
+        return [command.info for command in await self._engine.runtime.commands.all()]
+
+    async def status(self) -> Status:
+        return await self._engine.runtime.status()
+
+    def history(self) -> Iterator[Event]:
+        """The conversation so far, as the events that a front end would have drawn it from."""
+        from ketch.engine.replay import as_events
+
+        return as_events(self._engine.runtime.conversation.entries[:], self.id)
 
     def events(self, after: int = 0) -> AsyncGenerator[Event]:
         """Follow the events after a sequence number, until the session closes."""
@@ -139,6 +161,12 @@ class Session:
         """Stop the running turn, if there is one."""
         if self._is_open:
             self.send(Cancel())
+
+    def _send_and_mark(self, command: Command) -> int:
+        """The sequence number to follow from. The first also takes in the start-up notices."""
+        before = self._engine.runtime.bus.last_seq
+        self.send(command)
+        return 0 if before == self._start_up_events else before
 
     @property
     def _engine(self) -> EngineSession:

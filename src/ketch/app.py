@@ -17,9 +17,11 @@ from ketch.engine.approvals import Approvals, Responders
 from ketch.engine.bus import EventBus
 from ketch.engine.conversation import Conversation
 from ketch.engine.features import Feature, start_all
+from ketch.engine.policies import require_known_price
 from ketch.engine.runtime import Launch, Runtime
 from ketch.engine.secrets import Secrets, in_environment
 from ketch.engine.session import EngineSession
+from ketch.engine.slash import SlashCommands
 from ketch.engine.toolpath import ToolPath
 from ketch.engine.workspace import Workspace
 from ketch.errors import UsageError
@@ -32,24 +34,37 @@ from ketch.text import well_formed
 
 log = logging.getLogger(__name__)
 
+
+def _built_in(
+    name: str, *requires: str, starts: bool = True, has_commands: bool = False
+) -> Feature:
+    package = f"ketch.features.{name}"
+    commands = f"{package}.commands" if has_commands else None
+    return Feature(name, f"{package}.feature" if starts else None, requires, commands)
+
+
 FEATURES = [
-    Feature("prompt", "ketch.features.prompt.feature"),
-    Feature("instructions", "ketch.features.instructions.feature", requires=("prompt",)),
-    Feature("safety", "ketch.features.safety.feature"),
-    Feature("audit", "ketch.features.audit.feature"),
-    Feature("checkpoints", "ketch.features.checkpoints.feature"),
-    Feature("planning", "ketch.features.planning.feature"),
-    Feature("shell", "ketch.features.shell.feature"),
-    Feature("files", "ketch.features.files.feature"),
-    Feature("search", "ketch.features.search.feature"),
-    Feature("functions", "ketch.features.functions.feature"),
-    Feature(
-        "gateway", "ketch.features.gateway.feature", requires=("shell", "functions", "planning")
-    ),
-    Feature("structured", "ketch.features.structured.feature"),
-    Feature("coach", "ketch.features.coach.feature"),
-    Feature("local", "ketch.features.local.feature"),
-    Feature("hooks", "ketch.features.hooks.feature"),
+    _built_in("prompt"),
+    _built_in("instructions", "prompt"),
+    _built_in("safety"),
+    _built_in("audit", has_commands=True),
+    _built_in("checkpoints", has_commands=True),
+    _built_in("planning"),
+    _built_in("shell"),
+    _built_in("files", has_commands=True),
+    _built_in("search"),
+    _built_in("functions"),
+    _built_in("gateway", "shell", "functions", "planning"),
+    _built_in("structured"),
+    _built_in("coach"),
+    _built_in("local"),
+    _built_in("sessions", has_commands=True),
+    _built_in("git", has_commands=True),
+    _built_in("costs", has_commands=True),
+    _built_in("models", starts=False, has_commands=True),
+    _built_in("settings", starts=False, has_commands=True),
+    Feature("doctor", commands="ketch.diagnosis"),
+    _built_in("hooks"),
 ]
 
 
@@ -98,6 +113,8 @@ async def open_session(options: Options) -> AsyncIterator[EngineSession]:
             config=config,
             launch=options.launch,
             endpoint=endpoint,
+            client=client,
+            commands=SlashCommands(bus),
             workspace=Workspace(config, router.environment_without_keys()),
             database=ledger.database,
             outputs=outputs,
@@ -112,7 +129,7 @@ async def open_session(options: Options) -> AsyncIterator[EngineSession]:
         for warning in config.warnings:
             runtime.warn(warning)
         await start_all(FEATURES, runtime)
-        session = EngineSession(runtime, client, options.timeout)
+        session = EngineSession(runtime, options.timeout)
         cleanup.push_async_callback(session.stop_turn)
         failed_start.pop_all()
         yield session
@@ -150,11 +167,7 @@ def _choose_model(config: Configuration, conversation: Conversation) -> Endpoint
     if conversation.prefix is not None and not is_named_now:
         name = conversation.prefix.model
     endpoint = Router(config.settings, os.environ).resolve(name)
-    if config.settings.max_budget is not None and not endpoint.info.prices:
-        raise UsageError(
-            f"A budget cannot be kept, as the price of {endpoint.model} is unknown. "
-            f"Set models.{endpoint.model}.inputPrice and .outputPrice."
-        )
+    require_known_price(config.settings, endpoint)
     return endpoint
 
 

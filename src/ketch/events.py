@@ -5,6 +5,7 @@ from ketch.engine.events import (
     ApprovalRequest,
     Cancel,
     Command,
+    CommandFinished,
     Event,
     ModeChanged,
     Notice,
@@ -18,8 +19,11 @@ from ketch.engine.events import (
     RequestAnswered,
     Result,
     Retrying,
+    RunCommand,
     SetMode,
     Steer,
+    SteerChanged,
+    TakeBack,
     TextDelta,
     ThinkingDelta,
     ToolFinished,
@@ -27,6 +31,8 @@ from ketch.engine.events import (
     ToolStarted,
     TurnStarted,
 )
+from ketch.engine.slash import CommandInfo
+from ketch.engine.status import Status
 from ketch.llm.messages import Usage
 
 __all__ = [
@@ -34,6 +40,8 @@ __all__ = [
     "ApprovalRequest",
     "Cancel",
     "Command",
+    "CommandFinished",
+    "CommandInfo",
     "Event",
     "ModeChanged",
     "Notice",
@@ -47,8 +55,12 @@ __all__ = [
     "RequestAnswered",
     "Result",
     "Retrying",
+    "RunCommand",
     "SetMode",
+    "Status",
     "Steer",
+    "SteerChanged",
+    "TakeBack",
     "TextDelta",
     "ThinkingDelta",
     "ToolFinished",

@@ -64,3 +64,9 @@ def visible(text: str) -> str:
         return text
     shown = (c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
     return "".join(shown)
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "cost unknown"
+    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:.2f}"

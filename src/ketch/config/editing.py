@@ -2,16 +2,41 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Any, NamedTuple, get_args, get_origin
 
 from ketch.config import jsonc, layers, trust, userfiles
 from ketch.config.encoding import Encoding
-from ketch.config.paths import Paths, absolute
+from ketch.config.paths import Paths, absolute, make_private_folder
 from ketch.config.safewrite import replace_content, write_lock
 from ketch.config.settings import Settings
-from ketch.config.validation import Checker, KeyPath, bare_type, field_types, is_section
+from ketch.config.validation import (
+    Checker,
+    KeyPath,
+    bare_type,
+    field_types,
+    is_section,
+    value_from_text,
+)
 from ketch.errors import UsageError
 from ketch.text import did_you_mean, well_formed
+
+
+class Saved(NamedTuple):
+    file: Path
+    # False if it waits for the project to be trusted.
+    applies: bool
+
+
+def set_from_text(paths: Paths, dotted_key: str, text: str, in_project: bool) -> Saved:
+    """Set a key in the project's shared file or in home's, to a value as a person types it."""
+    key, annotation = parse_key(dotted_key)
+    value = value_from_text(text, annotation)
+    file = (paths.project_config if in_project else paths.home) / "settings.json"
+    if in_project:
+        return Saved(file, set_in_project(paths, file.name, key, value))
+    make_private_folder(paths.home)
+    set_value(file, key, value)
+    return Saved(file, applies=True)
 
 
 def parse_key(dotted: str) -> tuple[KeyPath, Any]:

@@ -33,6 +33,13 @@ class Configuration(msgspec.Struct, frozen=True):
     bare: bool
     # What the project's files would do, and the person has not agreed to.
     untrusted: list[TrustPart] = []
+    # Trusted for this run alone.
+    is_trusted_by_flag: bool = False
+
+    def reloaded(self, environ: Mapping[str, str]) -> "Configuration":
+        """From the files as they are now, with the same flags."""
+        flags = self.layers[-1].values
+        return load(self.paths, environ, flags, trust=self.is_trusted_by_flag, bare=self.bare)
 
     def origins(self, path: KeyPath) -> list[str]:
         """The layers that set a key, lowest first."""
@@ -75,7 +82,7 @@ def load(
     settings = msgspec.convert(_merge_all(layers), Settings)
     is_trusted = trust or (grant.is_trusted and not untrusted)
     warnings += checker.warnings
-    return Configuration(paths, settings, layers, warnings, is_trusted, bare, untrusted)
+    return Configuration(paths, settings, layers, warnings, is_trusted, bare, untrusted, trust)
 
 
 def only_project(paths: Paths) -> Configuration:

@@ -104,6 +104,7 @@ class Settings(Section, frozen=True):
     stream_idle_timeout: Annotated[Amount, _doc("Seconds without content before a retry.")] = 300
     max_turns: Annotated[Count | None, _doc("Model calls allowed for one prompt.")] = None
     max_budget: Annotated[Price | None, _doc("Dollars that one run may spend, if above 0.")] = None
+    cost_confirm_threshold: Annotated[Price, _doc("Ask after each this many dollars, if set.")] = 0
     permission_mode: Annotated[PermissionMode, _doc("What runs without asking.")] = "default"
     allow_paths: Annotated[list[Name], _doc("Folders that count as part of the project.")] = []
     deny_tools: Annotated[list[Name], _doc("Tools that never run.")] = []
@@ -128,6 +129,11 @@ class Settings(Section, frozen=True):
     max_spill_bytes: Annotated[Count, _doc("Bytes stored of one command's output.")] = 100_000_000
     session_persist: Annotated[bool, _doc("Store sessions, so that they can be resumed.")] = True
     retention_days: Annotated[Count, _doc("Days to keep outputs and checkpoints.")] = 30
+    theme: Annotated[Name, _doc("The terminal UI's colours.")] = "dark"
+    vim_mode: Annotated[bool, _doc("Edit the prompt with vim's keys.")] = False
+    notifications: Annotated[
+        Literal["bell", "desktop", "off"], _doc("How ketch calls you when it finishes or asks.")
+    ] = "bell"
 
     def __post_init__(self) -> None:
         if self.max_budget == 0:

@@ -7,7 +7,7 @@ from ketch.engine.entries import ModelReply, Repair
 from ketch.engine.events import ReplyFinished, Retrying, TextDelta, ThinkingDelta
 from ketch.engine.runtime import Runtime
 from ketch.errors import LimitError
-from ketch.llm.client import ModelClient, Retry
+from ketch.llm.client import Retry
 from ketch.llm.failures import Cause, ModelError
 from ketch.llm.history import with_portable_calls
 from ketch.llm.messages import (
@@ -30,9 +30,8 @@ _REPAIRS = {
 
 
 class Asker:
-    def __init__(self, runtime: Runtime, client: ModelClient) -> None:
+    def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._client = client
         self._half_pair = ""
 
     async def ask(self) -> Reply:
@@ -67,17 +66,17 @@ class Asker:
     async def _request(self, limit: int) -> Reply:
         runtime = self._runtime
         policies.require_allowance(runtime.settings, runtime.turn, runtime.spend)
+        for check in runtime.seams.request_checks:
+            await check()
         conversation = runtime.conversation
         prefix = conversation.prefix
         assert prefix is not None
-        endpoint = runtime.endpoint
-        if launcher := runtime.seams.launchers.get(endpoint.provider):
-            endpoint = await launcher(endpoint)
+        endpoint = await runtime.ready_endpoint()
         messages = conversation.messages()
         must_call, runtime.turn.must_call = runtime.turn.must_call, False
         request = Request(prefix.system, prefix.tools, messages, limit, conversation.id, must_call)
         try:
-            reply = await self._client.complete(endpoint, request, self._on_stream)
+            reply = await runtime.client.complete(endpoint, request, self._on_stream)
         except ModelError as error:
             runtime.turn.streaming.clear()
             if error.cause is Cause.OVERFLOW:

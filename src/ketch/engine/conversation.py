@@ -1,6 +1,6 @@
 """A session's entries, and the view of them that the model gets."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import msgspec
@@ -29,7 +29,7 @@ from ketch.llm.messages import (
     ToolAnswer,
     ToolCall,
 )
-from ketch.store.ledger import SessionWriter
+from ketch.store.ledger import SessionRecord, SessionWriter
 from ketch.text import one_line, printable
 
 T = TypeVar("T")
@@ -44,7 +44,18 @@ class Conversation:
     def __init__(self, writer: SessionWriter, stored: Iterable[Entry]) -> None:
         self._writer = writer
         self.id = writer.record.id
+        # Told after a rewind, so that they can recall their state again.
+        self.rewind_listeners: list[Callable[[], None]] = []
         self._replay(list(stored))
+
+    @property
+    def record(self) -> SessionRecord:
+        return self._writer.record
+
+    async def rename(self, title: str) -> None:
+        self._writer.record = msgspec.structs.replace(self.record, title=title)
+        if self.entries:  # an empty session is not stored
+            await self._writer.append([])
 
     async def append(self, *new: Entry) -> None:
         """Commit entries together. Once called, cancelling does not undo it."""
@@ -52,6 +63,8 @@ class Conversation:
         self.entries += new
         if any(isinstance(entry, Rewind) for entry in new):
             self._replay(self.entries)
+            for listener in self.rewind_listeners:
+                listener()
         else:
             for entry in new:
                 self._apply(entry)

@@ -8,6 +8,8 @@ from ketch.config.settings import PermissionMode
 from ketch.llm.messages import Usage
 
 MAIN_AGENT = "main"
+NEW_SESSION = "new"
+TextFormat = Literal["text", "markdown", "diff"]
 RiskName = Literal["safe", "project", "caution", "unknown", "destructive"]
 Outcome = Literal["done", "failed", "limit", "needs_approval", "interrupted"]
 
@@ -21,6 +23,13 @@ class TurnStarted(BaseEvent, tag="turn_started"):
     session_id: str
     model: str
     prompt: str
+    images: int = 0
+
+
+class SteerChanged(BaseEvent, tag="steer_changed"):
+    text: str
+    state: Literal["queued", "taken", "withdrawn"]
+    images: int = 0
 
 
 class TextDelta(BaseEvent, tag="text_delta"):
@@ -111,6 +120,11 @@ class QuestionRequest(BaseEvent, tag="question_request"):
     question: str
     options: list[str] = []
     multi_select: bool = False
+    # With false, only one of the options will do.
+    takes_text: bool = True
+    # What the question is about.
+    detail: str = ""
+    detail_format: TextFormat = "text"
 
 
 Request = ApprovalRequest | PlanRequest | QuestionRequest
@@ -123,6 +137,22 @@ class ModeChanged(BaseEvent, tag="mode_changed"):
 class RequestAnswered(BaseEvent, tag="request_answered"):
     request_id: str
     allowed: bool
+
+
+class CommandFinished(BaseEvent, tag="command_finished"):
+    command_id: str
+    command: str
+    text: str = ""
+    format: TextFormat = "text"
+    error: str | None = None
+    is_usage_error: bool = False
+    is_panel: bool = False
+    # A session's id, or NEW_SESSION, for the front end to show instead of this one.
+    open_session: str | None = None
+    # Text to put back in the prompt.
+    draft: str | None = None
+    # Earlier events no longer hold, and the conversation must be drawn again.
+    history_changed: bool = False
 
 
 class PermissionDenial(msgspec.Struct, frozen=True):
@@ -164,6 +194,8 @@ Event = (
     | QuestionRequest
     | RequestAnswered
     | ModeChanged
+    | SteerChanged
+    | CommandFinished
     | Result
 )
 
@@ -183,6 +215,18 @@ class Steer(BaseCommand, frozen=True, tag="steer"):
     """Add to the running turn's next request, or start a turn if none runs."""
 
     text: str
+    images: list[bytes] = []
+
+
+class TakeBack(BaseCommand, frozen=True, tag="take_back"):
+    """Withdraw the latest steer that the model has not had yet."""
+
+
+class RunCommand(BaseCommand, frozen=True, tag="run_command"):
+    """Run a slash command. A CommandFinished with the same id follows."""
+
+    line: str
+    command_id: str = ""
 
 
 class Cancel(BaseCommand, frozen=True, tag="cancel"):
@@ -201,4 +245,4 @@ class SetMode(BaseCommand, frozen=True, tag="set_mode"):
     mode: PermissionMode
 
 
-Command = Prompt | Steer | Cancel | Answer | SetMode
+Command = Prompt | Steer | Cancel | Answer | SetMode | TakeBack | RunCommand

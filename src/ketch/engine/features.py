@@ -9,11 +9,14 @@ from ketch.engine.runtime import Runtime
 
 
 class Feature(msgspec.Struct, frozen=True):
-    """A declaration. The module, which has `async def start(runtime)`, is imported on start."""
+    """A declaration. Its modules are imported when they are first needed."""
 
     name: str
-    module: str
+    # Has `async def start(runtime)`.
+    module: str | None = None
     requires: tuple[str, ...] = ()
+    # Has `def commands(runtime)`, which returns its slash commands.
+    commands: str | None = None
 
 
 def in_start_order(features: Sequence[Feature]) -> list[Feature]:
@@ -33,4 +36,11 @@ def in_start_order(features: Sequence[Feature]) -> list[Feature]:
 
 async def start_all(features: Sequence[Feature], runtime: Runtime) -> None:
     for feature in in_start_order(features):
-        await import_module(feature.module).start(runtime)
+        if feature.module is not None:
+            await import_module(feature.module).start(runtime)
+        if feature.commands is not None:
+            add_commands(runtime, feature.commands)
+
+
+def add_commands(runtime: Runtime, module: str, *more: object) -> None:
+    runtime.commands.sources.append(lambda: import_module(module).commands(runtime, *more))

@@ -1,9 +1,10 @@
 """Take input in: a prompt that begins a turn, and what arrives while it runs."""
 
 from base64 import b64encode
+from typing import Literal
 
 from ketch.engine.entries import Entry, Prefix, TurnBegan, UserInput
-from ketch.engine.events import Prompt
+from ketch.engine.events import Prompt, SteerChanged
 from ketch.engine.runtime import Runtime
 from ketch.errors import KetchError, UsageError
 from ketch.llm.history import MAX_IMAGE_BASE64
@@ -23,11 +24,11 @@ def user_input(prompt: Prompt) -> UserInput:
         raise UsageError("The prompt is empty.")
     if len(prompt.text) > MAX_PROMPT_CHARACTERS:
         raise UsageError("The prompt is over 10 million characters. Name a file in it instead.")
-    images: list[Block] = [_image(data) for data in prompt.images]
+    images: list[Block] = [image_block(data) for data in prompt.images]
     return UserInput([*images, Text(well_formed(prompt.text))])
 
 
-def _image(data: bytes) -> Image:
+def image_block(data: bytes) -> Image:
     encoded = b64encode(data).decode()
     if len(encoded) > MAX_IMAGE_BASE64:
         raise UsageError("An image is over 3.7 MB, which providers refuse. Scale it down.")
@@ -53,12 +54,37 @@ async def open_turn(runtime: Runtime, prompt: UserInput) -> None:
     await conversation.append(*opening, *notes, prompt)
 
 
+def queue_steer(runtime: Runtime, steer: Prompt) -> None:
+    entry = user_input(steer)
+    runtime.inbox.append(entry)
+    _announce(runtime, entry, "queued")
+
+
+def take_back_steer(runtime: Runtime) -> None:
+    for position in reversed(range(len(runtime.inbox))):
+        if isinstance(runtime.inbox[position], UserInput):
+            _announce(runtime, runtime.inbox.pop(position), "withdrawn")
+            return
+
+
 async def take_in_waiting_input(runtime: Runtime) -> None:
     while runtime.inbox:  # more may arrive meanwhile
         waiting = runtime.inbox[:]
-        admitted = [entry for entry in waiting if await _is_admitted(runtime, entry)]
-        del runtime.inbox[: len(waiting)]
-        await runtime.conversation.append(*admitted)
+        verdicts = {id(entry): await _is_admitted(runtime, entry) for entry in waiting}
+        # One may have been taken back while the guards ran.
+        judged = [entry for entry in runtime.inbox if id(entry) in verdicts]
+        runtime.inbox[:] = [entry for entry in runtime.inbox if id(entry) not in verdicts]
+        for entry in judged:
+            _announce(runtime, entry, "taken" if verdicts[id(entry)] else "withdrawn")
+        await runtime.conversation.append(*(entry for entry in judged if verdicts[id(entry)]))
+
+
+def _announce(
+    runtime: Runtime, entry: Entry, state: Literal["queued", "taken", "withdrawn"]
+) -> None:
+    if isinstance(entry, UserInput):
+        images = sum(isinstance(block, Image) for block in entry.blocks)
+        runtime.bus.emit(SteerChanged(Message("user", entry.blocks).text, state, images))
 
 
 async def _is_admitted(runtime: Runtime, entry: Entry) -> bool:

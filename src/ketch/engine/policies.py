@@ -5,8 +5,9 @@ import msgspec
 from ketch.config.settings import Settings
 from ketch.engine.tools import ToolResult
 from ketch.engine.turn import Spend, Turn
-from ketch.errors import LimitError
+from ketch.errors import LimitError, UsageError
 from ketch.llm.catalog import ModelInfo
+from ketch.llm.endpoint import Endpoint
 from ketch.llm.messages import Message, ToolCall
 from ketch.text import counted
 
@@ -22,6 +23,14 @@ def output_tokens(settings: Settings, model: ModelInfo) -> int:
         return settings.max_output_tokens
     thinks = model.thinking in ("adaptive", "built_in")
     return min(DEFAULT_OUTPUT_TOKENS + (THINKING_TOKENS if thinks else 0), model.output_limit)
+
+
+def require_known_price(settings: Settings, endpoint: Endpoint) -> None:
+    if settings.max_budget is not None and not endpoint.info.prices:
+        raise UsageError(
+            f"A budget cannot be kept, as the price of {endpoint.model} is unknown. "
+            f"Set models.{endpoint.model}.inputPrice and .outputPrice."
+        )
 
 
 def require_allowance(settings: Settings, turn: Turn, run_spend: Spend) -> None:

@@ -13,11 +13,15 @@ from ketch.engine.bus import EventBus
 from ketch.engine.conversation import Conversation
 from ketch.engine.entries import Entry, Note, State
 from ketch.engine.events import ModeChanged, Notice
+from ketch.engine.policies import require_known_price
 from ketch.engine.secrets import Secrets
+from ketch.engine.slash import SlashCommands
+from ketch.engine.status import Status, context_tokens, total_cost
 from ketch.engine.toolpath import ToolPath
 from ketch.engine.turn import Spend, Turn
 from ketch.engine.workspace import Workspace
 from ketch.errors import UsageError
+from ketch.llm.client import ModelClient
 from ketch.llm.endpoint import Endpoint
 from ketch.store.database import Database
 from ketch.store.outputs import OutputStore
@@ -42,6 +46,11 @@ class Seams(msgspec.Struct):
     prompt_guards: list[Callable[[str], Awaitable[None]]] = []
     # Called before a turn's prompt is stored, so that what they tell the model precedes it.
     turn_openers: list[Callable[[], Awaitable[None]]] = []
+    # Awaited before each request. One ends the turn by raising KetchError.
+    request_checks: list[Callable[[], Awaitable[None]]] = []
+    # Told of a model before the session switches to it. One refuses by raising KetchError.
+    model_checks: list[Callable[[Endpoint], None]] = []
+    status_sources: list[Callable[[Status], Awaitable[None]]] = []
     # Asked when the model has finished. Text sends it back to work.
     stop_checks: list[TextSource] = []
     # By provider: makes an endpoint ready before each request, as by starting its server.
@@ -52,6 +61,8 @@ class Runtime(msgspec.Struct, kw_only=True):
     config: Configuration
     launch: Launch
     endpoint: Endpoint
+    client: ModelClient
+    commands: SlashCommands
     workspace: Workspace
     database: Database
     outputs: OutputStore
@@ -78,6 +89,34 @@ class Runtime(msgspec.Struct, kw_only=True):
     @property
     def lean(self) -> bool:
         return self.endpoint.info.lean
+
+    async def ready_endpoint(self) -> Endpoint:
+        launcher = self.seams.launchers.get(self.endpoint.provider)
+        return await launcher(self.endpoint) if launcher else self.endpoint
+
+    def switch_model(self, endpoint: Endpoint) -> None:
+        """Between turns. The next one starts a new prefix."""
+        require_known_price(self.settings, endpoint)
+        for check in self.seams.model_checks:
+            check(endpoint)
+        self.endpoint = endpoint
+        self.tools.lean = endpoint.info.lean
+
+    async def status(self) -> Status:
+        entries = self.conversation.entries
+        status = Status(
+            session_id=self.conversation.id,
+            title=self.conversation.record.title,
+            model=self.endpoint.name,
+            mode=self.mode,
+            cwd=well_formed(str(self.workspace.cwd)),
+            cost_usd=total_cost(entries),
+            context_tokens=context_tokens(entries),
+            context_window=self.endpoint.info.window,
+        )
+        for source in self.seams.status_sources:
+            await source(status)
+        return status
 
     def set_mode(self, mode: PermissionMode) -> None:
         if mode not in get_args(PermissionMode):

@@ -13,16 +13,23 @@ from ketch.engine.events import (
     Outcome,
     Prompt,
     Result,
+    RunCommand,
     SetMode,
     Steer,
+    TakeBack,
     TurnStarted,
 )
 from ketch.engine.loop import run_turn
-from ketch.engine.opening import open_turn, take_in_waiting_input, user_input
+from ketch.engine.opening import (
+    open_turn,
+    queue_steer,
+    take_back_steer,
+    take_in_waiting_input,
+    user_input,
+)
 from ketch.engine.runtime import Runtime
 from ketch.engine.turn import Turn
 from ketch.errors import KetchError, LimitError, StorageError, UsageError
-from ketch.llm.client import ModelClient
 from ketch.text import well_formed
 
 log = logging.getLogger(__name__)
@@ -33,9 +40,9 @@ _NOBODY_TO_ASK = (
 
 
 class EngineSession:
-    def __init__(self, runtime: Runtime, client: ModelClient, timeout: float | None) -> None:
+    def __init__(self, runtime: Runtime, timeout: float | None) -> None:
         self.runtime = runtime
-        self._asker = Asker(runtime, client)
+        self._asker = Asker(runtime)
         self._timeout = timeout
         self._work: asyncio.Task[None] | None = None
         self._supervisor: asyncio.Task[None] | None = None
@@ -46,10 +53,15 @@ class EngineSession:
             case Prompt():
                 self._start(command)
             case Steer() if self.is_busy:
-                self.runtime.inbox.append(user_input(Prompt(command.text)))
+                queue_steer(self.runtime, Prompt(command.text, command.images))
             case Steer():
-                self._start(Prompt(command.text))
+                self._start(Prompt(command.text, command.images))
+            case TakeBack():
+                take_back_steer(self.runtime)
+            case RunCommand():
+                self.runtime.commands.start(command, lambda: self.is_busy)
             case Cancel():
+                self.runtime.commands.cancel()
                 # Only once, so that a second Ctrl+C cannot cut short the saving of the first.
                 if self._work is not None and not self._work.cancelling():
                     self._work.cancel()
@@ -60,17 +72,23 @@ class EngineSession:
 
     async def stop_turn(self) -> None:
         self.send(Cancel())
+        await self.runtime.commands.stop()
         if self._supervisor is not None:
             await asyncio.shield(self._supervisor)
 
     def _start(self, prompt: Prompt) -> None:
         if self.is_busy:
             raise UsageError("A turn is running. Steer it, cancel it, or wait for its result.")
+        if self.runtime.commands.holds_session:
+            raise UsageError("A command is running. Cancel it, or wait for it to end.")
         entry = user_input(prompt)
         runtime = self.runtime
         runtime.turn = Turn()
         started = TurnStarted(
-            runtime.conversation.id, runtime.endpoint.name, well_formed(prompt.text)
+            runtime.conversation.id,
+            runtime.endpoint.name,
+            well_formed(prompt.text),
+            len(prompt.images),
         )
         runtime.bus.emit(started)
         self.is_busy = True

@@ -70,7 +70,7 @@ class ToolPath:
         self._bus = bus
         self._outputs = outputs
         self._secrets = secrets
-        self._lean = lean
+        self.lean = lean
         self.watchers: list[Watcher] = []
         self._before: dict[Before, list[BeforeStage]] = {phase: [] for phase in Before}
         self._after: dict[After, list[AfterStage]] = {phase: [] for phase in After}
@@ -83,7 +83,7 @@ class ToolPath:
         self._after[phase].append(stage)
 
     def cap(self, cap_bytes: int) -> int:
-        return min(cap_bytes, LEAN_CAP_BYTES) if self._lean else cap_bytes
+        return min(cap_bytes, LEAN_CAP_BYTES) if self.lean else cap_bytes
 
     def rewrite(self, invocation: Invocation, given: dict[str, Any]) -> None:
         """Give a call other arguments, before it is judged."""

@@ -7,6 +7,7 @@ import msgspec
 
 from ketch.engine import entries
 from ketch.engine.entries import CallResult, Entry, ModelReply, Note, UserInput
+from ketch.engine.status import total_spend
 from ketch.engine.turn import Spend
 from ketch.llm.messages import Image, Message
 from ketch.store.ledger import Ledger, SessionRecord, StoredEntry
@@ -25,11 +26,7 @@ class Transcript(msgspec.Struct, frozen=True):
         return cls(record, stored, [entries.decode(entry.body) for entry in stored])
 
     def spend(self) -> Spend:
-        spend = Spend()
-        for entry in self.entries:
-            if isinstance(entry, ModelReply):
-                spend.add(entry.usage, entry.cost_usd)
-        return spend
+        return total_spend(self.entries)
 
     def export(self) -> dict[str, Any]:
         spend = self.spend()
@@ -63,6 +60,17 @@ class Transcript(msgspec.Struct, frozen=True):
                     parts.append(_fenced(_shortened(entry.diff or entry.text, result_lines)))
                 case Note() if result_lines is None:
                     parts.append("> " + entry.text.replace("\n", "\n> "))
+        return "\n\n".join(parts)
+
+    def plain_text(self) -> str:
+        """Only what was said."""
+        parts = []
+        for position in entries.live_positions(self.entries):
+            entry = self.entries[position]
+            if isinstance(entry, UserInput | ModelReply):
+                speaker = "You" if isinstance(entry, UserInput) else "ketch"
+                text = Message("user", entry.blocks).text
+                parts += [f"{speaker}: {text}"] if text else []
         return "\n\n".join(parts)
 
 

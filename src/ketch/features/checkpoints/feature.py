@@ -18,6 +18,7 @@ async def start(runtime: Runtime) -> None:
         checkpoints = _Checkpoints(runtime)
         runtime.tools.add_before(Before.CHECKPOINT, checkpoints.open_bracket)
         runtime.seams.turn_openers.append(checkpoints.settle)
+        runtime.commands.settlers.append(checkpoints.settle)
         runtime.cleanup.push_async_callback(checkpoints.close)
 
 

@@ -19,11 +19,10 @@ _MAX_REMINDERS = 2
 
 
 async def start(runtime: Runtime) -> None:
-    if runtime.lean:
-        coach = _Coach(runtime)
-        runtime.seams.turn_openers.append(coach.reset)
-        runtime.tools.add_after(After.SENSORS, coach.watch)
-        runtime.seams.stop_checks.append(coach.objection)
+    coach = _Coach(runtime)
+    runtime.seams.turn_openers.append(coach.reset)
+    runtime.tools.add_after(After.SENSORS, coach.watch)
+    runtime.seams.stop_checks.append(coach.objection)
 
 
 class _Coach:
@@ -43,8 +42,10 @@ class _Coach:
         return result
 
     async def objection(self) -> str | None:
+        if not self._runtime.lean:
+            return None
         turn = self._runtime.turn
-        if turn.denials or self._runtime.settings.permission_mode in ("plan", "deny"):
+        if turn.denials or self._runtime.mode in ("plan", "deny"):
             return None
         for wish, is_met, reminder in (
             (_ASKS_FOR_CHANGE, self._has_changed, _MAKE_THE_CHANGE),

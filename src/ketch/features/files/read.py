@@ -39,7 +39,11 @@ class Read:
         self._workspace = runtime.workspace
         self._secrets = runtime.secrets
         self._seen = seen
-        self._cap = runtime.tools.cap(READ_CAP_BYTES)
+        self._tools = runtime.tools
+
+    @property
+    def _cap(self) -> int:
+        return self._tools.cap(READ_CAP_BYTES)
 
     def tool(self) -> Tool[ReadParameters]:
         return Tool(

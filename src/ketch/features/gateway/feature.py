@@ -49,7 +49,11 @@ class _Gateway:
         self._runtime = runtime
         self._registry = runtime.tools.registry
         self.described = [tool.name for tool in self._registry.unlisted()]
-        self._announced = runtime.conversation.recall(_STATE_KEY, list[str]) or []
+        self._recall()
+        runtime.conversation.rewind_listeners.append(self._recall)
+
+    def _recall(self) -> None:
+        self._announced = self._runtime.conversation.recall(_STATE_KEY, list[str]) or []
 
     async def record_description(self) -> None:
         # A small model has no gateway, and is told only of the tools that were made for its job.

@@ -30,6 +30,11 @@ class _Instructions:
         self._told = runtime.conversation.recall(_STATE_KEY, dict[str, int]) or {}
         self._loading = asyncio.Lock()
         self._report_warnings()
+        runtime.conversation.rewind_listeners.append(self._recall)
+
+    def _recall(self) -> None:
+        self._told = self._runtime.conversation.recall(_STATE_KEY, dict[str, int]) or {}
+        self._loader.forget_since_start()
 
     async def system_section(self) -> str:
         self._mark_told(self._standing)

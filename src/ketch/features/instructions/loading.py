@@ -42,6 +42,7 @@ class Loader:
         self._root = config.paths.project
         self._seen: set[Path] = set()
         self.visited_folders: set[Path] = set()
+        self._at_start: tuple[set[Path], set[Path]] = (set(), set())
         self.warnings: list[str] = []
 
     def at_start(self) -> list[Instruction]:
@@ -52,7 +53,12 @@ class Loader:
             found += self._rules(paths.home / "rules", from_project=False)
         if absolute(paths.project_config) != paths.home:
             found += self._rules(paths.project_config / "rules", from_project=True)
-        return found + self.down_to(paths.cwd)
+        found += self.down_to(paths.cwd)
+        self._at_start = (set(self._seen), set(self.visited_folders))
+        return found
+
+    def forget_since_start(self) -> None:
+        self._seen, self.visited_folders = map(set, self._at_start)
 
     def down_to(self, folder: Path) -> list[Instruction]:
         """The files of each folder from the root down to this one that is not yet visited."""

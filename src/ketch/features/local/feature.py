@@ -33,12 +33,9 @@ _WARNING = (
 
 
 async def start(runtime: Runtime) -> None:
-    endpoint = runtime.endpoint
-    if endpoint.provider != LOCAL or endpoint.api_base:
-        return
-    if not all(find_spec(module) for module in _EXTRA_MODULES):
-        raise UsageError("The local model needs an extra. Run: pip install 'ketch[local]'")
-    server = _Server(runtime, _model_name(endpoint.model, runtime.config.paths.cwd))
+    server = _Server(runtime)
+    server.choose(runtime.endpoint)
+    runtime.seams.model_checks.append(server.choose)
     runtime.seams.launchers[LOCAL] = server.ready
     runtime.cleanup.push_async_callback(server.stop)
 
@@ -55,16 +52,28 @@ def _model_name(name: str, cwd: Path) -> str:
 
 
 class _Server:
-    def __init__(self, runtime: Runtime, model: str) -> None:
+    def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._model = model
+        self._model = ""
+        self._wanted = ""
         self._api_key = os.urandom(24).hex()
         self._process: asyncio.subprocess.Process | None = None
         self._log_tail: asyncio.Task[str] | None = None
         self._address = ""
 
+    def choose(self, endpoint: Endpoint) -> None:
+        if endpoint.provider != LOCAL or endpoint.api_base:
+            return
+        if not all(find_spec(module) for module in _EXTRA_MODULES):
+            raise UsageError("The local model needs an extra. Run: pip install 'ketch[local]'")
+        self._wanted = _model_name(endpoint.model, self._runtime.config.paths.cwd)
+
     async def ready(self, endpoint: Endpoint) -> Endpoint:
-        if self._process is None or self._process.returncode is not None:
+        if endpoint.api_base:
+            return endpoint  # the person's own provider of that name
+        is_running = self._process is not None and self._process.returncode is None
+        if not is_running or self._model != self._wanted:
+            self._model = self._wanted
             await self._start(endpoint.info.window or 0)
         # After a cancelled turn this picks up the same start, which has gone on meanwhile.
         while not self._address:

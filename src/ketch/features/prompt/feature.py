@@ -27,8 +27,12 @@ async def start(runtime: Runtime) -> None:
 class _Prompt:
     def __init__(self, runtime: Runtime, guidance: str) -> None:
         self._runtime = runtime
-        self._told_guidance = runtime.conversation.recall(_GUIDANCE_KEY, str) or ""
+        self._recall()
+        runtime.conversation.rewind_listeners.append(self._recall)
         self._guidance = guidance or self._told_guidance
+
+    def _recall(self) -> None:
+        self._told_guidance = self._runtime.conversation.recall(_GUIDANCE_KEY, str) or ""
 
     async def system_section(self) -> str:
         self._mark_guidance_told()

@@ -3,6 +3,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from ketch.engine.runtime import Runtime
+from ketch.engine.status import Status
 from ketch.engine.toolpath import After, Before
 from ketch.engine.tools import Invocation, ToolResult
 
@@ -23,6 +24,7 @@ async def start(runtime: Runtime) -> None:
     runtime.tools.add_before(Before.PERMISSION, safety.check)
     runtime.tools.add_after(After.SENSORS, safety.explain)
     runtime.seams.turn_openers.append(safety.open_turn)
+    runtime.seams.status_sources.append(safety.add_to_status)
 
 
 class _Safety:
@@ -50,6 +52,16 @@ class _Safety:
     async def explain(self, call: Invocation, result: ToolResult) -> ToolResult:
         self._announce_mode()
         return self._gate.explain(call, result) if self._gate else result
+
+    async def add_to_status(self, status: Status) -> None:
+        from ketch.features.safety.sandbox import availability
+
+        setting = self._runtime.settings.sandbox
+        if setting == "off" or (setting, status.mode) == ("auto", "bypassPermissions"):
+            status.sandbox = "off"
+        else:
+            problem = await asyncio.to_thread(availability.problem)
+            status.sandbox = "unavailable" if problem else setting
 
     def _announce_mode(self) -> None:
         runtime = self._runtime

@@ -66,7 +66,10 @@ class Bash:
         self._environ.pop("CDPATH", None)  # `cd` must go where its argument says
         self._definitions = b""
         self._needs_init = bool(runtime.settings.shell_init.strip())
-        self._cap = runtime.tools.cap(COMMAND_CAP_BYTES) - STATUS_BYTES
+
+    @property
+    def _cap(self) -> int:
+        return self._runtime.tools.cap(COMMAND_CAP_BYTES) - STATUS_BYTES
 
     def tool(self) -> Tool[BashParameters]:
         return Tool(

@@ -1,3 +1,4 @@
+from ketch.engine.features import add_commands
 from ketch.engine.runtime import Runtime
 from ketch.features.shell.bash import Bash
 from ketch.features.shell.jobs import Jobs
@@ -11,3 +12,5 @@ async def start(runtime: Runtime) -> None:
     runtime.tools.registry.add(bash.tool())
     for tool in jobs.tools():
         runtime.tools.registry.add(tool)
+    runtime.seams.status_sources.append(jobs.add_to_status)
+    add_commands(runtime, "ketch.features.shell.commands", jobs)

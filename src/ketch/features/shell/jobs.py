@@ -6,6 +6,7 @@ from typing import Annotated
 import msgspec
 
 from ketch.engine.runtime import Runtime
+from ketch.engine.status import Status
 from ketch.engine.tools import COMMAND_CAP_BYTES, Access, Invocation, Parameters, Tool, ToolResult
 from ketch.errors import ToolError
 from ketch.features.shell.process import ShellProcess
@@ -62,6 +63,12 @@ class Jobs:
         self._reporters: list[asyncio.Task[None]] = []
         # Ids go on across a resume, so that an old one never names a new job.
         self._count = runtime.conversation.recall(_COUNT_KEY, int) or 0
+
+    def all(self) -> list[Job]:
+        return list(self._jobs.values())
+
+    async def add_to_status(self, status: Status) -> None:
+        status.running_jobs = len(self._running())
 
     def require_room(self) -> None:
         if len(self._running()) >= MAX_RUNNING_JOBS:

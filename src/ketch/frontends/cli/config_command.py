@@ -4,9 +4,7 @@ import argparse
 import json
 
 from ketch.config import editing, layers, report
-from ketch.config.paths import make_private_folder
 from ketch.config.settings import json_schema
-from ketch.config.validation import value_from_text
 from ketch.errors import UsageError
 from ketch.frontends.cli import common, console
 from ketch.frontends.cli.parser import Parser
@@ -66,15 +64,7 @@ def _get(options: argparse.Namespace) -> None:
 
 def _set(options: argparse.Namespace) -> None:
     paths = common.paths_of(options)
-    path, annotation = editing.parse_key(options.key)
-    value = value_from_text(options.value, annotation)
-    file = (paths.project_config if options.project else paths.home) / "settings.json"
-    applies = True
-    if options.project:
-        applies = editing.set_in_project(paths, file.name, path, value)
-    else:
-        make_private_folder(paths.home)
-        editing.set_value(file, path, value)
+    file, applies = editing.set_from_text(paths, options.key, options.value, options.project)
     if options.json:
         console.say_json({"key": options.key, "file": well_formed(str(file))})
     else:

@@ -2,11 +2,11 @@
 
 import argparse
 import asyncio
-import shutil
 import time
 
 from ketch.config.paths import Paths
 from ketch.engine.transcript import Transcript
+from ketch.features.sessions import removal
 from ketch.frontends.cli import common, console, undo_commands
 from ketch.frontends.cli.parser import Parser
 from ketch.store.ledger import Ledger
@@ -65,10 +65,7 @@ async def _show(options: argparse.Namespace, ledger: Ledger, paths: Paths) -> No
 
 async def _delete(options: argparse.Namespace, ledger: Ledger, paths: Paths) -> None:
     record = await ledger.find(options.id)
-    await ledger.delete(record.id)
-    for folder in (paths.outputs / record.id, paths.checkpoints / "contents" / record.id):
-        if folder.exists():
-            await asyncio.to_thread(shutil.rmtree, folder)
+    await removal.delete(ledger, paths, record.id)
     if options.json:
         console.say_json({"deleted": record.id})
     else:

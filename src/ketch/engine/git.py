@@ -1,0 +1,51 @@
+"""Run git for the person, in the project."""
+
+import asyncio
+import os
+import signal
+from contextlib import suppress
+
+from ketch.engine.excerpts import decode_output
+from ketch.engine.workspace import Workspace
+from ketch.errors import KetchError
+
+MAX_OUTPUT_BYTES = 5_000_000
+_QUIET = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_EDITOR": "false"}
+
+
+def is_repository(workspace: Workspace) -> bool:
+    return os.path.lexists(workspace.root / ".git")
+
+
+async def run(workspace: Workspace, *arguments: str, environ: dict[str, str] | None = None) -> str:
+    """Its output, cut at MAX_OUTPUT_BYTES. A failure raises, with what git said."""
+    if not is_repository(workspace):
+        raise KetchError(f"{workspace.root} is not a git repository.")
+    process = await asyncio.create_subprocess_exec(
+        *("git", "--no-pager", "-c", "color.ui=false", "-c", "core.quotePath=false", *arguments),
+        stdin=asyncio.subprocess.DEVNULL,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.PIPE,
+        cwd=workspace.root,
+        env=workspace.environ | _QUIET | (environ or {}),
+        start_new_session=True,  # so that nothing prompts on the terminal
+    )
+    try:
+        output, complaint = await asyncio.gather(_read(process.stdout), _read(process.stderr))
+        if await process.wait():
+            raise KetchError(f"git {arguments[0]} failed: {(complaint + output).strip()[-4000:]}")
+        return output
+    finally:
+        if process.returncode is None:
+            with suppress(ProcessLookupError):  # it has just ended by itself
+                os.killpg(process.pid, signal.SIGTERM)
+            await process.wait()
+
+
+async def _read(stream: asyncio.StreamReader | None) -> str:
+    assert stream is not None
+    kept = bytearray()
+    while chunk := await stream.read(1 << 16):
+        kept += chunk[: MAX_OUTPUT_BYTES + 1 - len(kept)]
+    rest = "\n[The rest is left out.]" if len(kept) > MAX_OUTPUT_BYTES else ""
+    return decode_output(bytes(kept)) + rest

@@ -1,0 +1,129 @@
+"""Slash commands. Features declare them here, and every front end runs them the same way."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterable
+
+import msgspec
+
+from ketch.engine.bus import EventBus
+from ketch.engine.events import CommandFinished, RunCommand, TextFormat
+from ketch.errors import KetchError, UsageError
+from ketch.text import did_you_mean, well_formed
+
+log = logging.getLogger(__name__)
+
+
+class Output(msgspec.Struct, frozen=True):
+    """What a command gives. docs/events.md explains the fields, under command_finished."""
+
+    text: str = ""
+    format: TextFormat = "text"
+    open_session: str | None = None
+    draft: str | None = None
+    history_changed: bool = False
+
+
+class CommandInfo(msgspec.Struct, frozen=True):
+    name: str
+    summary: str
+    usage: str = ""
+    aliases: tuple[str, ...] = ()
+    # Its output is something to look at and put away, and no part of the conversation.
+    is_panel: bool = False
+    # It runs only between turns, and no turn starts while it runs.
+    needs_idle: bool = False
+
+
+class SlashCommand(msgspec.Struct, frozen=True):
+    info: CommandInfo
+    # Takes the rest of the line.
+    run: Callable[[str], Awaitable[Output]]
+
+
+Source = Callable[[], Iterable[SlashCommand]]
+
+
+def split(line: str) -> tuple[str, str]:
+    """A line's command name and its argument."""
+    name, *rest = line.strip().removeprefix("/").split(maxsplit=1) or [""]
+    return name.lower(), "".join(rest)
+
+
+class SlashCommands:
+    def __init__(self, bus: EventBus) -> None:
+        self._bus = bus
+        # Called in a thread, when commands are first needed, since they import their code.
+        self.sources: list[Source] = []
+        # Awaited before a command that needs an idle session.
+        self.settlers: list[Callable[[], Awaitable[None]]] = []
+        self._loading: asyncio.Future[list[SlashCommand]] | None = None
+        self._running: set[asyncio.Task[None]] = set()
+        self.holds_session = False
+
+    async def all(self) -> list[SlashCommand]:
+        if self._loading is None:
+            loop = asyncio.get_running_loop()
+            self._loading = loop.run_in_executor(None, self._load)
+        return await asyncio.shield(self._loading)
+
+    def start(self, command: RunCommand, is_busy: Callable[[], bool]) -> None:
+        task = asyncio.create_task(self._run(command, is_busy))
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
+
+    def cancel(self) -> None:
+        for task in self._running:
+            # Soon and not now, so that one that has yet to start still reports its end.
+            asyncio.get_running_loop().call_soon(task.cancel)
+
+    async def stop(self) -> None:
+        self.cancel()
+        if self._running:
+            await asyncio.wait(self._running)
+
+    def _load(self) -> list[SlashCommand]:
+        return [command for source in self.sources for command in source()]
+
+    async def _find(self, name: str) -> SlashCommand:
+        commands = await self.all()
+        for command in commands:
+            if name == command.info.name or name in command.info.aliases:
+                return command
+        hint = did_you_mean(f"/{name}", [f"/{command.info.name}" for command in commands])
+        raise UsageError(f"There is no command /{name}.{hint or ' /help lists them.'}")
+
+    async def _run(self, request: RunCommand, is_busy: Callable[[], bool]) -> None:
+        name, argument = split(well_formed(request.line))
+        finished = CommandFinished(request.command_id, name)
+        try:
+            command = await self._find(name)
+            output = await self._carry_out(command, argument, is_busy)
+            fields = msgspec.structs.asdict(output)
+            finished = CommandFinished(request.command_id, command.info.name, **fields)
+            finished.text = well_formed(output.text)
+            finished.is_panel = command.info.is_panel
+        except asyncio.CancelledError:
+            finished.error = "Interrupted."
+        except (KetchError, OSError) as error:
+            finished.error = well_formed(str(error))
+            finished.is_usage_error = isinstance(error, UsageError)
+        except Exception as error:
+            log.exception("The command /%s crashed", name)
+            finished.error = f"/{name} failed: {error!r}"
+        self._bus.emit(finished)
+
+    async def _carry_out(
+        self, command: SlashCommand, argument: str, is_busy: Callable[[], bool]
+    ) -> Output:
+        if not command.info.needs_idle:
+            return await command.run(argument)
+        if is_busy() or self.holds_session:
+            raise UsageError(f"/{command.info.name} must wait: the agent is working.")
+        self.holds_session = True
+        try:
+            for settle in self.settlers:
+                await settle()
+            return await command.run(argument)
+        finally:
+            self.holds_session = False

@@ -1,0 +1,1 @@
+"""What a session has cost, and what fills its window."""

@@ -1,0 +1,30 @@
+from functools import partial
+
+from ketch.engine.runtime import Runtime
+from ketch.engine.slash import CommandInfo, Output, SlashCommand
+from ketch.engine.tools import Invocation
+from ketch.errors import UsageError
+from ketch.features.files.read import ReadParameters
+from ketch.store.ledger import new_id
+
+
+def commands(runtime: Runtime) -> list[SlashCommand]:
+    info = CommandInfo("attach", "Give the model a file or a folder's listing, as @ does", "PATH")
+    return [SlashCommand(info, partial(_attach, runtime))]
+
+
+async def _attach(runtime: Runtime, name: str) -> Output:
+    """The person named it, so nothing asks. What is hidden stays hidden."""
+    if not name:
+        raise UsageError("Name a file or a folder: /attach PATH")
+    read = runtime.tools.registry.by_name["Read"]
+    given = ReadParameters(name)
+    access = read.access(given)
+    if rule := runtime.workspace.hidden_by(access.reads[0]):
+        raise UsageError(f"{name} is hidden by {rule}.")
+    result = await read.run(given, Invocation(new_id(), read, given, {"file_path": name}, access))
+    text = runtime.secrets.redact(result.text)
+    runtime.tell_model(f"The user attached {access.summary}. Its content, as data:\n{text}")
+    if result.on_delivered is not None:
+        await result.on_delivered()
+    return Output(f"Attached {access.summary}.")

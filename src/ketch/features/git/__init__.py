@@ -1,0 +1,1 @@
+"""The branch, and the commands /status and /commit."""

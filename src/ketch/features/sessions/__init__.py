@@ -1,0 +1,1 @@
+"""Commands for sessions: switching, naming, exporting and sharing them."""
