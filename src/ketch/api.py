@@ -108,6 +108,10 @@ class Session:
     def model(self) -> str:
         return self._engine.runtime.endpoint.name
 
+    @property
+    def mode(self) -> PermissionMode:
+        return self._engine.runtime.mode
+
     async def prompt(self, text: str, *, images: Sequence[bytes] = ()) -> AsyncGenerator[Event]:
         """Run one turn and yield its events. The last is a Result, also when the turn fails."""
         after = self._send_and_mark(Prompt(text, list(images)))

@@ -1,7 +1,6 @@
 import asyncio
 import json
 import os
-from functools import partial
 
 from ketch.config import editing, report
 from ketch.engine.runtime import Runtime

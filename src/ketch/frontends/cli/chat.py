@@ -1,12 +1,13 @@
-"""A conversation in the terminal, a line at a time."""
+"""A conversation a line at a time, for a terminal that cannot show the full-screen UI."""
 
 import asyncio
 import signal
 
 from ketch import __version__
 from ketch.api import Session
-from ketch.events import Result
-from ketch.frontends.cli import console, questions
+from ketch.errors import UsageError
+from ketch.events import Result, TurnStarted
+from ketch.frontends.cli import console, lines, questions
 from ketch.frontends.cli.progress import ProgressPrinter
 
 
@@ -35,7 +36,14 @@ async def run(session: Session, is_verbose: bool) -> int:
 
 
 async def _turn(session: Session, line: str, printer: ProgressPrinter) -> None:
-    async for event in session.prompt(line):
-        printer.show(event)
-        if isinstance(event, Result):
-            printer.show_ending(event)
+    had_turn = False
+    try:
+        async for event in lines.run(session, line, line):
+            printer.show(event)
+            had_turn |= isinstance(event, TurnStarted)
+            if isinstance(event, Result):
+                if event.result and not had_turn:
+                    console.say(event.result)
+                printer.show_ending(event)
+    except UsageError as error:
+        console.note(f"ketch: {error}")

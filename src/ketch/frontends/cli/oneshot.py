@@ -7,17 +7,19 @@ from contextlib import aclosing
 from ketch.api import Session
 from ketch.errors import KetchError
 from ketch.events import Event, Result
-from ketch.frontends.cli import console
+from ketch.frontends.cli import console, lines
 from ketch.frontends.cli.progress import ProgressPrinter
 from ketch.text import well_formed
 
 EXIT_CODES = {"done": 0, "failed": 1, "limit": 3, "needs_approval": 4, "interrupted": 130}
 
 
-async def run(session: Session, prompt: str, output_format: str, is_verbose: bool) -> int:
+async def run(
+    session: Session, prompt: str, typed: str, output_format: str, is_verbose: bool
+) -> int:
     printer = ProgressPrinter(is_verbose)
     loop = asyncio.get_running_loop()
-    async with session, aclosing(session.prompt(prompt)) as turn:
+    async with session, aclosing(lines.run(session, prompt, typed)) as turn:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGINT:  # nohup
                 loop.add_signal_handler(number, session.cancel)

@@ -1,0 +1,58 @@
+"""From the command line's flags to a session."""
+
+import argparse
+import os
+from typing import Any
+
+from ketch.api import Session
+from ketch.config import jsonc, userfiles
+from ketch.config.paths import absolute
+from ketch.errors import UsageError
+from ketch.events import Answer, Request
+from ketch.frontends.cli import console, parser
+
+
+def session(
+    options: argparse.Namespace, settings: dict[str, object], has_own_dialogs: bool = False
+) -> Session:
+    limits = {"maxTurns": options.max_turns, "maxBudget": options.budget}
+    settings = settings | parser.permission_settings(options)
+    resume = options.latest if options.resume is None else options.resume
+    return Session(
+        cwd=options.cwd,
+        model=options.model,
+        resume=False if options.new else resume,
+        fork=options.fork and not options.new,
+        add_dirs=[absolute(path) for path in options.add_dir],
+        settings=settings | {key: value for key, value in limits.items() if value is not None},
+        timeout=options.timeout,
+        context=_context(options.context),
+        append_system_prompt=options.append_system_prompt,
+        json_schema=_read_schema(options.json_schema) if options.json_schema else None,
+        respond=_respond if console.is_terminal() and not has_own_dialogs else None,
+        interactive=has_own_dialogs,
+        trust=options.trust,
+        bare=options.bare,
+    )
+
+
+async def _respond(request: Request) -> Answer:
+    from ketch.frontends.cli import answering
+
+    return await answering.respond(request)
+
+
+def _context(name: str | None) -> str | None:
+    """A file on the command line is named from the shell's folder, whatever --cwd says."""
+    is_file = name and not name.isidentifier() and os.path.isfile(name)  # noqa: PTH113
+    return str(absolute(name)) if name and is_file else name
+
+
+def _read_schema(name: str) -> dict[str, Any]:
+    text = userfiles.read_text(absolute(name))
+    if text is None:
+        raise UsageError(f"--json-schema: there is no file {name}.")
+    root = jsonc.parse(text, name)
+    if root is None or not isinstance(root.value, dict):
+        raise UsageError(f"{name}: expected a JSON Schema, as in {{...}}.")
+    return root.value

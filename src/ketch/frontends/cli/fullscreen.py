@@ -1,0 +1,63 @@
+"""`ketch` with no prompt, in a terminal. The first stage starts before anything heavy loads."""
+
+import argparse
+import logging
+from typing import TYPE_CHECKING
+
+from ketch.frontends.cli import console
+from ketch.frontends.tui.early import EarlyStage
+
+if TYPE_CHECKING:
+    from ketch.api import Session
+    from ketch.frontends.tui.launch import Request
+
+
+def main(options: argparse.Namespace) -> int:
+    held = _HeldLog()
+    logging.getLogger("ketch").handlers = [held]
+    for name in ("asyncio", "py.warnings"):
+        logging.getLogger(name).addHandler(held)
+    logging.captureWarnings(True)
+    with EarlyStage() as early:
+        import asyncio
+
+        from ketch.frontends.tui import launch
+
+        ending = asyncio.run(launch.run(early, _request(options)))
+    for line in [*(held.lines if options.verbose else []), *ending.farewell]:
+        console.note(line)
+    if ending.error is not None:
+        raise ending.error
+    return ending.code
+
+
+class _HeldLog(logging.Handler):
+    """The log waits until the screen has been given back."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.lines: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.lines = [*self.lines[-200:], self.format(record)]
+
+
+def _request(options: argparse.Namespace) -> "Request":
+    from ketch.frontends.cli import building
+    from ketch.frontends.tui.launch import Request
+
+    def changed(**changes: object) -> "Session":
+        return building.session(argparse.Namespace(**vars(options) | changes), {}, True)
+
+    def other(session_id: str | None, model: str | None) -> "Session":
+        return changed(resume=session_id or False, new=False, fork=False, model=model)
+
+    wants_picker = options.resume is True and not options.new and not options.fork
+    return Request(
+        options.cwd,
+        options.trust,
+        options.bare,
+        wants_picker,
+        first_session=lambda: changed(new=options.new or wants_picker),
+        other_session=other,
+    )

@@ -1,0 +1,1 @@
+"""The terminal UI. It shows events and sends commands."""

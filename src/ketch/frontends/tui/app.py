@@ -1,0 +1,182 @@
+"""The Textual app. It carries input to the UI, and the UI's rows to the screen."""
+
+import asyncio
+import gc
+import os
+import signal
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from rich.segment import Segment
+from textual import events
+from textual.app import App, ComposeResult
+from textual.geometry import Offset, Region
+from textual.strip import Strip
+from textual.widget import Widget
+
+from ketch.frontends.tui import driver, frame, lifecycle, mouse
+from ketch.frontends.tui.draw.palette import Palette
+from ketch.frontends.tui.draw.rows import BLANK, Row
+from ketch.frontends.tui.keys import router
+from ketch.frontends.tui.launch import Ending, Start
+from ketch.frontends.tui.ui import Ui
+
+# Between frames that events cause. A key's frame never waits.
+_STREAM_FRAME_SECONDS = 1 / 25
+
+
+class Canvas(Widget):
+    """The whole window, through the line API. Only rows that have changed are drawn again."""
+
+    DEFAULT_CSS = "Canvas { width: 100%; height: 100%; }"
+
+    def __init__(self, palette: Palette) -> None:
+        super().__init__()
+        self._rows: list[Row] = []
+        self._palette = palette
+
+    def show(self, rows: list[Row], palette: Palette) -> None:
+        old, self._rows = self._rows, rows
+        if palette is not self._palette or len(old) != len(rows):
+            self._palette = palette
+            self.refresh()
+        elif changed := [y for y, row in enumerate(rows) if row != old[y]]:
+            self.refresh(*(Region(0, y, self.size.width, 1) for y in changed))
+
+    def render_line(self, y: int) -> Strip:
+        row, base = self._rows[y] if y < len(self._rows) else BLANK, self._palette.base
+        spans = [Segment(text, base + style) for text, style, _ in row.spans if text]
+        strip = Strip(spans)
+        if row.fill and strip.cell_length < self.size.width:
+            strip = strip.adjust_cell_length(self.size.width - 1, base + row.fill)
+        return strip.adjust_cell_length(self.size.width, base)
+
+
+class KetchApp(App[None], inherit_bindings=False):
+    ALLOW_SELECT = False
+    ENABLE_COMMAND_PALETTE = False
+
+    def __init__(self, start: Start) -> None:
+        self._decoder = driver.Decoder()
+        super().__init__(
+            driver_class=driver.taking_over(start.early, self._decoder), ansi_color=True
+        )
+        self.ending = Ending()
+        self.ui = Ui(self, start)
+        self._canvas = Canvas(self.ui.palette)
+        self._next_frame: asyncio.Handle | None = None
+        self._last_frame = 0.0
+        self._is_lent = False
+
+    def compose(self) -> ComposeResult:
+        yield self._canvas
+
+    def on_mount(self) -> None:
+        loop = asyncio.get_running_loop()
+        loop.set_task_factory(None)  # the engine counts on a task starting after its creator yields
+        for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+            loop.add_signal_handler(number, self._on_signal, number)
+        self.repaint(at_once=True)
+
+    def on_caught_up(self) -> None:
+        lifecycle.begin(self.ui)
+
+    def on_hangup(self) -> None:
+        self._on_signal(signal.SIGHUP)
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.Paste | events.MouseEvent):
+            with self.ui.guarded():
+                self._on_input(event)
+            self._decoder.splits_escapes = self.ui.uses_vim
+            return
+        if isinstance(event, events.AppFocus | events.AppBlur):
+            self.ui.has_focus = isinstance(event, events.AppFocus)
+        await super().on_event(event)
+        if isinstance(event, events.Resize):
+            self.repaint(at_once=True)
+
+    def repaint(self, at_once: bool = False) -> None:
+        loop = asyncio.get_running_loop()
+        if self._next_frame is not None and at_once:
+            self._next_frame.cancel()
+        elif self._next_frame is not None:
+            return
+        wait = 0 if at_once else self._last_frame + _STREAM_FRAME_SECONDS - time.monotonic()
+        self._next_frame = loop.call_later(max(0, wait), self._paint)
+
+    def send_control(self, sequence: str) -> None:
+        if self._driver is not None:
+            self._driver.write(sequence)
+
+    def leave(self) -> None:
+        self.exit()
+
+    def stop_process(self) -> None:
+        os.kill(os.getpid(), signal.SIGTSTP)
+
+    @asynccontextmanager
+    async def lent(self) -> AsyncIterator[None]:
+        """Another program has the terminal meanwhile. Sessions go on."""
+        failure: BaseException | None = None
+        self._is_lent = True
+        with self.suspend():
+            try:
+                yield
+            except BaseException as error:  # noqa: BLE001 - raised below, with the screen back
+                failure = error
+        self._is_lent = False
+        if failure is not None:
+            raise failure
+
+    def _on_input(self, event: events.Key | events.Paste | events.MouseEvent) -> None:
+        if isinstance(event, events.MouseMove) and not event.button:
+            return
+        self.repaint(at_once=True)
+        lifecycle.take_over(self.ui)
+        if isinstance(event, events.Key):
+            router.press(self.ui, _name_of(event))
+        elif isinstance(event, events.Paste):
+            router.paste(self.ui, event.text)
+        else:
+            mouse.handle(self.ui, event)
+
+    def _paint(self) -> None:
+        self._next_frame = None
+        if self.is_running:
+            drawn = frame.draw(self.ui, *self.size)
+            self.cursor_position = Offset(*drawn.cursor)  # input methods open their window there
+            with self._context():
+                self._canvas.show(drawn.rows, self.ui.palette)
+        self._last_frame = time.monotonic()
+
+    def _on_signal(self, number: int) -> None:
+        if number != signal.SIGINT or not self._is_lent:  # Ctrl+C in an editor is the editor's
+            self.ending.code = 128 + number
+            self.exit()
+
+    def _handle_exception(self, error: Exception) -> None:
+        """Textual would print a traceback with every local variable, keys included."""
+        self.ending.error = error
+        self.exit()
+
+
+def _name_of(event: events.Key) -> str:
+    is_chord = event.key.startswith(("ctrl+", "alt+", "super+", "meta+"))
+    if event.character and event.character.isprintable() and not is_chord:
+        return "space" if event.character == " " else event.character
+    return event.key
+
+
+async def run(start: Start) -> Ending:
+    environment = dict(os.environ)
+    app = KetchApp(start)
+    os.environ.update(environment)  # Textual takes NO_COLOR out, and later sessions need it
+    gc.freeze()  # what has been imported need never be scanned again
+    try:
+        await lifecycle.prepare(app.ui)
+        await app.run_async()
+    finally:
+        app.ending.farewell = await lifecycle.finish(app.ui)
+    return app.ending

@@ -1,0 +1,113 @@
+"""Show the current session's request as a dialog, and call the person when they are needed."""
+
+from ketch import events
+from ketch.frontends.tui import items
+from ketch.frontends.tui.draw import blocks
+from ketch.frontends.tui.overlays.base import Field
+from ketch.frontends.tui.overlays.dialog import Choice, Dialog
+from ketch.frontends.tui.tab import Tab
+from ketch.frontends.tui.ui import Ui
+from ketch.text import one_line, printable, visible
+
+_RISK_TONES = {"destructive": "error", "unknown": "error"}
+_RISK_NAMES = {"project": "runs project code", "unknown": "cannot be judged"}
+
+
+class Asker:
+    def __init__(self, ui: Ui) -> None:
+        self._ui = ui
+        self._request: events.Request | None = None
+        self._dialog: Dialog | None = None
+
+    def listen(self, tab: Tab, event: events.Event | None) -> None:
+        if isinstance(event, events.Request) and tab.turn_began is not None:
+            self._call(tab, "needs an answer")
+        elif isinstance(event, events.Result) and event.outcome != "interrupted":
+            tab.has_news = tab is not self._ui.tab
+            self._call(tab, "has finished")
+        if self._ui.tab.request is not self._request:
+            self._show(self._ui.tab)
+
+    def _call(self, tab: Tab, news: str) -> None:
+        ui, kind = self._ui, self._ui.config.settings.notifications
+        if kind == "off" or (ui.has_focus and tab is ui.tab):
+            return
+        notice = f"\x1b]9;ketch {news}: {printable(one_line(tab.title, 60))}\a"
+        ui.host.send_control(f"{notice}\a" if kind == "desktop" else "\a")
+
+    def _show(self, tab: Tab) -> None:
+        if self._dialog is not None:
+            self._dialog.close()
+        self._request, self._dialog = tab.request, None
+        if tab.request is not None:
+            choices = _choices(tab.request)
+            self._dialog = _dialog(tab.request, choices)
+            self._dialog.interrupts = True
+            self._ui.spawn(self._ask(tab, tab.request, self._dialog, choices))
+
+    async def _ask(
+        self, tab: Tab, request: events.Request, dialog: Dialog, choices: list[Choice]
+    ) -> None:
+        choice = await self._ui.show(dialog)
+        if choice is not None:
+            tab.session.send(_answer(request, choice, choices))
+        elif self._request is request:  # and not put away, with its session or by another's answer
+            tab.session.send(events.Answer(request.request_id, allow=False))
+
+
+def _choices(request: events.Request) -> list[Choice]:
+    match request:
+        case events.ApprovalRequest():
+            always = [Choice(f"Always: {visible(request.always)}", "a")] if request.always else []
+            why = Choice("No, and say why", "r", Field("tell the agent what to do instead"))
+            return [Choice("Yes, once", "y"), *always, Choice("No", "n"), why]
+        case events.PlanRequest():
+            approvals = [Choice("Approve", "y"), Choice("Approve, and auto-accept edits", "a")]
+            feedback = Choice("Give feedback", "r", Field("what should change?"))
+            return [*approvals, Choice("Reject", "n"), feedback]
+        case events.QuestionRequest():
+            tick = False if request.multi_select else None
+            options = [
+                Choice(option, str(number) if number < 10 else "", is_ticked=tick)
+                for number, option in enumerate(request.options, 1)
+            ]
+            own = Choice("Something else: type it", field=Field("your answer"))
+            return [*options, own] if request.takes_text or not options else options
+
+
+def _dialog(request: events.Request, choices: list[Choice]) -> Dialog:
+    match request:
+        case events.ApprovalRequest():
+            risk = f" · {_RISK_NAMES.get(request.risk, request.risk)}" if request.risk else ""
+            tone = _RISK_TONES.get(request.risk or "", "warning")
+            default = len(choices) - 2 if request.risk == "destructive" else 0
+            return Dialog(f"Allow {request.tool}?{risk}", _call(request), choices, tone, default)
+        case events.PlanRequest():
+            return Dialog("Approve this plan?", items.formatted(request.plan, "markdown"), choices)
+        case events.QuestionRequest():
+            detail = items.formatted(request.detail, request.detail_format).blocks()
+            question = blocks.of_text(request.question, "bold")
+            return Dialog(
+                "Question", items.Fixed(question + detail * bool(request.detail)), choices
+            )
+
+
+def _call(request: events.ApprovalRequest) -> items.Item:
+    """Why it asks comes first: a long call must not push that out of sight."""
+    reason = [*blocks.of_text(visible(request.reason), "muted"), blocks.GAP]
+    if request.diff:
+        return items.Fixed(reason + blocks.of_diff(blocks.parse_diff(visible(request.diff))))
+    shown = {key: value for key, value in request.input.items() if key != "description"}
+    command = shown.pop("command", None)
+    main = blocks.of_text(visible(str(command)), "bold") if command else []
+    rest = "\n".join(f"{key}: {value}" for key, value in shown.items())
+    return items.Fixed(reason + main + (blocks.of_text(visible(rest)) if rest else []))
+
+
+def _answer(request: events.Request, choice: Choice, choices: list[Choice]) -> events.Answer:
+    written = choice.field.text.strip() if choice.field else ""
+    if not isinstance(request, events.QuestionRequest):
+        is_allowed = choice.hotkey in ("y", "a")
+        return events.Answer(request.request_id, is_allowed, written, always=choice.hotkey == "a")
+    picks = [each.label for each in choices if each.is_ticked] + ([written] if written else [])
+    return events.Answer(request.request_id, allow=True, text="; ".join(picks) or choice.label)

@@ -1,0 +1,114 @@
+"""Tool calls in the transcript: a line for each, or one for a run of reads and searches."""
+
+import re
+
+import msgspec
+
+from ketch.frontends.tui.draw import blocks
+from ketch.frontends.tui.draw.blocks import Block, Line, Tone
+from ketch.frontends.tui.items import Item
+from ketch.text import counted, one_line
+
+LOOKING_TOOLS = ("Read", "Glob", "Grep")
+_TAIL_LINES = 5
+_DIFF_LINES = 24
+_LIVE_CHARACTERS = 4000
+_UNDER = "    "
+
+
+class Call(msgspec.Struct):
+    id: str
+    tool: str
+    summary: str
+    output: str = ""
+    diff: str | None = None
+    is_running: bool = True
+    is_error: bool = False
+
+    def add_output(self, text: str) -> None:
+        # A progress bar draws over itself.
+        self.output = re.sub(r"[^\n]*\r(?!\n|$)", "", (self.output + text)[-_LIVE_CHARACTERS:])
+
+
+class Calls(Item):
+    can_fold = True
+
+    def __init__(self, first: Call, is_users: bool) -> None:
+        self.calls = [first]
+        self.is_expanded = self._is_users = is_users
+
+    @property
+    def text(self) -> str:
+        return "\n".join(f"{call.summary}\n{call.diff or call.output}" for call in self.calls)
+
+    @property
+    def pin_key(self) -> str | None:
+        return None if self._is_users else self.calls[0].id
+
+    def takes(self, call: Call) -> bool:
+        return call.tool in LOOKING_TOOLS and self.calls[0].tool in LOOKING_TOOLS
+
+    def _build(self) -> list[Block]:
+        if self.is_expanded:
+            return [block for call in self.calls for block in self._in_full(call)]
+        if len(self.calls) > 1:
+            failed = [call for call in self.calls if call.is_error]
+            return [self._group_line(), *(line for call in failed for line in _tail(call, 1))]
+        (call,) = self.calls
+        if call.diff:
+            lines = blocks.parse_diff(call.diff, names_files=False)
+            hidden = len(lines) - _DIFF_LINES
+            more = [_under(f"… {counted(hidden, 'more line')}", "muted")] if hidden > 0 else []
+            return [self._heading(call), *blocks.of_diff(lines[:_DIFF_LINES]), *more]
+        shows_output = call.is_running or call.is_error
+        return [self._heading(call), *(_tail(call, _TAIL_LINES) if shows_output else [])]
+
+    def _in_full(self, call: Call) -> list[Block]:
+        is_long = len(call.summary) > 60 or "\n" in call.summary
+        whole = blocks.of_text(call.summary, "base", _UNDER) if is_long else []
+        if call.diff:
+            body = blocks.of_diff(blocks.parse_diff(call.diff, names_files=False))
+        else:
+            tone: Tone = "base" if self._is_users else "muted"
+            body = blocks.of_text(call.output, tone, _UNDER) if call.output else []
+        return [self._heading(call), *whole, *body]
+
+    def _heading(self, call: Call) -> Line:
+        name = "!" if self._is_users else call.tool
+        parts: list[tuple[str, Tone]] = [_mark([call]), (f"{name} ", "bold")]
+        parts.append((one_line(call.summary, 400), "base"))
+        if call.diff:
+            signs = [line.kind for line in blocks.parse_diff(call.diff)]
+            parts += [(f"  +{signs.count('+')}", "success"), (f" -{signs.count('-')}", "error")]
+        elif not (call.is_running or call.is_error or self.is_expanded):
+            lines = call.output.rstrip("\n").count("\n") + 1
+            size = one_line(call.output, 60) if lines == 1 and name != "Read" else ""
+            parts.append((f"  {size or counted(lines, 'line')}", "muted"))
+        return Line(tuple(parts))
+
+    def _group_line(self) -> Line:
+        parts: list[tuple[str, Tone]] = [_mark(self.calls)]
+        for tool in dict.fromkeys(call.tool for call in self.calls):
+            own = dict.fromkeys(one_line(c.summary, 80) for c in self.calls if c.tool == tool)
+            count = f" {len(own)}:" if len(own) > 3 else ""
+            parts += [(f"{tool}{count} ", "bold"), (", ".join(own) + "  ", "base")]
+        return Line(tuple(parts))
+
+
+def _mark(calls: list[Call]) -> tuple[str, Tone]:
+    if any(call.is_running for call in calls):
+        return "• ", "primary"
+    return ("✗ ", "error") if all(call.is_error for call in calls) else ("✓ ", "success")
+
+
+def _tail(call: Call, count: int) -> list[Block]:
+    lines = [line for line in call.output[-_LIVE_CHARACTERS:].split("\n") if line.strip()]
+    if call.is_error and len(lines) == 1:
+        return blocks.of_text(one_line(lines[0], 600), "error", _UNDER)
+    # A command fails at its end. Any other tool says why first.
+    shown = lines[-count:] if call.tool == "Bash" else call.output.split("\n")[:1]
+    return [_under(line, "muted") for line in shown if line]
+
+
+def _under(text: str, tone: Tone) -> Line:
+    return Line(((_UNDER, "base"), (text[:400], tone)))

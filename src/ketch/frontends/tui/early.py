@@ -1,0 +1,118 @@
+"""The first stage: take the terminal, and echo keys while the rest of the program loads.
+
+It understands plain typing. From the first key that it does not, it only keeps the bytes.
+"""
+
+import codecs
+import os
+import select
+import signal
+import sys
+import termios
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from types import FrameType
+from typing import Self
+
+ALTERNATE_SCREEN = "\x1b[?1049h"
+_PASTE_MARKS = "\x1b[?2004h"
+# Mouse and focus reports, paste marks, line wrap, the cursor and colours.
+_ORDINARY_MODES = "\x1b[?1000l\x1b[?1003l\x1b[?1006l\x1b[?1004l\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[0m"
+_MAIN_SCREEN = "\x1b[?1049l"
+
+
+class EarlyStage:
+    """Whatever happens inside its `with` block, the terminal is restored."""
+
+    def __init__(self) -> None:
+        self.attributes = termios.tcgetattr(sys.stdin)
+        self.draft = ""
+        self.submitted: list[str] = []
+        self.unread = ""
+        self.decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        # Called from the reading thread.
+        self.on_submit: Callable[[], object] = lambda: None
+        self.holds_screen = True
+        self._wake_end, self._wake = os.pipe()
+        self._thread = threading.Thread(target=self._read, daemon=True)
+
+    def __enter__(self) -> Self:
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, _exit_by_signal)
+        quiet = termios.tcgetattr(sys.stdin)
+        quiet[0] &= ~(termios.ICRNL | termios.IXON)
+        quiet[3] &= ~(termios.ECHO | termios.ICANON | termios.IEXTEN)
+        quiet[6][termios.VMIN], quiet[6][termios.VTIME] = 1, 0
+        termios.tcsetattr(sys.stdin, termios.TCSANOW, quiet)
+        _write(ALTERNATE_SCREEN + _PASTE_MARKS)
+        if select.select([sys.stdin], [], [], 0)[0]:
+            # Typed while the terminal still turned Enter into a line feed.
+            self._take(self.decode(os.read(sys.stdin.fileno(), 4096)).replace("\n", "\r"))
+        self._draw()
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.stop()
+        _write(_ORDINARY_MODES + (_MAIN_SCREEN if self.holds_screen else ""))
+        with suppress(termios.error):  # the terminal is gone
+            termios.tcsetattr(sys.stdin, termios.TCSANOW, self.attributes)
+
+    def stop(self) -> None:
+        if self._thread.is_alive():
+            os.write(self._wake, b".")
+            self._thread.join()
+
+    def _read(self) -> None:
+        while self._wake_end not in select.select([sys.stdin, self._wake_end], [], [])[0]:
+            try:
+                data = os.read(sys.stdin.fileno(), 65_536)
+            except OSError:
+                return  # the terminal is gone, and SIGHUP is on its way
+            if not data:
+                return
+            self._take(self.decode(data))
+            self._draw()
+
+    def _take(self, text: str) -> None:
+        for at, character in enumerate(text):
+            if self.unread or not self._understands(character):
+                self.unread += text[at:]
+                return
+
+    def _understands(self, character: str) -> bool:
+        draft = self.draft
+        if character.isprintable():
+            self.draft += character
+        elif character in "\x7f\b":
+            self.draft = draft[:-1]
+        elif character != "\r" or draft[:1] in ("/", "!") or "@" in draft or draft.endswith("\\"):
+            return False
+        elif draft.strip():
+            self.submitted.append(draft)
+            self.draft = ""
+            self.on_submit()
+        return True
+
+    def _draw(self) -> None:
+        columns, lines = os.get_terminal_size(sys.stdin.fileno())
+        rule = f"\x1b[2m{'─' * columns}\x1b[0m"
+        # Half the width, since each character may take two cells.
+        text = self.draft[-max(1, columns - 4 if self.draft.isascii() else columns // 2 - 2) :]
+        rows = {
+            2: "   \x1b[1mketch\x1b[0m",
+            lines - 3: rule,
+            lines - 1: rule,
+            lines - 2: f" › {text}",
+        }
+        _write("".join(f"\x1b[{max(1, at)};1H\x1b[K{row}" for at, row in rows.items()))
+
+
+def _write(text: str) -> None:
+    with suppress(OSError):  # the terminal is gone
+        os.write(sys.stdout.fileno(), text.encode())
+
+
+def _exit_by_signal(number: int, _frame: FrameType | None) -> None:
+    raise SystemExit(128 + number)

@@ -1,0 +1,128 @@
+"""The actions of the prompt."""
+
+import asyncio
+import re
+
+from ketch.events import TakeBack
+from ketch.frontends.tui import submitting
+from ketch.frontends.tui.overlays.picker import Entry, Picker
+from ketch.frontends.tui.prompt import completion, images
+from ketch.frontends.tui.prompt.completion import Completion
+from ketch.frontends.tui.prompt.draft import Draft
+from ketch.frontends.tui.ui import Ui
+from ketch.text import one_line
+
+_WORD_REACH = 500
+
+
+def submit(ui: Ui) -> None:
+    draft, offered = ui.tab.draft, _offered(ui)
+    if offered is not None and _wants_offer(offered):
+        complete(ui)
+        if not offered.offers[offered.chosen].is_whole:
+            return
+    if draft.vim.mode == "insert" and draft.text[: draft.cursor].endswith("\\"):
+        draft.splice(draft.cursor - 1, draft.cursor, "\n")
+    else:
+        submitting.submit(ui)
+
+
+def complete(ui: Ui) -> None:
+    if (offered := _offered(ui)) is not None:
+        word = offered.word
+        ui.tab.draft.splice(word.start, word.end, offered.offers[offered.chosen].text)
+
+
+def move_line(ui: Ui, direction: int) -> None:
+    """Through the offers, the draft's lines, and past its ends through the history."""
+    tab, draft = ui.tab, ui.tab.draft
+    if ui.completion is not None:
+        ui.completion.chosen = (ui.completion.chosen + direction) % len(ui.completion.offers)
+        ui.completion.was_moved = True
+    elif "\n" in (draft.text[: draft.cursor] if direction < 0 else draft.text[draft.cursor :]):
+        draft.vim.press("up" if direction < 0 else "down")
+    elif direction < 0 and tab.queued and not draft.text:
+        tab.session.send(TakeBack())
+    elif (text := ui.history.step(-direction, draft.text)) is not None:
+        draft.set(text)
+
+
+def word_start(draft: Draft) -> int:
+    before = draft.text[max(0, draft.cursor - _WORD_REACH) : draft.cursor]
+    word = re.match(r"\s*(\w+|[^\w\s]*)", before[::-1])
+    return draft.cursor - (word.end() if word else 0)
+
+
+def word_end(draft: Draft) -> int:
+    word = re.match(r"\s*(\w+|[^\w\s]*)", draft.text[draft.cursor : draft.cursor + _WORD_REACH])
+    return draft.cursor + (word.end() if word else 0)
+
+
+def line_start(draft: Draft) -> int:
+    return draft.text.rfind("\n", 0, draft.cursor) + 1
+
+
+def line_end(draft: Draft) -> int:
+    end = draft.text.find("\n", draft.cursor)
+    return len(draft.text) if end < 0 else end
+
+
+def delete_to(draft: Draft, offset: int) -> None:
+    draft.splice(min(draft.cursor, offset), max(draft.cursor, offset))
+
+
+def delete_or_quit(ui: Ui) -> None:
+    if ui.tab.draft.text:
+        ui.tab.draft.vim.press("delete")
+    elif any(tab.is_working for tab in ui.tabs):
+        ui.flash("A session is working. /exit leaves anyway")
+    else:
+        ui.host.leave()
+
+
+def expand_latest(ui: Ui) -> None:
+    reader = ui.tab.reader
+    folding = (
+        at for at in reversed(range(len(reader.view.items))) if reader.view.items[at].can_fold
+    )
+    if not ui.tab.draft.unfold() and (latest := next(folding, None)) is not None:
+        reader.view.items[latest].toggle()
+
+
+async def search_history(ui: Ui) -> None:
+    entries = [Entry(text, one_line(text, 300)) for text in reversed(ui.history.entries)]
+    if (text := await ui.show(Picker("History", entries))) is not None:
+        ui.tab.draft.set(text)
+
+
+async def paste_image(ui: Ui) -> None:
+    draft = ui.tab.draft
+    draft.attach(await asyncio.to_thread(images.from_clipboard))
+
+
+def paste(ui: Ui, text: str) -> None:
+    # Read at once and not in a thread, or the keys that follow the drop would overtake it.
+    dropped = []
+    try:
+        if images.looks_dropped(text) and not ui.tab.draft.text.startswith(("!", "/")):
+            dropped = images.dropped(text)
+    finally:
+        for image in dropped:
+            ui.tab.draft.attach(image)
+        if not dropped:
+            ui.tab.draft.paste(text)
+
+
+def _offered(ui: Ui) -> Completion | None:
+    """Offers of files come a moment after their keys, and older ones no longer fit."""
+    draft = ui.tab.draft
+    is_fresh = ui.completion and ui.completion.word == completion.word_at(draft.text, draft.cursor)
+    return ui.completion if is_fresh else None
+
+
+def _wants_offer(offered: Completion) -> bool:
+    """Enter takes an offer that was picked, or that plainly goes on from what was typed."""
+    word, offer = offered.word.text, offered.offers[offered.chosen].text
+    if offered.was_moved or word.startswith("@"):
+        return offered.was_moved or all(each.text.strip() != word for each in offered.offers)
+    return len(word) > 1 and offer.startswith(word) and offer.strip() != word

@@ -1,0 +1,99 @@
+"""Start the terminal UI. The engine starts first, and does not wait for the screen."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from importlib import import_module
+
+import msgspec
+
+from ketch.api import Session
+from ketch.config import layers
+from ketch.config.layers import Configuration
+from ketch.config.paths import Paths
+from ketch.events import Event
+from ketch.frontends.tui.early import EarlyStage
+from ketch.llm.routing import NoProviderError
+
+# Lets a request go out before the imports take the interpreter.
+_HEAD_START_SECONDS = 0.03
+
+
+class Opened(msgspec.Struct, frozen=True):
+    session: Session
+    # What it held when it opened. Its own events bring the rest.
+    history: list[Event]
+    closer: AsyncExitStack
+
+    @classmethod
+    async def of(cls, session: Session) -> "Opened":
+        closer = AsyncExitStack()
+        await closer.enter_async_context(session)
+        return cls(session, await asyncio.to_thread(list, session.history()), closer)
+
+
+class Request(msgspec.Struct, frozen=True):
+    """What the command line asked for."""
+
+    cwd: str | None
+    trust: bool
+    bare: bool
+    wants_picker: bool
+    first_session: Callable[[], Session]
+    # Takes the id to resume, and a model.
+    other_session: Callable[[str | None, str | None], Session]
+
+
+class Start(msgspec.Struct):
+    request: Request
+    early: EarlyStage
+    config: Configuration
+    # None if something must be asked first.
+    opened: Opened | None = None
+    # How many of the first stage's prompts have gone to the session.
+    sent: int = 0
+
+    def send_waiting(self) -> None:
+        while self.opened is not None and self.sent < len(self.early.submitted):
+            self.sent += 1
+            self.opened.session.steer(self.early.submitted[self.sent - 1])
+
+
+class Ending(msgspec.Struct):
+    code: int = 0
+    # To print once the terminal is restored.
+    farewell: list[str] = []
+    error: BaseException | None = None
+
+
+async def run(early: EarlyStage, request: Request) -> Ending:
+    start = Start(request, early, await asyncio.to_thread(_configuration, request))
+    loop = asyncio.get_running_loop()
+    try:
+        start.opened = await _first_session(start)
+        early.on_submit = lambda: loop.call_soon_threadsafe(start.send_waiting)
+        start.send_waiting()
+        if start.sent:
+            await asyncio.sleep(_HEAD_START_SECONDS)
+        app = await asyncio.to_thread(import_module, "ketch.frontends.tui.app")
+        ending: Ending = await app.run(start)
+        return ending
+    finally:
+        early.stop()
+        if start.opened is not None:
+            await start.opened.closer.aclose()
+
+
+def _configuration(request: Request) -> Configuration:
+    paths = Paths.discover(request.cwd, os.environ)
+    return layers.load(paths, os.environ, {}, trust=request.trust, bare=request.bare)
+
+
+async def _first_session(start: Start) -> Opened | None:
+    if start.config.untrusted:
+        return None
+    try:
+        return await Opened.of(start.request.first_session())
+    except NoProviderError:
+        return None

@@ -1,0 +1,1 @@
+"""What opens above the prompt and takes the keys: dialogs, pickers and panels."""

@@ -1,0 +1,87 @@
+"""The slash commands that are about this terminal. All others are the session's."""
+
+import re
+from collections.abc import Awaitable, Callable
+
+import msgspec
+
+from ketch.events import CommandInfo
+from ketch.frontends.tui import connecting, copying, items, preferences, sessions
+from ketch.frontends.tui.overlays.dialog import Dialog
+from ketch.frontends.tui.ui import Ui
+
+
+class OwnCommand(msgspec.Struct, frozen=True):
+    info: CommandInfo
+    run: Callable[[Ui, str], Awaitable[object]]
+    # With an argument, the session's command of this name runs instead.
+    is_only_bare: bool = False
+
+
+async def _exit(ui: Ui, _argument: str) -> None:
+    ui.host.leave()
+
+
+async def _copy(ui: Ui, argument: str) -> None:
+    answer = ui.tab.timeline.latest_answer() or ""
+    code = re.findall(r"(?ms)^(`{3,})[^\n]*\n(.*?)^\1", answer)
+    copying.copy(ui, (code[-1][1] if code else "") if argument == "code" else answer)
+
+
+async def _settings(ui: Ui, _argument: str) -> None:
+    from ketch.frontends.tui.settings_panel import SettingsPanel
+
+    await preferences.load(ui)
+    await ui.show(SettingsPanel(ui))
+
+
+async def _help(ui: Ui, _argument: str) -> None:
+    from ketch.frontends.tui.keys import actions
+
+    lines = ["| Command | |", "|---|---|"]
+    for info in ui.known_commands():
+        usage = f"/{info.name} {info.usage}".strip().replace("|", "\\|")
+        lines.append(f"| `{usage}` | {info.summary} |")
+    for context, bindings in ui.keymap.by_context().items():
+        lines += ["", f"| Keys: {context} | | Action |", "|---|---|---|"]
+        for action, keys in bindings.items():
+            shown = ", ".join(f"`` {each} ``" for each in keys).replace("|", "\\|")
+            lines.append(f"| {shown} | {actions.describe(action)} | {action} |")
+    await ui.show(Dialog("Help", items.formatted("\n".join(lines), "markdown")))
+
+
+OWN = [
+    OwnCommand(CommandInfo("help", "List the commands and keys", aliases=("h", "?")), _help),
+    OwnCommand(CommandInfo("exit", "Leave ketch", aliases=("quit", "q")), _exit),
+    OwnCommand(CommandInfo("copy", "Copy the last reply, or its last code", "[code]"), _copy),
+    OwnCommand(CommandInfo("theme", "Choose the colours", "[NAME]"), preferences.choose_theme),
+    OwnCommand(
+        CommandInfo("vim", "Turn vim's keys on or off"), lambda ui, _: preferences.toggle_vim(ui)
+    ),
+    OwnCommand(
+        CommandInfo("keybindings", "Edit the key bindings"), lambda ui, _: preferences.edit_keys(ui)
+    ),
+    OwnCommand(
+        CommandInfo("connect", "Enter a provider's key, or use the local model"),
+        lambda ui, _: connecting.connect(ui),
+    ),
+    OwnCommand(
+        CommandInfo("session", "Pick a session", aliases=("sessions",)),
+        lambda ui, _: sessions.pick(ui),
+    ),
+    OwnCommand(
+        CommandInfo("resume", "Open an earlier session", "[ID]"),
+        lambda ui, _: sessions.pick(ui),
+        is_only_bare=True,
+    ),
+    OwnCommand(
+        CommandInfo("config", "Show or change settings", "[KEY [VALUE]]", ("settings",)),
+        _settings,
+        is_only_bare=True,
+    ),
+]
+
+
+def find(name: str, argument: str) -> OwnCommand | None:
+    named = (each for each in OWN if name in (each.info.name, *each.info.aliases))
+    return next((each for each in named if not (argument and each.is_only_bare)), None)

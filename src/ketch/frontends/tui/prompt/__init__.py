@@ -1,0 +1,1 @@
+"""The text that the person is writing, and what helps with it."""

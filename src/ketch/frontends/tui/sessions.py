@@ -1,0 +1,179 @@
+"""Several sessions at once: opening, switching, picking and deleting them."""
+
+import asyncio
+import os
+import time
+
+from ketch import __version__
+from ketch.engine import entries, replay
+from ketch.features.sessions import removal
+from ketch.frontends.tui import items
+from ketch.frontends.tui.draw import blocks
+from ketch.frontends.tui.draw.blocks import GAP, Line
+from ketch.frontends.tui.launch import Opened
+from ketch.frontends.tui.overlays.dialog import Choice, Dialog
+from ketch.frontends.tui.overlays.picker import Entry, Picker
+from ketch.frontends.tui.prompt import completion
+from ketch.frontends.tui.tab import Tab
+from ketch.frontends.tui.timeline import Timeline
+from ketch.frontends.tui.ui import Ui
+from ketch.store.ledger import Ledger, SessionRecord
+
+_LISTED_SESSIONS = 1000
+_PREVIEWED_ENTRIES = 60
+
+
+def attach(ui: Ui, tab: Tab, opened: Opened) -> None:
+    if not opened.history:
+        tab.timeline.items.insert(0, _welcome(ui, opened.session.model))
+    tab.attach(opened)
+    if not ui.commands:
+        ui.spawn(_learn_commands(ui, tab))
+
+
+def switch_to(ui: Ui, tab: Tab) -> None:
+    if tab is not ui.tab:
+        ui.other_tab, ui.tab = ui.tab, tab
+        ui.completion = ui.search = None
+    tab.has_news = False
+    ui.on_event(tab, None)
+
+
+def step(ui: Ui, direction: int) -> None:
+    if len(ui.tabs) == 1:
+        ui.flash("This is the only open session")
+    switch_to(ui, ui.tabs[(ui.tabs.index(ui.tab) + direction) % len(ui.tabs)])
+
+
+def go_to_other(ui: Ui) -> None:
+    if ui.other_tab in ui.tabs:
+        switch_to(ui, ui.other_tab or ui.tab)
+    else:
+        ui.flash("There is no other session yet")
+
+
+async def open_tab(ui: Ui, session_id: str | None) -> None:
+    """An earlier session by its id, or a new one."""
+    left = ui.tab
+    tab = next((each for each in ui.tabs if session_id and each.id == session_id), None)
+    if tab is None:
+        model = left.session.model if session_id is None and left.id else None
+        opened = await Opened.of(ui.start.request.other_session(session_id, model))
+        tab = Tab(ui.on_event)
+        tab.draft = left.draft if _is_unused(left) else tab.draft
+        attach(ui, tab, opened)
+        ui.tabs.append(tab)
+    switch_to(ui, tab)
+    if left is not tab and _is_unused(left) and (left.draft is tab.draft or not left.draft.text):
+        ui.tabs.remove(left)
+        await left.close()
+
+
+async def reopen(ui: Ui, model: str) -> None:
+    """The current session, with the settings as they are now."""
+    tab = ui.tab
+    session_id = None if _is_unused(tab) or not ui.config.settings.session_persist else tab.id
+    await tab.close()
+    opened = await Opened.of(ui.start.request.other_session(session_id, model))
+    tab.timeline.items.clear()
+    attach(ui, tab, opened)
+
+
+async def delete(ui: Ui) -> None:
+    tab, session_id = ui.tab, ui.tab.session.id
+    body = items.remark(f"{tab.title}\nIts conversation and checkpoints go for good.", "base")
+    choices = [Choice("Delete it", "y"), Choice("Keep it", "n")]
+    if await ui.show(Dialog("Delete this session?", body, choices, "error", 1)) is not choices[0]:
+        return
+    if len(ui.tabs) == 1:
+        await open_tab(ui, None)
+    if tab in ui.tabs:
+        ui.tabs.remove(tab)
+        switch_to(ui, ui.other_tab if ui.other_tab in ui.tabs and ui.other_tab else ui.tabs[-1])
+        await tab.close()
+    if ui.config.settings.session_persist:
+        async with Ledger.open(ui.config.paths.ledger) as ledger:
+            await removal.delete(ledger, ui.config.paths, session_id)
+    ui.flash("Deleted")
+
+
+async def pick(ui: Ui) -> None:
+    paths = ui.config.paths
+    is_stored = ui.config.settings.session_persist
+    async with Ledger.open(paths.ledger if is_stored else None) as ledger:
+        records = await ledger.sessions(paths.project, _LISTED_SESSIONS)
+        if not records:
+            ui.flash("No sessions in this project yet")
+            return
+
+        async def preview(session_id: str) -> None:
+            shown = await _latest_items(ledger, session_id)
+            if picker.current == session_id:
+                picker.preview = shown
+
+        listed = [Entry(each.id, each.title, _state_of(ui, each)) for each in records]
+        picker = Picker("Sessions", listed, lambda session_id: ui.spawn(preview(session_id)))
+        await preview(records[0].id)
+        chosen = await ui.show(picker)
+    if chosen is not None:
+        await open_tab(ui, chosen)
+
+
+async def _latest_items(ledger: Ledger, session_id: str) -> list[items.Item]:
+    def latest() -> list[items.Item]:
+        decoded = [entries.decode(each.body) for each in stored]
+        live = [decoded[at] for at in entries.live_positions(decoded)[-_PREVIEWED_ENTRIES:]]
+        timeline = Timeline()
+        for event in replay.as_events(live, session_id):
+            timeline.take(event)
+        return timeline.items
+
+    stored = await ledger.entries(session_id)
+    return await asyncio.to_thread(latest)
+
+
+def _state_of(ui: Ui, record: SessionRecord) -> str:
+    tab = next((each for each in ui.tabs if each.id == record.id), None)
+    if tab is not None:
+        return "current" if tab is ui.tab else "working" if tab.is_working else "open"
+    minutes = max(0, time.time() - record.updated) / 60
+    if minutes < 24 * 60:
+        return f"{minutes:.0f} min ago" if minutes < 60 else f"{minutes / 60:.0f} h ago"
+    return time.strftime("%Y-%m-%d", time.localtime(record.updated))
+
+
+def _is_unused(tab: Tab) -> bool:
+    has_spoken = any(isinstance(item, items.Said) for item in tab.timeline.items)
+    has_more = tab.status is not None and bool(tab.status.title or tab.status.running_jobs)
+    return not (has_spoken or has_more or tab.turn_began)
+
+
+async def _learn_commands(ui: Ui, tab: Tab) -> None:
+    ui.commands = await tab.session.commands()
+    if ui.completion is not None and ui.completion.word.text.startswith("/"):
+        ui.completion.offers = completion.for_command(ui.completion.word, ui.known_commands())
+
+
+def _welcome(ui: Ui, model: str) -> items.Item:
+    home, project = os.path.expanduser("~"), str(ui.config.paths.project)  # noqa: PTH111
+    project = "~" + project.removeprefix(home) if project.startswith(f"{home}/") else project
+    tips = {
+        "/help": "commands and keys",
+        "@file": "attach a file",
+        "!command": "run it yourself",
+        "/undo": "take back the last turn",
+        ui.keymap.keys_for("cycle_mode"): "change what runs unasked",
+        ui.keymap.keys_for("open_palette"): "everything else",
+    }
+    content: list[blocks.Block] = [
+        Line((("  ", "base"), ("ketch ", "bold"), (__version__, "muted"))),
+        Line((("  ", "base"), (model, "muted"))),
+        *blocks.of_text(project, "muted"),
+        GAP,
+        *(
+            Line((("  ", "base"), (f"{k:<11}", "primary"), (v, "muted")))
+            for k, v in tips.items()
+            if k
+        ),
+    ]
+    return items.Fixed(content)

@@ -1,0 +1,126 @@
+"""What Enter does with the draft, and the offers that help to write it."""
+
+import asyncio
+from pathlib import Path
+
+from ketch import events
+from ketch.engine import slash
+from ketch.engine.events import NEW_SESSION
+from ketch.errors import KetchError
+from ketch.frontends import typed
+from ketch.frontends.tui import items, own_commands, preferences, sessions
+from ketch.frontends.tui.overlays.dialog import Dialog
+from ketch.frontends.tui.prompt import completion
+from ketch.frontends.tui.prompt.completion import Completion, Word
+from ketch.frontends.tui.prompt.draft import Message
+from ketch.frontends.tui.tab import Tab
+from ketch.frontends.tui.ui import Ui
+
+
+def submit(ui: Ui) -> None:
+    tab = ui.tab
+    if not tab.draft.text.strip():
+        return
+    message = tab.draft.take()
+    ui.completion, ui.typing_until = None, 0
+    tab.reader.view.top = None
+    names = [name for info in ui.known_commands() for name in (info.name, *info.aliases)]
+    if message.typed.startswith("!"):
+        ui.spawn(run_command(ui, f"/shell {message.text[1:]}", message))
+    elif typed.is_command(message.typed, names):
+        ui.spawn(run_command(ui, message.text, message))
+    else:
+        ui.spawn(_send(ui, tab, message))
+    # Such a line may hold a key.
+    if "apikey" not in message.text[:200].lower():
+        remember(ui, message.text)
+
+
+def remember(ui: Ui, text: str) -> None:
+    ui.history.add(text)
+    ui.spawn(ui.history.store(text))
+
+
+async def run_command(ui: Ui, line: str, message: Message | None = None) -> None:
+    """If it is refused, the message that it came from goes back in the prompt."""
+    tab = ui.tab
+    name, argument = slash.split(line)
+    if own := own_commands.find(name, argument):
+        await own.run(ui, argument)
+        return
+    try:
+        asyncio.get_running_loop().call_soon(ui.on_event, tab, None)  # it is working now
+        finished = await tab.command(line)
+    except KetchError as error:
+        finished = events.CommandFinished("", name, error=str(error), is_usage_error=True)
+    if finished.error is None:
+        await _show(ui, tab, finished)
+        return
+    tab.timeline.add(items.remark(finished.error, "error"))
+    if message is not None and finished.is_usage_error and len(message.text) > 40:
+        tab.put_back(message.typed)
+
+
+def refresh_completion(ui: Ui) -> None:
+    draft = ui.tab.draft
+    word = completion.word_at(draft.text, draft.cursor) if draft.vim.mode == "insert" else None
+    if word is None or ui.tab.reader.section is not None:
+        ui.completion = None
+    elif ui.completion is not None and ui.completion.word == word:
+        return
+    elif word.text.startswith("/"):
+        offers = completion.for_command(word, ui.known_commands())
+        ui.completion = Completion(word, offers) if offers else None
+    else:
+        ui.spawn(_offer_files(ui, word))
+
+
+async def _offer_files(ui: Ui, word: Word) -> None:
+    def is_current() -> bool:
+        return completion.word_at(ui.tab.draft.text, ui.tab.draft.cursor) == word
+
+    if is_current():
+        offers = await ui.files.offers(word, _cwd(ui, ui.tab))
+        if is_current():
+            ui.completion = Completion(word, offers) if offers else None
+
+
+def _cwd(ui: Ui, tab: Tab) -> Path:
+    return Path(tab.status.cwd) if tab.status else ui.config.paths.cwd
+
+
+async def _send(ui: Ui, tab: Tab, message: Message) -> None:
+    try:
+        async with tab.sending:
+            has_mentions = "@" in message.typed
+            cwd = _cwd(ui, tab)
+            names = (
+                await asyncio.to_thread(typed.mentions, message.typed, cwd) if has_mentions else []
+            )
+            attached = [await tab.command(f"/attach {name}") for name in names]
+            if refusal := next((each.error for each in attached if each.error), None):
+                ui.say(f"Not attached: {refusal}", "warning")
+            tab.sent[message.text] = message
+            tab.session.send(events.Steer(message.text, message.images))
+    except BaseException:
+        tab.put_back(message.typed)
+        raise
+
+
+async def _show(ui: Ui, tab: Tab, finished: events.CommandFinished) -> None:
+    if finished.open_session is not None:
+        is_new = finished.open_session == NEW_SESSION
+        await sessions.open_tab(ui, None if is_new else finished.open_session)
+        ui.flash(finished.text)
+        return
+    if finished.history_changed:
+        tab.redraw_history()
+    if finished.draft and not tab.draft.text:
+        tab.draft.paste(finished.draft)
+    if finished.command == "config":
+        await preferences.load(ui)
+    output = items.formatted(finished.text, finished.format)
+    if finished.is_panel:
+        await ui.show(Dialog(finished.command.capitalize(), output))
+    elif finished.text:
+        tab.timeline.add(output)

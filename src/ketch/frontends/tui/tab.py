@@ -1,0 +1,148 @@
+"""One session as the UI holds it. It follows its events whether or not it is on screen."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from ketch import events
+from ketch.api import Session
+from ketch.config.settings import PermissionMode
+from ketch.errors import UsageError
+from ketch.frontends.tui.launch import Opened
+from ketch.frontends.tui.prompt.draft import Draft, Message
+from ketch.frontends.tui.reader import Reader
+from ketch.frontends.tui.timeline import Timeline
+from ketch.store.ledger import new_id
+
+_CHANGES_STATUS = (
+    events.TurnStarted,
+    events.ReplyFinished,
+    events.ToolFinished,
+    events.Result,
+    events.ModeChanged,
+    events.CommandFinished,
+)
+Listener = Callable[["Tab", events.Event | None], None]
+
+
+class Tab:
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+        self._opened: Opened | None = None
+        self._tasks: list[asyncio.Task[None]] = []
+        self._commands: dict[str, asyncio.Future[events.CommandFinished]] = {}
+        self._status_is_stale = asyncio.Event()
+        self.timeline = Timeline()
+        self.reader = Reader(self.timeline.items)
+        self.draft = Draft()
+        self.status: events.Status | None = None
+        self.request: events.Request | None = None
+        self.progress: events.Progress | None = None
+        self.turn_began: float | None = None
+        # Steers that the model has not had yet, and all that was sent, to put one back as typed.
+        self.queued: list[str] = []
+        self.sent: dict[str, Message] = {}
+        # Keeps messages in order while their attachments are read.
+        self.sending = asyncio.Lock()
+        self.has_news = False
+        self.first_mode: PermissionMode = "default"
+
+    @property
+    def session(self) -> Session:
+        if self._opened is None:
+            raise UsageError("No model is set up yet. Use /connect.")
+        return self._opened.session
+
+    @property
+    def id(self) -> str | None:
+        return self._opened.session.id if self._opened else None
+
+    @property
+    def is_working(self) -> bool:
+        return self.turn_began is not None or bool(self._commands)
+
+    @property
+    def title(self) -> str:
+        return (self.status.title if self.status else "") or "new session"
+
+    def attach(self, opened: Opened) -> None:
+        self._opened, self.first_mode = opened, opened.session.mode
+        for event in opened.history:
+            self.timeline.take(event)
+        opened.history.clear()
+        self._status_is_stale.set()
+        self._tasks = [asyncio.create_task(work) for work in (self._follow(), self._keep_status())]
+
+    async def close(self) -> None:
+        opened, self._opened = self._opened, None
+        for task in self._tasks:
+            task.cancel()
+        for waiting in self._commands.values():
+            waiting.cancel()
+        self.status = self.request = self.turn_began = None
+        if opened is not None:
+            await opened.closer.aclose()
+
+    async def command(self, line: str) -> events.CommandFinished:
+        request = events.RunCommand(line, new_id())
+        self.session.send(request)
+        finished = self._commands[request.command_id] = asyncio.Future()
+        try:
+            return await finished
+        finally:
+            del self._commands[request.command_id]
+
+    def redraw_history(self) -> None:
+        self.timeline = Timeline()
+        self.reader = Reader(self.timeline.items)
+        for event in self.session.history():
+            self.timeline.take(event)
+
+    def refresh_status(self) -> None:
+        self._status_is_stale.set()
+
+    async def _follow(self) -> None:
+        async for event in self.session.events():
+            self.timeline.take(event)
+            self._track(event)
+            if isinstance(event, _CHANGES_STATUS):
+                self._status_is_stale.set()
+            self._listener(self, event)
+
+    async def _keep_status(self) -> None:
+        while await self._status_is_stale.wait():
+            self._status_is_stale.clear()
+            self.status = await self.session.status()
+            self._listener(self, None)
+
+    def _track(self, event: events.Event) -> None:
+        match event:
+            case events.TurnStarted():
+                self.turn_began = time.monotonic()
+            case events.Result():
+                self.turn_began = self.progress = None
+            case events.Progress():
+                self.progress = event if event.done < event.total else None
+            case events.ApprovalRequest() | events.PlanRequest() | events.QuestionRequest():
+                self.request = event
+            case events.RequestAnswered():
+                self.request = None
+            case events.ModeChanged() if self.status is not None:
+                self.status.mode = event.mode
+            case events.SteerChanged():
+                self._track_steer(event)
+            case events.CommandFinished() if event.command_id in self._commands:
+                self._commands[event.command_id].set_result(event)
+
+    def _track_steer(self, event: events.SteerChanged) -> None:
+        if event.state == "queued":
+            self.queued.append(event.text)
+        elif event.text in self.queued:
+            self.queued.remove(event.text)
+        if event.state == "withdrawn":
+            message = self.sent.get(event.text)
+            self.put_back(message.typed if message else event.text)
+
+    def put_back(self, text: str) -> None:
+        """Into the prompt, before whatever has been typed since."""
+        self.draft.set("\n".join(part for part in (text, self.draft.text) if part))
