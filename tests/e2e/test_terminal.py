@@ -35,8 +35,10 @@ class Terminal:
 def in_terminal(agent, *arguments):
     ours, theirs = pty.openpty()
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-    command = [COMMAND, *arguments]
-    with subprocess.Popen(command, cwd=agent.project, start_new_session=True, **streams) as process:
+    command, environment = [COMMAND, *arguments], os.environ | {"TERM": "dumb"}
+    with subprocess.Popen(
+        command, cwd=agent.project, start_new_session=True, env=environment, **streams
+    ) as process:
         try:
             yield Terminal(process, ours)
         finally:

@@ -81,7 +81,10 @@ def _dialog(request: events.Request, choices: list[Choice]) -> Dialog:
             risk = f" · {_RISK_NAMES.get(request.risk, request.risk)}" if request.risk else ""
             tone = _RISK_TONES.get(request.risk or "", "warning")
             default = len(choices) - 2 if request.risk == "destructive" else 0
-            return Dialog(f"Allow {request.tool}?{risk}", _call(request), choices, tone, default)
+            subject = f" {visible(request.summary)}" if request.diff else ""
+            return Dialog(
+                f"Allow {request.tool}{subject}?{risk}", _call(request), choices, tone, default
+            )
         case events.PlanRequest():
             return Dialog("Approve this plan?", items.formatted(request.plan, "markdown"), choices)
         case events.QuestionRequest():
@@ -96,7 +99,9 @@ def _call(request: events.ApprovalRequest) -> items.Item:
     """Why it asks comes first: a long call must not push that out of sight."""
     reason = [*blocks.of_text(visible(request.reason), "muted"), blocks.GAP]
     if request.diff:
-        return items.Fixed(reason + blocks.of_diff(blocks.parse_diff(visible(request.diff))))
+        return items.Fixed(
+            reason + blocks.of_diff(blocks.parse_diff(visible(request.diff), names_files=False))
+        )
     shown = {key: value for key, value in request.input.items() if key != "description"}
     command = shown.pop("command", None)
     main = blocks.of_text(visible(str(command)), "bold") if command else []

@@ -45,7 +45,7 @@ class EarlyStage:
         quiet[3] &= ~(termios.ECHO | termios.ICANON | termios.IEXTEN)
         quiet[6][termios.VMIN], quiet[6][termios.VTIME] = 1, 0
         termios.tcsetattr(sys.stdin, termios.TCSANOW, quiet)
-        _write(ALTERNATE_SCREEN + _PASTE_MARKS)
+        _write(f"\r\x1b[K{ALTERNATE_SCREEN}{_PASTE_MARKS}")  # over what the terminal has echoed
         if select.select([sys.stdin], [], [], 0)[0]:
             # Typed while the terminal still turned Enter into a line feed.
             self._take(self.decode(os.read(sys.stdin.fileno(), 4096)).replace("\n", "\r"))

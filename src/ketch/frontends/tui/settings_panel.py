@@ -114,4 +114,6 @@ class SettingsPanel(Picker[str]):
 
 
 def _as_text(value: object) -> str:
+    if value is None:
+        return "not set"
     return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
