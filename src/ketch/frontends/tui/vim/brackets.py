@@ -114,8 +114,8 @@ def _inner_end(text: str, closing: int) -> tuple[int, bool]:
     """The last character inside, and whether the closing bracket begins its line."""
     last = lines.previous_character(text, closing)
     leads_line = lines.at_start(text, closing)
-    if last < lines.indent_end(text, last):
-        return lines.previous_character(text, lines.start(text, last)), True
+    while last < lines.indent_end(text, last):
+        last, leads_line = lines.previous_character(text, lines.start(text, last)), True
     return last, leads_line
 
 

@@ -27,17 +27,16 @@ class Buffer:
     def aimed_column(self, anchor: int | None = None, inserting: bool = False) -> int:
         if self.column is not None:
             return self.column
-        # The block cursor sits at the far end of a tab, unless it starts a selection.
         starts_selection = anchor is not None and self.cursor <= anchor
-        if self.text.startswith("\t", self.cursor) and not starts_selection and not inserting:
-            return lines.last_column(self.text, self.cursor)
-        return lines.column(self.text, self.cursor)
+        if starts_selection or inserting:
+            return lines.column(self.text, self.cursor)
+        return lines.cursor_column(self.text, self.cursor)
 
     def edit(self, start: int, end: int, replacement: str) -> None:
         """Replace a stretch of text. The caller then places the cursor."""
         self.begin_step(start).cover(self.text, start, end)
         self.text = self.text[:start] + replacement + self.text[end:]
-        self.lineless = False
+        self.lineless = self.lineless and not replacement
 
     def rewrite(self, text: str) -> None:
         """Replace the whole text, recording only the part that differs."""
@@ -47,11 +46,11 @@ class Buffer:
         tail = _shared_prefix(self.text[head:][::-1], text[head:][::-1])
         self.edit(head, len(self.text) - tail, text[head : len(text) - tail])
 
-    def begin_step(self, offset: int) -> Step:
+    def begin_step(self, offset: int, lines_below: int = 0) -> Step:
         """Open an undo step at the cursor, unless one is open. Some commands leave it empty."""
         if self._history.open_step is None:
-            index = self.cursor - lines.start(self.text, self.cursor)
-            place = Place(lines.number(self.text, self.cursor), index)
+            byte = len(_encoded(self.text[lines.start(self.text, self.cursor) : self.cursor]))
+            place = Place(lines.number(self.text, self.cursor) + lines_below, byte)
             tail = len(self.text) - offset
             self._history.open_step = Step(offset, tail, "", place, self.lineless)
         return self._history.open_step
@@ -80,7 +79,12 @@ class Buffer:
         start = lines.start_of_number(self.text, place.line)
         if place.line > lines.last_number(self.text):
             return lines.first_nonblank(self.text, start)
-        return min(start + place.index, lines.end(self.text, start))
+        line = _encoded(self.text[start : lines.end(self.text, start)])
+        return start + len(line[: place.byte].decode(errors="ignore"))
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="replace")
 
 
 def _shared_prefix(one: str, other: str) -> int:

@@ -18,9 +18,19 @@ from ketch.frontends.tui.vim.repeat import Change, Shape
 _JUMPS = ("%", "{", "}")
 _VISUAL_OPERATORS = {
     **{key: key for key in (*OPERATORS, "r", "J", "p", "P")},
-    **{"x": "d", "s": "c", "~": "g~", "u": "gu", "U": "gU"},
+    "x": "d",
+    "s": "c",
+    "~": "g~",
+    "u": "gu",
+    "U": "gU",
 }
 _VISUAL_LINE_OPERATORS = {"X": "d", "D": "d", "Y": "y", "C": "c", "S": "c", "R": "c"}
+
+
+def _search_in(command: Command) -> Search | None:
+    if command.key not in SEARCHES:
+        return None
+    return Search(command.character, command.key.islower(), command.key in ("t", "T"))
 
 
 class Editor:
@@ -33,9 +43,8 @@ class Editor:
         self._search: Search | None = None
 
     def run(self, command: Command) -> None:
-        if command.key in SEARCHES:
-            forward, stops_short = command.key.islower(), command.key in ("t", "T")
-            self._search = Search(command.character, forward, stops_short)
+        # Here and not in `_dispatch`, because a search replayed by `.` is not one for `;`.
+        self._search = _search_in(command) or self._search
         self._dispatch(command)
 
     def _dispatch(self, command: Command) -> None:
@@ -64,9 +73,7 @@ class Editor:
             return text_object(
                 text, cursor, self.selection, command.count, around, command.character
             )
-        search = self._search
-        if command.key in SEARCHES:
-            search = Search(command.character, command.key.islower(), command.key in ("t", "T"))
+        search = _search_in(command) or self._search
         anchor = self.selection.anchor if self.selection else None
         column = partial(self.buffer.aimed_column, anchor)
         visual = self.selection is not None
@@ -120,10 +127,8 @@ class Editor:
             self._put_over(command, span)
         elif operator == "r":
             edits.fill(buffer, span, command.character)
-        elif operator != "J":
+        else:
             edits.change_case(buffer, span, operator)
-        elif lines.end(buffer.text, span.start) < len(buffer.text):
-            edits.join(buffer, max(buffer.text.count("\n", span.start, span.end) + 1, 2))
 
     def _clip(self, span: Span) -> Clip:
         return Clip(self.buffer.text[span.start : span.end], span.linewise)
@@ -133,9 +138,9 @@ class Editor:
         changing = command.operator == "c"
         if changing:
             self.insertion = Insertion(buffer)
-        if buffer.lineless:
+        if buffer.lineless and not changing:
             return
-        if span.void:
+        if span.void or buffer.lineless:
             buffer.begin_step(span.start)
         elif changing or span.linewise or span.start < span.end:
             self.registers.deleted(command.register, self._clip(span), command.key in _JUMPS)
@@ -175,17 +180,22 @@ class Editor:
             self.selection = Selection(buffer.cursor, selection.linewise)
             buffer.move(selection.anchor)
         elif key in OBJECTS:
-            reach = self._reach(command)
-            anchor = selection.anchor if reach.anchor is None else reach.anchor
-            linewise = selection.linewise if reach.failed else reach.extent == "lines"
-            self.selection = Selection(anchor, linewise)
-            buffer.move(reach.cursor)
+            self._select_object(self._reach(command), selection)
         elif key in _VISUAL_LINE_OPERATORS:
             command = replace(command, operator=_VISUAL_LINE_OPERATORS[key])
             self._operate_on_selection(command, Selection(selection.anchor, linewise=True))
         elif key in _VISUAL_OPERATORS and command.character != "\n":
             command = replace(command, operator=_VISUAL_OPERATORS[key])
             self._operate_on_selection(command, selection)
+
+    def _select_object(self, reach: Reach, selection: Selection) -> None:
+        buffer = self.buffer
+        anchor = selection.anchor if reach.anchor is None else reach.anchor
+        linewise = selection.linewise if reach.failed else reach.extent == "lines"
+        self.selection = Selection(anchor, linewise)
+        # Staying on a tab keeps the end of it that the cursor showed at.
+        if reach.cursor != buffer.cursor or not buffer.text.startswith("\t", buffer.cursor):
+            buffer.move(reach.cursor)
 
     def _operate_on_selection(self, command: Command, selection: Selection) -> None:
         shape = Shape.of(self.buffer, selection)
@@ -195,8 +205,11 @@ class Editor:
     def _operate_on_shape(self, command: Command, span: Span, shape: Shape) -> None:
         self.selection = None
         if command.operator == "J":
-            span = replace(span, end=max(span.start, span.end - (not span.linewise)))
-        self._operate(command, span)
+            self.buffer.move(span.cursor)
+            if lines.end(self.buffer.text, span.start) < len(self.buffer.text):
+                edits.join(self.buffer, max(shape.lines_below + 1, 2))
+        else:
+            self._operate(command, span)
         if command.operator in ("p", "P"):
             # Vim repeats only the first half of a put over a selection.
             register = BLACK_HOLE if command.operator == "P" else ""
@@ -219,6 +232,7 @@ class Editor:
                 span = regions.selected(buffer.text, Selection(buffer.cursor), far_end)
             self._operate_on_shape(command, span, change.shape)
         if self.insertion is not None:
-            self.insertion.retype(change.insertion.strokes if change.insertion else [])
+            for stroke in change.insertion.strokes if change.insertion else []:
+                self.insertion.type(stroke)
             self.insertion.finish()
             self.insertion = None

@@ -31,17 +31,25 @@ def delete(buffer: Buffer, span: Span) -> None:
 
 def clear(buffer: Buffer, span: Span) -> None:
     """Like `delete`, but whole lines leave an empty one to type in."""
+    if span.linewise and "\n" in buffer.text[span.start : span.end]:
+        # Vim removes the lines below the first before anything else, and undo returns there.
+        buffer.begin_step(span.start, lines_below=1)
     buffer.edit(span.start, span.end, "")
     buffer.move(span.start)
 
 
 def change_case(buffer: Buffer, span: Span, operator: str) -> None:
-    original = buffer.text[span.start : span.end]
+    text = buffer.text
+    end = span.end
+    if span.void and lines.at_start(text, span.start):
+        # Vim overshoots on a motion that goes nowhere from the start of a line.
+        end = lines.end(text, end) if end else lines.advance(text, end, 1)[0]
+    original = text[span.start : end]
     table = {ord(point): CASES[operator](point) for point in set(original)}
     if operator != "gU":
         # Toggling ß to SS could not be toggled back.
         table = {code: changed for code, changed in table.items() if len(changed) == 1}
-    buffer.edit(span.start, span.end, original.translate(table))
+    buffer.edit(span.start, end, original.translate(table))
     buffer.move(span.cursor)
 
 
@@ -68,6 +76,8 @@ def overwrite(buffer: Buffer, count: int, character: str) -> bool:
 
 
 def fill(buffer: Buffer, span: Span, character: str) -> None:
+    if span.void or buffer.lineless:
+        return
     original = buffer.text[span.start : span.end]
     unmarked = original.translate(
         {ord(point): "" for point in set(original) if lines.is_mark(point)}
@@ -91,6 +101,7 @@ def join(buffer: Buffer, count: int) -> None:
         seam, previous = size, piece
         size += len(pieces[-1])
     buffer.edit(start, end, "".join(pieces))
+    buffer.lineless = False
     buffer.move(start + seam)
 
 
@@ -130,8 +141,12 @@ def put_over(buffer: Buffer, span: Span, clip: Clip, count: int) -> None:
         buffer.edit(span.start, span.end, _copies(Clip(clip.text, linewise=True), count))
         buffer.move(lines.first_nonblank(buffer.text, span.start))
     else:
+        had_no_lines = buffer.lineless
         clear(buffer, span)
         put_at(buffer, span.start, clip, count)
+        if had_no_lines and buffer.text.endswith("\n"):
+            buffer.edit(len(buffer.text) - 1, len(buffer.text), "")
+            buffer.move(buffer.cursor)
 
 
 def paste(buffer: Buffer, span: Span, text: str) -> None:

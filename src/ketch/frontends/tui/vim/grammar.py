@@ -16,7 +16,6 @@ _SYNONYMS = {
     "right": "l",
     "up": "k",
     "down": "j",
-    "home": "0",
     "end": "$",
     "enter": "+",
     "delete": "x",
@@ -30,7 +29,7 @@ _SHORTHANDS = {
     "S": ("c", "_"),
     "Y": ("y", "_"),
 }
-NAMED_KEYS = frozenset({*_SYNONYMS, "escape", "backspace", "ctrl+r"})
+NAMED_KEYS = frozenset({*_SYNONYMS, "escape", "home", "backspace", "ctrl+r"})
 
 
 class Command(msgspec.Struct, frozen=True):

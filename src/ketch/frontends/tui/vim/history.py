@@ -11,7 +11,8 @@ class Place(msgspec.Struct, frozen=True):
     """A position that keeps its meaning while the text around it changes."""
 
     line: int
-    index: int
+    byte: int
+    """Counted in UTF-8, as Vim does. It shows when the line has changed in between."""
 
 
 class Step(msgspec.Struct):

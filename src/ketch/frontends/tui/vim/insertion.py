@@ -24,23 +24,16 @@ class Insertion:
         self._count = count
         self._opens_lines = opens_lines
 
-    def type(self, stroke: Stroke) -> bool:
-        """False if there was nothing to erase."""
-        if not self._apply(stroke):
-            return False
+    def type(self, stroke: Stroke) -> None:
+        # Vim remembers a Delete that had nothing to erase, but not such a Backspace.
+        if stroke is Erase.BACKSPACE and self._buffer.cursor == 0:
+            return
+        self._apply(stroke)
         previous = self.strokes[-1] if self.strokes else None
         if isinstance(stroke, str) and isinstance(previous, str):
             self.strokes[-1] = previous + stroke
         else:
             self.strokes.append(stroke)
-        return True
-
-    def retype(self, strokes: list[Stroke]) -> None:
-        for stroke in strokes:
-            if not self.type(stroke):
-                self._count = 1
-                break
-        self.strokes = list(strokes)
 
     def finish(self) -> None:
         self._repeat()
@@ -59,10 +52,9 @@ class Insertion:
             self._apply(typed * repeats)
             return
         for stroke in strokes * min(repeats, MAX_REPLAYED_STROKES // len(strokes)):
-            if not self._apply(stroke):
-                break
+            self._apply(stroke)
 
-    def _apply(self, stroke: Stroke) -> bool:
+    def _apply(self, stroke: Stroke) -> None:
         buffer = self._buffer
         start = end = buffer.cursor
         if stroke is Erase.BACKSPACE:
@@ -70,11 +62,8 @@ class Insertion:
         elif stroke is Erase.DELETE:
             end = lines.after(buffer.text, end)
         added = stroke if isinstance(stroke, str) else ""
-        if start == end and not added:
-            return False
         buffer.edit(start, end, added)
         buffer.move(start + len(added))
-        return True
 
 
 def enter(buffer: Buffer, key: str, count: int) -> Insertion:

@@ -145,6 +145,11 @@ def last_column(text: str, offset: int) -> int:
     return _column_after(text[offset], first) - 1
 
 
+def cursor_column(text: str, offset: int) -> int:
+    """Where the block cursor shows, which on a tab is its far end."""
+    return last_column(text, offset) if text.startswith("\t", offset) else column(text, offset)
+
+
 def at_column(text: str, line_start: int, wanted: int) -> int:
     """The character that covers a screen column, or the end of a line too short for it."""
     limit = end(text, line_start)

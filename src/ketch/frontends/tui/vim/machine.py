@@ -138,7 +138,8 @@ class Vim:
 
     def _type(self, stroke: Stroke, current: Insertion) -> None:
         last = self._editor.last_change
-        if current.type(stroke) and (last is None or last.insertion is not current):
+        current.type(stroke)
+        if current.strokes and (last is None or last.insertion is not current):
             self._editor.last_change = Change(Command("i"), insertion=current)
 
     def _interrupt(self) -> None:

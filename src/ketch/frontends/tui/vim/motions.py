@@ -147,8 +147,7 @@ def _percent(move: Move) -> Reach:
 
 
 def _paragraph(move: Move, forward: bool) -> Reach:
-    reach = paragraphs.boundary(move.text, move.cursor, move.count, forward)
-    return move.failure() if reach.failed else reach
+    return paragraphs.boundary(move.text, move.cursor, move.count, forward)
 
 
 def _word_start(move: Move, big: bool) -> Reach:
@@ -220,7 +219,7 @@ def _find(move: Move, again: bool = False, reverse: bool = False) -> Reach:
         if cursor < 0:
             return move.failure()
     if search.stops_short:
-        cursor = lines.before(text, cursor) if forward else lines.after(text, cursor)
+        cursor = lines.character_start(text, cursor - 1 if forward else cursor + 1)
     return Reach(cursor, "inclusive" if forward else "exclusive")
 
 
@@ -237,6 +236,7 @@ MOTIONS: dict[str, Callable[[Move], Reach]] = {
     "-": lambda move: _to_line(move, -move.count),
     "_": _these_lines,
     "0": lambda move: Reach(lines.start(move.text, move.cursor)),
+    "home": lambda move: Reach(lines.start(move.text, move.cursor), column=0),
     "^": lambda move: Reach(lines.first_nonblank(move.text, move.cursor)),
     "$": _line_end,
     "gg": lambda move: _numbered_line(move.text, move.count),

@@ -22,9 +22,8 @@ def boundary(text: str, cursor: int, count: int, forward: bool) -> Reach:
     if count > len(stops):
         return Reach(cursor, failed=True)
     target = stops[count - 1]
-    if lines.end(text, target) == len(text) and not lines.at_start(text, len(text)):
-        if forward:
-            return Reach(lines.before(text, len(text)), "inclusive")
+    if forward and target == len(text) and not lines.at_start(text, target):
+        return Reach(lines.before(text, target), "inclusive")
     return Reach(target)
 
 

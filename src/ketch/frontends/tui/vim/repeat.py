@@ -6,6 +6,7 @@ from ketch.frontends.tui.vim import lines
 from ketch.frontends.tui.vim.buffer import Buffer
 from ketch.frontends.tui.vim.grammar import Command
 from ketch.frontends.tui.vim.insertion import Insertion
+from ketch.frontends.tui.vim.limits import MAX_COUNT
 from ketch.frontends.tui.vim.regions import Selection
 
 
@@ -31,7 +32,7 @@ class Shape(msgspec.Struct, frozen=True):
         start = lines.start_of_number(text, lines.number(text, buffer.cursor) + self.lines_below)
         if self.linewise:
             return max(start, buffer.cursor)
-        margin = 0 if self.lines_below else lines.column(text, buffer.cursor)
+        margin = 0 if self.lines_below else lines.cursor_column(text, buffer.cursor)
         return lines.at_column(text, start, margin + self.column)
 
 
@@ -43,8 +44,11 @@ class Change(msgspec.Struct, frozen=True):
     def again(self, typed: Command) -> Command:
         """The command to run for a `.`, which may bring its own count and register."""
         register = self.command.register or typed.register
-        if self.command.register.isdigit():
+        if "1" <= self.command.register < "9":
             # So that `"1p..` walks through the recent deletes.
-            register = str(min(int(register) + 1, 9))
+            register = str(int(register) + 1)
         count = typed.typed_count or self.command.typed_count
+        if typed.register and typed.typed_count:
+            # After a register, Vim applies the count both to `.` and to what it replays.
+            count = min(typed.count * typed.count, MAX_COUNT)
         return msgspec.structs.replace(self.command, register=register, typed_count=count)
