@@ -36,6 +36,9 @@ def _kind(point: str, big: bool) -> str:
         return _MARK
     if big or point == "_":
         return _LETTER
+    if "\x80" <= point <= "\xff":
+        # Vim's default `iskeyword` splits Latin-1 by position, whatever Unicode says.
+        return _LETTER if point >= "\xc0" or point == "\xb5" else _PUNCTUATION
     if category == "So" and ("\u2600" <= point <= "\u27bf" or point >= "\U0001f000"):
         return _EMOJI
     if category[0] in "PS" or category == "Cc":
