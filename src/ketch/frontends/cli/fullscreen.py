@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ketch.frontends.cli import console
@@ -18,14 +19,21 @@ def main(options: argparse.Namespace) -> int:
     for name in ("asyncio", "py.warnings"):
         logging.getLogger(name).addHandler(held)
     logging.captureWarnings(True)
-    with EarlyStage() as early:
-        import asyncio
+    early = EarlyStage()
+    farewell: list[str] = []
+    try:
+        with early:
+            import asyncio
 
-        from ketch.frontends.tui import launch
+            from ketch.frontends.tui import launch
 
-        ending = asyncio.run(launch.run(early, _request(options)))
-    for line in [*(held.lines if options.verbose else []), *ending.farewell]:
-        console.note(line)
+            ending = asyncio.run(launch.run(early, _request(options, farewell)))
+    finally:
+        if unsent := early.take_unsent():  # the settings did not load, so it has no place
+            farewell += ["Your unsent text:", unsent]
+        with suppress(OSError):  # the terminal is gone
+            for line in [*(held.lines if options.verbose else []), *farewell]:
+                console.note(line)
     if ending.error is not None:
         raise ending.error
     return ending.code
@@ -42,7 +50,7 @@ class _HeldLog(logging.Handler):
         self.lines = [*self.lines[-200:], self.format(record)]
 
 
-def _request(options: argparse.Namespace) -> "Request":
+def _request(options: argparse.Namespace, farewell: list[str]) -> "Request":
     from ketch.frontends.cli import building
     from ketch.frontends.tui.launch import Request
 
@@ -60,4 +68,5 @@ def _request(options: argparse.Namespace) -> "Request":
         wants_picker,
         first_session=lambda: changed(new=options.new or wants_picker),
         other_session=other,
+        farewell=farewell,
     )

@@ -4,9 +4,11 @@ import asyncio
 import gc
 import os
 import signal
+import sys
+import termios
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from rich.segment import Segment
 from textual import events
@@ -15,10 +17,11 @@ from textual.geometry import Offset, Region
 from textual.strip import Strip
 from textual.widget import Widget
 
+from ketch.errors import UsageError
 from ketch.frontends.tui import driver, frame, lifecycle, mouse
 from ketch.frontends.tui.draw.palette import Palette
 from ketch.frontends.tui.draw.rows import BLANK, Row
-from ketch.frontends.tui.keys import router
+from ketch.frontends.tui.keys import decoder, router
 from ketch.frontends.tui.launch import Ending, Start
 from ketch.frontends.tui.ui import Ui
 
@@ -58,7 +61,7 @@ class KetchApp(App[None], inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
 
     def __init__(self, start: Start) -> None:
-        self._decoder = driver.Decoder()
+        self._decoder = decoder.Decoder()
         super().__init__(
             driver_class=driver.taking_over(start.early, self._decoder), ansi_color=True
         )
@@ -67,7 +70,7 @@ class KetchApp(App[None], inherit_bindings=False):
         self._canvas = Canvas(self.ui.palette)
         self._next_frame: asyncio.Handle | None = None
         self._last_frame = 0.0
-        self._is_lent = False
+        self._borrower: asyncio.Task[object] | None = None
 
     def compose(self) -> ComposeResult:
         yield self._canvas
@@ -77,6 +80,8 @@ class KetchApp(App[None], inherit_bindings=False):
         loop.set_task_factory(None)  # the engine counts on a task starting after its creator yields
         for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
             loop.add_signal_handler(number, self._on_signal, number)
+        loop.add_signal_handler(signal.SIGTSTP, self.stop_process)
+        self._decoder.splits_escapes = self.ui.uses_vim
         self.repaint(at_once=True)
 
     def on_caught_up(self) -> None:
@@ -111,22 +116,28 @@ class KetchApp(App[None], inherit_bindings=False):
             self._driver.write(sequence)
 
     def leave(self) -> None:
-        self.exit()
+        self.ui.spawn(self._leave())
 
     def stop_process(self) -> None:
-        os.kill(os.getpid(), signal.SIGTSTP)
+        if self._borrower is not None:  # it has restored the terminal itself
+            _stop_until_foreground()
+            return
+        with self.suspend():
+            _stop_until_foreground()
 
     @asynccontextmanager
     async def lent(self) -> AsyncIterator[None]:
         """Another program has the terminal meanwhile. Sessions go on."""
         failure: BaseException | None = None
-        self._is_lent = True
+        if self._borrower is not None:
+            raise UsageError("The editor is already open.")
+        self._borrower = asyncio.current_task()
         with self.suspend():
             try:
                 yield
             except BaseException as error:  # noqa: BLE001 - raised below, with the screen back
                 failure = error
-        self._is_lent = False
+        self._borrower = None
         if failure is not None:
             raise failure
 
@@ -136,7 +147,7 @@ class KetchApp(App[None], inherit_bindings=False):
         self.repaint(at_once=True)
         lifecycle.take_over(self.ui)
         if isinstance(event, events.Key):
-            router.press(self.ui, _name_of(event))
+            router.press(self.ui, decoder.name_of(event))
         elif isinstance(event, events.Paste):
             router.paste(self.ui, event.text)
         else:
@@ -145,16 +156,27 @@ class KetchApp(App[None], inherit_bindings=False):
     def _paint(self) -> None:
         self._next_frame = None
         if self.is_running:
-            drawn = frame.draw(self.ui, *self.size)
+            try:
+                drawn = frame.draw(self.ui, *self.size)
+            except Exception as error:  # noqa: BLE001 - better to end than to leave a frozen screen
+                self._handle_exception(error)
+                return
             self.cursor_position = Offset(*drawn.cursor)  # input methods open their window there
             with self._context():
                 self._canvas.show(drawn.rows, self.ui.palette)
         self._last_frame = time.monotonic()
 
     def _on_signal(self, number: int) -> None:
-        if number != signal.SIGINT or not self._is_lent:  # Ctrl+C in an editor is the editor's
+        if number != signal.SIGINT or self._borrower is None:  # Ctrl+C is the editor's then
             self.ending.code = 128 + number
-            self.exit()
+            self.leave()
+
+    async def _leave(self) -> None:
+        """An editor must have given the terminal back before it can be restored."""
+        if (borrower := self._borrower) is not None:
+            borrower.cancel()
+            await asyncio.wait([borrower])
+        self.exit()
 
     def _handle_exception(self, error: Exception) -> None:
         """Textual would print a traceback with every local variable, keys included."""
@@ -162,11 +184,13 @@ class KetchApp(App[None], inherit_bindings=False):
         self.exit()
 
 
-def _name_of(event: events.Key) -> str:
-    is_chord = event.key.startswith(("ctrl+", "alt+", "super+", "meta+"))
-    if event.character and event.character.isprintable() and not is_chord:
-        return "space" if event.character == " " else event.character
-    return event.key
+def _stop_until_foreground() -> None:
+    """Stop the whole job, so that the shell also comes back from under a wrapper such as uv."""
+    handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+    os.kill(0, signal.SIGTSTP)
+    with suppress(termios.error):  # the terminal is gone
+        termios.tcdrain(sys.stdin)  # after `bg`, this stops it again
+    signal.signal(signal.SIGTSTP, handler)
 
 
 async def run(start: Start) -> Ending:
@@ -178,5 +202,5 @@ async def run(start: Start) -> Ending:
         await lifecycle.prepare(app.ui)
         await app.run_async()
     finally:
-        app.ending.farewell = await lifecycle.finish(app.ui)
+        start.request.farewell.extend(await lifecycle.finish(app.ui))
     return app.ending

@@ -9,6 +9,7 @@ from ketch.frontends.tui.tab import Tab
 from ketch.frontends.tui.ui import Ui
 from ketch.text import one_line, printable, visible
 
+_SHORT_CALL = 160
 _RISK_TONES = {"destructive": "error", "unknown": "error"}
 _RISK_NAMES = {"project": "runs project code", "unknown": "cannot be judged"}
 
@@ -82,31 +83,32 @@ def _dialog(request: events.Request, choices: list[Choice]) -> Dialog:
             tone = _RISK_TONES.get(request.risk or "", "warning")
             default = len(choices) - 2 if request.risk == "destructive" else 0
             subject = f" {visible(request.summary)}" if request.diff else ""
-            return Dialog(
-                f"Allow {request.tool}{subject}?{risk}", _call(request), choices, tone, default
-            )
+            title = f"Allow {request.tool}{subject}?{risk}"
+            return Dialog(title, _call(request), choices, tone, default)
         case events.PlanRequest():
             return Dialog("Approve this plan?", items.formatted(request.plan, "markdown"), choices)
         case events.QuestionRequest():
-            detail = items.formatted(request.detail, request.detail_format).blocks()
-            question = blocks.of_text(request.question, "bold")
-            return Dialog(
-                "Question", items.Fixed(question + detail * bool(request.detail)), choices
-            )
+            body = blocks.of_text(request.question, "bold")
+            if request.detail:
+                body += items.formatted(request.detail, request.detail_format).blocks()
+            return Dialog("Question", items.Fixed(body), choices)
 
 
 def _call(request: events.ApprovalRequest) -> items.Item:
-    """Why it asks comes first: a long call must not push that out of sight."""
-    reason = [*blocks.of_text(visible(request.reason), "muted"), blocks.GAP]
+    """A short call comes before the reason, for a low window. A long one must not hide it."""
+    reason = blocks.of_text(visible(request.reason), "muted")
     if request.diff:
-        return items.Fixed(
-            reason + blocks.of_diff(blocks.parse_diff(visible(request.diff), names_files=False))
-        )
+        diff = blocks.parse_diff(visible(request.diff), names_files=False)
+        return items.Fixed([*reason, blocks.GAP, *blocks.of_diff(diff)])
     shown = {key: value for key, value in request.input.items() if key != "description"}
     command = shown.pop("command", None)
-    main = blocks.of_text(visible(str(command)), "bold") if command else []
-    rest = "\n".join(f"{key}: {value}" for key, value in shown.items())
-    return items.Fixed(reason + main + (blocks.of_text(visible(rest)) if rest else []))
+    body = blocks.of_text(visible(str(command)), "bold") if command else []
+    if shown:
+        rest = "\n".join(f"{key}: {value}" for key, value in shown.items())
+        body += blocks.of_text(visible(rest))
+    if len(body) == 1 and len(body[0].text) <= _SHORT_CALL:
+        return items.Fixed([*body, blocks.GAP, *reason])
+    return items.Fixed([*reason, blocks.GAP, *body])
 
 
 def _answer(request: events.Request, choice: Choice, choices: list[Choice]) -> events.Answer:

@@ -28,18 +28,28 @@ async def connect(ui: Ui) -> None:
     if chosen is None:
         return
     provider = providers[choices.index(chosen)]
-    key = "" if provider == LOCAL else await _key_for(ui, provider)
-    if key is None:
+    if provider == LOCAL:
+        model = await asyncio.to_thread(connecting.connect, ui.config.paths, provider)
+    elif (keyed := await _with_key(ui, provider)) is not None:
+        model = keyed
+    else:
         return
-    model = await asyncio.to_thread(connecting.connect, ui.config.paths, provider, key)
     await preferences.load(ui)
     await sessions.reopen(ui, model)
 
 
-async def _key_for(ui: Ui, provider: str) -> str | None:
-    variable = presets()[provider].key_variable
-    use = f"It will be used instead of {variable}." if variable in os.environ else ""
-    place = f"It is kept in {ui.config.paths.home / 'local.json'}, which only you can read. {use}"
-    field = Field("paste the key", is_secret=True)
-    dialog = Dialog(f"Key for {provider}", items.remark(place), [Choice("", field=field)])
-    return field.text if await ui.show(dialog) else None
+async def _with_key(ui: Ui, provider: str) -> str | None:
+    """Ask until a key has been kept, and return the model. None if the person gives up."""
+    paths, variable = ui.config.paths, presets()[provider].key_variable
+    place = f"It is kept in {paths.home / 'local.json'}, which only you can read."
+    if variable in os.environ:
+        place += f" It will be used instead of {variable}."
+    body = items.remark(place)
+    while True:
+        field = Field("paste the key", is_secret=True)
+        if not await ui.show(Dialog(f"Key for {provider}", body, [Choice("", field=field)])):
+            return None
+        try:
+            return await asyncio.to_thread(connecting.connect, paths, provider, field.text)
+        except UsageError as error:
+            body = items.remark(str(error), "error")

@@ -1,25 +1,21 @@
 """Textual's driver, made to take over from the first stage and to sleep while nothing is typed."""
 
 import os
-import re
 import select
+import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from textual import constants, events
-from textual._xterm_parser import XTermParser
 from textual.drivers.linux_driver import LinuxDriver
 from textual.message import Message
 
 from ketch.frontends.tui.early import ALTERNATE_SCREEN, EarlyStage
+from ketch.frontends.tui.keys.decoder import Decoder
 
-_PASTE_START, _PASTE_END = "\x1b[200~", "\x1b[201~"
-_ESCAPE_SECONDS = 0.025
-# A paste whose end was lost must not swallow the keyboard.
-_PASTE_SECONDS = 5
-_ESCAPE_KEY, _ALT_ENTER = "\x1b[27u", "\x1b[13;3u"
+# Textual asks for every movement of the mouse, which would wake an idle process.
+_ALL_MOVEMENT, _DRAGS = "\x1b[?1003", "\x1b[?1002"
 
 
 class CaughtUp(Message):
@@ -28,53 +24,6 @@ class CaughtUp(Message):
 
 class Hangup(Message):
     """The terminal is gone."""
-
-
-class Decoder:
-    """Text from the terminal, as Textual's events. A paste is cut out whole, for speed."""
-
-    def __init__(self) -> None:
-        self._parser = XTermParser()
-        self._held = ""
-        self._paste: list[str] | None = None
-        # With vim's keys, Esc and a quick letter are two keys and not an Alt chord.
-        self.splits_escapes = False
-
-    @property
-    def patience(self) -> float | None:
-        """How long to wait for more before `flush`."""
-        return (
-            _PASTE_SECONDS if self._paste is not None else _ESCAPE_SECONDS if self._held else None
-        )
-
-    def feed(self, text: str) -> Iterator[Message]:
-        text, self._held = self._held + text, ""
-        while text:
-            mark = _PASTE_START if self._paste is None else _PASTE_END
-            before, found, text = text.partition(mark)
-            if not found and (unfinished := re.search(r"\x1b(\[[0-?]{0,30}|O)?\Z", before[-40:])):
-                before, self._held = before.removesuffix(unfinished[0]), unfinished[0]
-            if self._paste is None:
-                yield from self._keys(before)
-                self._paste = [] if found else None
-            else:
-                self._paste.append(before)
-                yield from self.flush() if found else ()
-
-    def flush(self) -> Iterator[Message]:
-        held, self._held = self._held, ""
-        if self._paste is not None:
-            pieces, self._paste = self._paste, None
-            yield events.Paste("".join(pieces))
-        elif held:
-            yield from self._keys(_ESCAPE_KEY + held[1:])
-
-    def _keys(self, text: str) -> Iterator[Message]:
-        lone = r"\x1b(?![\[O]|\r)" if self.splits_escapes else r"\x1b(?=\x1b|\Z)"
-        text = re.sub(lone, _ESCAPE_KEY, text).replace("\x1b\r", _ALT_ENTER)
-        if text:
-            yield from self._parser.feed(text)
-            yield from self._parser.tick()
 
 
 class _Screen:
@@ -100,6 +49,7 @@ class Driver(LinuxDriver):
         self._file = _Screen()  # type: ignore[assignment]
         self._wake_end, self._wake = os.pipe()
         self.is_active = False
+        signal.signal(signal.SIGCONT, signal.SIG_DFL)  # the app does its own suspending
 
     def start_application_mode(self) -> None:
         self.early.stop()
@@ -115,7 +65,7 @@ class Driver(LinuxDriver):
     def write(self, data: str) -> None:
         # Entering it twice would lose the place of the shell's cursor.
         if self.is_active and not (data == ALTERNATE_SCREEN and self.early.holds_screen):
-            super().write(data)
+            super().write(data.replace(_ALL_MOVEMENT, _DRAGS))
 
     def disable_input(self) -> None:
         os.write(self._wake, b".")
@@ -126,27 +76,33 @@ class Driver(LinuxDriver):
         unread, self.early.unread = self.early.unread, ""
         self._send([*self.decoder.feed(unread), CaughtUp()])
         while True:
-            ready, _, _ = select.select(
-                [self.fileno, self._wake_end], [], [], self.decoder.patience
-            )
+            watched = [self.fileno, self._wake_end]
+            ready, _, _ = select.select(watched, [], [], self.decoder.patience)
             if self._wake_end in ready:
                 return
-            data = _read(self.fileno) if ready else None
-            if data == b"":
+            if not ready:
+                self._send(self.decoder.flush())
+            elif data := _read(self.fileno):
+                self._send(self.decoder.feed(self.early.decode(data)))
+            else:
                 self._send([Hangup()])
                 return
-            self._send(
-                list(self.decoder.feed(self.early.decode(data)) if data else self.decoder.flush())
-            )
 
-    def _send(self, messages: list[Message]) -> None:
+    def _get_terminal_size(self) -> tuple[int, int]:
+        """Textual would believe an exported COLUMNS, and never follow a resize."""
+        try:
+            columns, lines = os.get_terminal_size(self.fileno)
+        except OSError:
+            columns = lines = 0  # the terminal is gone
+        return columns or 80, lines or 24
+
+    def _send(self, messages: Iterable[Message]) -> None:
         for message in messages:
             self.process_message(message)
 
 
 def taking_over(early: EarlyStage, decoder: Decoder) -> type[Driver]:
     """Textual takes a class, and makes the driver itself."""
-    constants.ESCAPE_DELAY = 0  # type: ignore[misc]  # the decoder has done the waiting
     return type("Driver", (Driver,), {"early": early, "decoder": decoder})
 
 

@@ -5,6 +5,7 @@ It understands plain typing. From the first key that it does not, it only keeps 
 
 import codecs
 import os
+import re
 import select
 import signal
 import sys
@@ -18,7 +19,7 @@ from typing import Self
 ALTERNATE_SCREEN = "\x1b[?1049h"
 _PASTE_MARKS = "\x1b[?2004h"
 # Mouse and focus reports, paste marks, line wrap, the cursor and colours.
-_ORDINARY_MODES = "\x1b[?1000l\x1b[?1003l\x1b[?1006l\x1b[?1004l\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[0m"
+_ORDINARY_MODES = "\x1b[?1000l\x1b[?1002l\x1b[?1006l\x1b[?1004l\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[0m"
 _MAIN_SCREEN = "\x1b[?1049l"
 
 
@@ -29,6 +30,8 @@ class EarlyStage:
         self.attributes = termios.tcgetattr(sys.stdin)
         self.draft = ""
         self.submitted: list[str] = []
+        # How many of those a session or the prompt has taken.
+        self._taken = 0
         self.unread = ""
         self.decode = codecs.getincrementaldecoder("utf-8")("replace").decode
         # Called from the reading thread.
@@ -44,6 +47,9 @@ class EarlyStage:
         quiet[0] &= ~(termios.ICRNL | termios.IXON)
         quiet[3] &= ~(termios.ECHO | termios.ICANON | termios.IEXTEN)
         quiet[6][termios.VMIN], quiet[6][termios.VTIME] = 1, 0
+        # These two would stop the process with the terminal as it is. They are kept as keys.
+        disabled = os.fpathconf(sys.stdin.fileno(), "PC_VDISABLE")
+        quiet[6][termios.VSUSP] = quiet[6][termios.VQUIT] = disabled
         termios.tcsetattr(sys.stdin, termios.TCSANOW, quiet)
         _write(f"\r\x1b[K{ALTERNATE_SCREEN}{_PASTE_MARKS}")  # over what the terminal has echoed
         if select.select([sys.stdin], [], [], 0)[0]:
@@ -63,6 +69,20 @@ class EarlyStage:
         if self._thread.is_alive():
             os.write(self._wake, b".")
             self._thread.join()
+
+    def take_submitted(self) -> list[str]:
+        """The prompts that have been entered since the last call."""
+        waiting = self.submitted[self._taken :]
+        self._taken += len(waiting)
+        return waiting
+
+    def take_unsent(self) -> str:
+        """All that nothing has taken, for a start that has failed."""
+        self.stop()
+        rest = re.sub(r"\x1b(\[[0-?]*[ -~]|O.)?|[^\t\n\r -~\xa0-\U0010ffff]", "", self.unread)
+        text = "\n".join([*self.take_submitted(), self.draft + rest.replace("\r", "\n")])
+        self.draft = self.unread = ""
+        return text.strip()
 
     def _read(self) -> None:
         while self._wake_end not in select.select([sys.stdin, self._wake_end], [], [])[0]:
@@ -87,7 +107,7 @@ class EarlyStage:
             self.draft += character
         elif character in "\x7f\b":
             self.draft = draft[:-1]
-        elif character != "\r" or draft[:1] in ("/", "!") or "@" in draft or draft.endswith("\\"):
+        elif character != "\r" or not _is_plain_prompt(draft):
             return False
         elif draft.strip():
             self.submitted.append(draft)
@@ -98,8 +118,9 @@ class EarlyStage:
     def _draw(self) -> None:
         columns, lines = os.get_terminal_size(sys.stdin.fileno())
         rule = f"\x1b[2m{'─' * columns}\x1b[0m"
-        # Half the width, since each character may take two cells.
-        text = self.draft[-max(1, columns - 4 if self.draft.isascii() else columns // 2 - 2) :]
+        # Other characters may take two cells each.
+        room = columns - 4 if self.draft.isascii() else columns // 2 - 2
+        text = self.draft[-max(1, room) :]
         rows = {
             2: "   \x1b[1mketch\x1b[0m",
             lines - 3: rule,
@@ -107,6 +128,10 @@ class EarlyStage:
             lines - 2: f" › {text}",
         }
         _write("".join(f"\x1b[{max(1, at)};1H\x1b[K{row}" for at, row in rows.items()))
+
+
+def _is_plain_prompt(draft: str) -> bool:
+    return not (draft.startswith(("/", "!")) or "@" in draft or draft.endswith("\\"))
 
 
 def _write(text: str) -> None:

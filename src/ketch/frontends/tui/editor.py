@@ -35,10 +35,13 @@ async def edit_file(ui: Ui, path: Path) -> None:
 
 async def edit_draft(ui: Ui) -> None:
     draft = ui.tab.draft
+    before = draft.unfolded()
+    ui.completion = None
     with TemporaryDirectory(prefix="ketch-") as folder:
         path = Path(folder, "prompt.md")
-        await asyncio.to_thread(path.write_text, draft.unfolded(keeps_images=True), "utf-8")
+        await asyncio.to_thread(path.write_text, before, "utf-8")
         await edit_file(ui, path)
         data = await asyncio.to_thread(path.read_bytes)
     text = userfiles.decode(data, "The edited prompt").text.replace("\r\n", "\n")
-    draft.set(printable(text).removesuffix("\n"))
+    if before not in (text, text.removesuffix("\n")):  # or its pastes stay folded
+        draft.set_edited(printable(text).removesuffix("\n"))

@@ -21,6 +21,9 @@ _PROMPT_LEAD = " › "
 _POPUP_ROWS = 8
 _QUEUED_ROWS = 3
 _HINT_COLUMN = 38
+# Heights of the window.
+_RULES_FROM = 8
+_ROOMY_FROM = 20
 
 
 class Frame(msgspec.Struct, frozen=True):
@@ -31,18 +34,32 @@ class Frame(msgspec.Struct, frozen=True):
 def draw(ui: Ui, width: int, height: int) -> Frame:
     width, height = max(width, 8), max(height, 1)
     prompt = _prompt(ui, width, max(1, min(height // 3, 15)))
-    rule = Row([Segment("─" * width, ui.palette.faint)])
-    status = statusline.draw(ui.tab.status, _badges(ui), width - 2, ui.palette)
-    ending = [_tab_strip(ui, width) or rule, Row([span(" "), *status.spans])]
-    is_covered = ui.overlay is not None and not (ui.overlay.interrupts and ui.tab.draft.text)
-    box = [] if is_covered else [rule, *prompt.rows]
+    rules = [Row([Segment("─" * width, ui.palette.faint)])] if height >= _RULES_FROM else []
+    box = [*rules, *prompt.rows] if _shows_prompt(ui, height) else []
+    ending = _ending(ui, width, height, rules)
     room = height - len(box) - len(ending)
-    above = _overlay(ui, width, room - (room // 5 if room > 15 else 0))
+    # Where there is room, the end of the transcript stays in sight.
+    above = _overlay(ui, width, room - room // 5 if room > 15 else room)
     above = above or [*_queued(ui, width), _activity(ui, width), *_popup(ui, width, room // 2)]
     transcript = _transcript(ui, width, room - len(above))
     drawn = [*transcript, *above, *box, *ending][-height:]
     cursor_row = height - len(ending) - len(prompt.rows) + prompt.cursor_row
     return Frame(drawn, (len(_PROMPT_LEAD) + prompt.cursor_cell, max(0, cursor_row)))
+
+
+def _shows_prompt(ui: Ui, height: int) -> bool:
+    if ui.overlay is None:
+        return True
+    is_writing = bool(ui.tab.draft.text) or ui.search is not None
+    return ui.overlay.interrupts and is_writing and (ui.typist.is_busy or height >= _ROOMY_FROM)
+
+
+def _ending(ui: Ui, width: int, height: int, rules: list[Row]) -> list[Row]:
+    if height < (_RULES_FROM if ui.overlay else 2):
+        return []
+    strip = _tab_strip(ui, width) if rules else None
+    status = statusline.draw(ui.tab.status, _badges(ui), width - 2, ui.palette)
+    return [*([strip] if strip else rules), Row([span(" "), *status.spans])]
 
 
 def _transcript(ui: Ui, width: int, height: int) -> list[Row]:
@@ -58,9 +75,10 @@ def _transcript(ui: Ui, width: int, height: int) -> list[Row]:
 def _overlay(ui: Ui, width: int, height: int) -> list[Row]:
     if (overlay := ui.overlay) is None:
         return []
+    overlay.is_held_back = router.is_held_back(ui)
     drawn = None
     with ui.guarded():
-        drawn = overlay.draw(width, max(height, 4), ui.palette)
+        drawn = overlay.draw(width, max(height, 3), ui.palette)
     if drawn is None:
         overlay.close()
     return drawn or []
@@ -68,7 +86,7 @@ def _overlay(ui: Ui, width: int, height: int) -> list[Row]:
 
 def _prompt(ui: Ui, width: int, height: int) -> draft.DrawnDraft:
     palette, own = ui.palette, ui.tab.draft
-    room = width - len(_PROMPT_LEAD)
+    room = own.width = width - len(_PROMPT_LEAD)
     if ui.search is not None:
         line = Row([span(" / ", palette.warning), *ui.search.draw(room, palette)])
         return draft.DrawnDraft([line], 0, 0)
@@ -158,6 +176,14 @@ def _badges(ui: Ui) -> list[Segment]:
     return [span(f"{mode.upper()} {vim.pending}".rstrip(), style)]
 
 
+def _mark(tab: Tab) -> str:
+    if tab.request is not None:
+        return "?"
+    if tab.is_working:
+        return "•"
+    return "✓" if tab.has_news else ""
+
+
 def _tab_strip(ui: Ui, width: int) -> Row | None:
     if len(ui.tabs) < 2:
         return None
@@ -165,7 +191,7 @@ def _tab_strip(ui: Ui, width: int) -> Row | None:
     room = max(4, min(30, width // len(ui.tabs) - 7))
     spans = []
     for tab in ui.tabs:
-        mark = "?" if tab.request else "•" if tab.is_working else "✓" if tab.has_news else ""
+        mark = _mark(tab)
         style = palette.primary + palette.bold if tab is ui.tab else palette.muted
         spans += [span("── ", palette.faint), *rows.cropped([span(tab.title, style)], room)]
         spans.append(span(f" {mark} " if mark else " ", palette.warning))

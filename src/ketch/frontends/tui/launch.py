@@ -43,6 +43,8 @@ class Request(msgspec.Struct, frozen=True):
     first_session: Callable[[], Session]
     # Takes the id to resume, and a model.
     other_session: Callable[[str | None, str | None], Session]
+    # To print once the terminal is restored, however it has ended.
+    farewell: list[str]
 
 
 class Start(msgspec.Struct):
@@ -51,19 +53,17 @@ class Start(msgspec.Struct):
     config: Configuration
     # None if something must be asked first.
     opened: Opened | None = None
-    # How many of the first stage's prompts have gone to the session.
-    sent: int = 0
+    # What the last run left in the prompt, until this one has placed it.
+    kept_draft: str = ""
 
     def send_waiting(self) -> None:
-        while self.opened is not None and self.sent < len(self.early.submitted):
-            self.sent += 1
-            self.opened.session.steer(self.early.submitted[self.sent - 1])
+        if self.opened is not None:
+            for text in self.early.take_submitted():
+                self.opened.session.steer(text)
 
 
 class Ending(msgspec.Struct):
     code: int = 0
-    # To print once the terminal is restored.
-    farewell: list[str] = []
     error: BaseException | None = None
 
 
@@ -74,13 +74,17 @@ async def run(early: EarlyStage, request: Request) -> Ending:
         start.opened = await _first_session(start)
         early.on_submit = lambda: loop.call_soon_threadsafe(start.send_waiting)
         start.send_waiting()
-        if start.sent:
+        if start.opened is not None and early.submitted:
             await asyncio.sleep(_HEAD_START_SECONDS)
         app = await asyncio.to_thread(import_module, "ketch.frontends.tui.app")
         ending: Ending = await app.run(start)
         return ending
     finally:
-        early.stop()
+        if unsent := early.take_unsent():
+            from ketch.frontends.tui.prompt.history import History
+
+            history = History(start.config.paths, start.config.settings.session_persist)
+            request.farewell.extend(history.keep_draft(unsent))
         if start.opened is not None:
             await start.opened.closer.aclose()
 

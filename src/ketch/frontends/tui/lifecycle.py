@@ -35,21 +35,27 @@ async def prepare(ui: Ui) -> None:
     for problem in problems:
         ui.say(problem, "warning")
     with ui.guarded():
-        ui.tab.draft.paste(await asyncio.to_thread(ui.history.take_draft))
+        ui.start.kept_draft = await asyncio.to_thread(ui.history.take_draft)
 
 
 def take_over(ui: Ui) -> None:
     """Take what the first stage holds, once it has stopped and before any later key."""
-    if not ui.has_taken_over:
-        ui.has_taken_over = True
-        ui.tab.draft.vim.insert(ui.start.early.draft)
-        ui.start.send_waiting()
+    if ui.has_taken_over:
+        return
+    ui.has_taken_over = True
+    early = ui.start.early
+    if early.draft:
+        ui.tab.draft.vim.insert(early.draft)
+        ui.typist.note_key()
+        early.draft = ""
+    ui.start.send_waiting()
 
 
 def begin(ui: Ui) -> None:
     take_over(ui)
     if not ui.has_begun:
         ui.has_begun = True
+        _restore_draft(ui)
         submitting.refresh_completion(ui)
         ui.spawn(_begin(ui))
 
@@ -57,9 +63,10 @@ def begin(ui: Ui) -> None:
 async def finish(ui: Ui) -> list[str]:
     """Close the sessions, and return what to tell the person."""
     await ui.stop_tasks()
-    farewell = []
+    farewell = ui.history.keep_draft(ui.start.kept_draft) if ui.start.kept_draft else []
     for tab in ui.tabs:
-        farewell += _keep_draft(ui, tab)
+        if tab.draft.text.strip():
+            farewell += ui.history.keep_draft(tab.draft.unfolded())
         if tab.id and tab.status and tab.status.title and ui.config.settings.session_persist:
             farewell.append(f"ketch -r {tab.id[:8]}  resumes: {tab.title}")
     await asyncio.gather(*(tab.close() for tab in ui.tabs))
@@ -76,7 +83,7 @@ async def _begin(ui: Ui) -> None:
         try:
             await _open_late(ui)
         finally:
-            _send_or_put_back(ui, start.early.submitted)
+            _send_or_put_back(ui, start.early.take_submitted())
     if start.request.wants_picker:
         await sessions.pick(ui)
 
@@ -88,7 +95,8 @@ async def _open_late(ui: Ui) -> None:
         sessions.attach(ui, ui.tab, await Opened.of(ui.start.request.first_session()))
     except NoProviderError:
         title = blocks.Line((("  ", "base"), ("ketch ", "primary"), (__version__, "muted")))
-        ui.tab.timeline.add(items.Fixed([title, *blocks.of_text("No model is set up yet.")]))
+        advice = blocks.of_text("No model is set up yet. /connect chooses one.")
+        ui.tab.timeline.add(items.Fixed([title, *advice]))
         await connecting.connect(ui)
 
 
@@ -114,16 +122,16 @@ def _send_or_put_back(ui: Ui, texts: list[str]) -> None:
         ui.tab.session.steer(text)
 
 
-def _keep_draft(ui: Ui, tab: Tab) -> list[str]:
-    text = tab.draft.unfolded()
-    if not text.strip():
-        return []
-    try:
-        if ui.history.keep_draft(text):
-            return ["Your unsent text will be in the prompt next time."]
-    except Exception as error:  # noqa: BLE001 - whatever it is, the text is printed instead
-        return [f"Your unsent text could not be kept ({error}):", text]
-    return ["Your unsent text:", text]
+def _restore_draft(ui: Ui) -> None:
+    """It must not join what was typed blind, and be sent with it."""
+    text, ui.start.kept_draft = ui.start.kept_draft, ""
+    if not text:
+        return
+    if ui.tab.draft.text:
+        submitting.remember(ui, text)
+        ui.say("The text that you left unsent is in the history: Up recalls it.")
+    else:
+        ui.tab.draft.paste(text)
 
 
 class _Ticker:
@@ -131,12 +139,12 @@ class _Ticker:
 
     def __init__(self, ui: Ui) -> None:
         self._ui = ui
-        self._is_running = False
+        self._timer: asyncio.TimerHandle | None = None
+        self._timer_pause: float | None = None
 
     def listen(self, _tab: Tab, _event: Event | None) -> None:
-        if not self._is_running and self._pause() is not None:
-            self._is_running = True
-            self._ui.spawn(self._run())
+        if self._pause() != self._timer_pause:
+            self._schedule()
 
     def _pause(self) -> float | None:
         tab = self._ui.tab
@@ -144,10 +152,15 @@ class _Ticker:
             return frame.SPINNER_SECONDS
         return _JOB_POLL_SECONDS if tab.status and tab.status.running_jobs else None
 
-    async def _run(self) -> None:
-        while (pause := self._pause()) is not None:
-            if pause == _JOB_POLL_SECONDS:
-                self._ui.tab.refresh_status()
-            self._ui.host.repaint()
-            await asyncio.sleep(pause)
-        self._is_running = False
+    def _schedule(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        self._timer_pause = self._pause()
+        if self._timer_pause is not None:
+            self._timer = asyncio.get_running_loop().call_later(self._timer_pause, self._tick)
+
+    def _tick(self) -> None:
+        if self._timer_pause == _JOB_POLL_SECONDS:
+            self._ui.tab.refresh_status()
+        self._ui.host.repaint()
+        self._schedule()

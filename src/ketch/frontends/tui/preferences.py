@@ -29,10 +29,13 @@ async def load(ui: Ui) -> list[str]:
     """Read them again, and return what is wrong with them."""
     from ketch.frontends.tui.keys.actions import ACTIONS  # which are built on this module
 
+    before = ui.config.settings if ui.has_begun else None
     ui.config = config = await asyncio.to_thread(ui.config.reloaded, os.environ)
     ui.files = Files(Workspace(config, os.environ))
     path = None if config.bare else config.paths.home / "keybindings.json"
     ui.keymap, problems = await asyncio.to_thread(keyfile.load, path, ACTIONS)
+    if config.bare and before == config.settings:
+        return problems  # /vim and /theme are saved nowhere then, and must not be undone
     _use_vim(ui, config.settings.vim_mode)
     theme = config.settings.theme
     if theme not in palette.names():
@@ -76,8 +79,11 @@ async def edit_keys(ui: Ui) -> None:
     path = ui.config.paths.home / "keybindings.json"
     await asyncio.to_thread(_start_key_file, path)
     await editor.edit_file(ui, path)
-    for problem in await load(ui):
+    problems = await load(ui)
+    for problem in problems:
         ui.say(problem, "warning")
+    if not problems:
+        ui.flash("The key bindings apply now")
 
 
 def _start_key_file(path: Path) -> None:

@@ -35,6 +35,7 @@ def switch_to(ui: Ui, tab: Tab) -> None:
     if tab is not ui.tab:
         ui.other_tab, ui.tab = ui.tab, tab
         ui.completion = ui.search = None
+        ui.history.rewind()
     tab.has_news = False
     ui.on_event(tab, None)
 
@@ -46,8 +47,8 @@ def step(ui: Ui, direction: int) -> None:
 
 
 def go_to_other(ui: Ui) -> None:
-    if ui.other_tab in ui.tabs:
-        switch_to(ui, ui.other_tab or ui.tab)
+    if ui.other_tab is not None and ui.other_tab in ui.tabs:
+        switch_to(ui, ui.other_tab)
     else:
         ui.flash("There is no other session yet")
 
@@ -59,8 +60,9 @@ async def open_tab(ui: Ui, session_id: str | None) -> None:
     if tab is None:
         model = left.session.model if session_id is None and left.id else None
         opened = await Opened.of(ui.start.request.other_session(session_id, model))
-        tab = Tab(ui.on_event)
-        tab.draft = left.draft if _is_unused(left) else tab.draft
+        tab = Tab(ui.on_event, ui.guarded)
+        if _is_unused(left):
+            tab.draft = left.draft
         attach(ui, tab, opened)
         ui.tabs.append(tab)
     switch_to(ui, tab)
@@ -89,7 +91,9 @@ async def delete(ui: Ui) -> None:
         await open_tab(ui, None)
     if tab in ui.tabs:
         ui.tabs.remove(tab)
-        switch_to(ui, ui.other_tab if ui.other_tab in ui.tabs and ui.other_tab else ui.tabs[-1])
+        switch_to(ui, next((each for each in ui.tabs if each is ui.other_tab), ui.tabs[-1]))
+        if tab.draft.text.strip():
+            ui.history.add(tab.draft.unfolded())
         await tab.close()
     if ui.config.settings.session_persist:
         async with Ledger.open(ui.config.paths.ledger) as ledger:
@@ -106,10 +110,12 @@ async def pick(ui: Ui) -> None:
             ui.flash("No sessions in this project yet")
             return
 
+        reading = asyncio.Lock()
+
         async def preview(session_id: str) -> None:
-            shown = await _latest_items(ledger, session_id)
-            if picker.current == session_id:
-                picker.preview = shown
+            async with reading:  # one at a time, so that a held arrow key skips most of them
+                if picker.current == session_id and not picker.closed.done():
+                    picker.preview = await _latest_items(ledger, session_id)
 
         listed = [Entry(each.id, each.title, _state_of(ui, each)) for each in records]
         picker = Picker("Sessions", listed, lambda session_id: ui.spawn(preview(session_id)))
@@ -135,7 +141,11 @@ async def _latest_items(ledger: Ledger, session_id: str) -> list[items.Item]:
 def _state_of(ui: Ui, record: SessionRecord) -> str:
     tab = next((each for each in ui.tabs if each.id == record.id), None)
     if tab is not None:
-        return "current" if tab is ui.tab else "working" if tab.is_working else "open"
+        if tab is ui.tab:
+            return "current"
+        if tab.request is not None:
+            return "needs an answer"
+        return "working" if tab.is_working else "open"
     minutes = max(0, time.time() - record.updated) / 60
     if minutes < 24 * 60:
         return f"{minutes:.0f} min ago" if minutes < 60 else f"{minutes / 60:.0f} h ago"
@@ -156,7 +166,8 @@ async def _learn_commands(ui: Ui, tab: Tab) -> None:
 
 def _welcome(ui: Ui, model: str) -> items.Item:
     home, project = os.path.expanduser("~"), str(ui.config.paths.project)  # noqa: PTH111
-    project = "~" + project.removeprefix(home) if project.startswith(f"{home}/") else project
+    if project.startswith(f"{home}/"):
+        project = "~" + project.removeprefix(home)
     tips = {
         "/help": "commands and keys",
         "@file": "attach a file",
@@ -170,10 +181,8 @@ def _welcome(ui: Ui, model: str) -> items.Item:
         Line((("  ", "base"), (model, "muted"))),
         *blocks.of_text(project, "muted"),
         GAP,
-        *(
-            Line((("  ", "base"), (f"{k:<11}", "primary"), (v, "muted")))
-            for k, v in tips.items()
-            if k
-        ),
     ]
+    for keys, tip in tips.items():
+        if keys:
+            content.append(Line((("  ", "base"), (f"{keys:<10} ", "primary"), (tip, "muted"))))
     return items.Fixed(content)

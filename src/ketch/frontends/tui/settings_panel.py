@@ -9,7 +9,7 @@ import msgspec
 from ketch.config import editing, report
 from ketch.config.settings import Settings, json_schema
 from ketch.config.validation import bare_type, field_types
-from ketch.errors import KetchError
+from ketch.errors import KetchError, UsageError
 from ketch.events import SetMode
 from ketch.frontends.tui import editor, items, preferences
 from ketch.frontends.tui.overlays.base import Field
@@ -42,9 +42,8 @@ class SettingsPanel(Picker[str]):
             super().press(key, action)
 
     def _show_scope(self) -> None:
-        self.title = (
-            f"Settings · saving to {'this project' if self._in_project else 'home (global)'}"
-        )
+        scope = "this project" if self._in_project else "home (global)"
+        self.title = f"Settings · saving to {scope}"
 
     def _entries_now(self) -> list[Entry[str]]:
         config = self._ui.config
@@ -77,10 +76,13 @@ class SettingsPanel(Picker[str]):
     async def _edit(self, key: str) -> str | None:
         ui, kind = self._ui, bare_type(field_types(Settings)[key])
         paths = ui.config.paths
+        if ui.config.bare:
+            raise UsageError("--bare ignores the settings files, so none is changed.")
         value = msgspec.to_builtins(ui.config.settings)[key]
         if isinstance(value, list | dict):
             folder = paths.project_config if self._in_project else paths.home
-            await asyncio.to_thread(folder.mkdir, exist_ok=True)
+            mode = 0o777 if self._in_project else 0o700
+            await asyncio.to_thread(folder.mkdir, mode, parents=True, exist_ok=True)
             await editor.edit_file(ui, folder / "settings.json")
             return None
         text = await self._next_value(key, kind, value)
@@ -91,8 +93,10 @@ class SettingsPanel(Picker[str]):
         layers = [layer.name for layer in ui.config.layers]
         higher = layers[layers.index(own) + 1 :] if own in layers else []
         above = [name for name in ui.config.origins((key,)) if name in higher]
-        if above or not saved.applies:
-            return f"Saved, but {f'{above[-1]} overrides it' if above else 'it waits for trust'}."
+        if above:
+            return f"Saved, but {above[-1]} overrides it."
+        if not saved.applies:
+            return "Saved, but it waits for trust."
         return "Saved." if key in _AT_ONCE else "Saved. New sessions use it."
 
     async def _next_value(self, key: str, kind: Any, value: object) -> str | None:
@@ -103,14 +107,12 @@ class SettingsPanel(Picker[str]):
         if get_origin(kind) is Literal:
             options = get_args(kind)
             entries = [Entry(option, option) for option in options]
-            return await self._ui.show(Picker(key, entries, current=options.index(value)))
+            current = options.index(value) if value in options else 0
+            return await self._ui.show(Picker(key, entries, current=current))
         field = Field("null unsets it", "" if value is None else str(value))
         body = items.remark(self._schema[key].get("description", ""))
-        return (
-            field.text
-            if await self._ui.show(Dialog(key, body, [Choice("", field=field)]))
-            else None
-        )
+        chosen = await self._ui.show(Dialog(key, body, [Choice("", field=field)]))
+        return field.text if chosen else None
 
 
 def _as_text(value: object) -> str:

@@ -16,13 +16,17 @@ from ketch.frontends.tui.prompt.draft import Message
 from ketch.frontends.tui.tab import Tab
 from ketch.frontends.tui.ui import Ui
 
+# A refused command that is shorter is quicker to type again than to clear.
+_WORTH_KEEPING = 40
+
 
 def submit(ui: Ui) -> None:
     tab = ui.tab
     if not tab.draft.text.strip():
         return
     message = tab.draft.take()
-    ui.completion, ui.typing_until = None, 0
+    ui.completion = None
+    ui.typist.stop()
     tab.reader.view.top = None
     names = [name for info in ui.known_commands() for name in (info.name, *info.aliases)]
     if message.typed.startswith("!"):
@@ -31,9 +35,7 @@ def submit(ui: Ui) -> None:
         ui.spawn(run_command(ui, message.text, message))
     else:
         ui.spawn(_send(ui, tab, message))
-    # Such a line may hold a key.
-    if "apikey" not in message.text[:200].lower():
-        remember(ui, message.text)
+    remember(ui, message.text)
 
 
 def remember(ui: Ui, text: str) -> None:
@@ -57,14 +59,13 @@ async def run_command(ui: Ui, line: str, message: Message | None = None) -> None
         await _show(ui, tab, finished)
         return
     tab.timeline.add(items.remark(finished.error, "error"))
-    if message is not None and finished.is_usage_error and len(message.text) > 40:
+    if message is not None and finished.is_usage_error and len(message.text) > _WORTH_KEEPING:
         tab.put_back(message.typed)
 
 
 def refresh_completion(ui: Ui) -> None:
-    draft = ui.tab.draft
-    word = completion.word_at(draft.text, draft.cursor) if draft.vim.mode == "insert" else None
-    if word is None or ui.tab.reader.section is not None:
+    word = _word_to_complete(ui)
+    if word is None:
         ui.completion = None
     elif ui.completion is not None and ui.completion.word == word:
         return
@@ -75,13 +76,19 @@ def refresh_completion(ui: Ui) -> None:
         ui.spawn(_offer_files(ui, word))
 
 
-async def _offer_files(ui: Ui, word: Word) -> None:
-    def is_current() -> bool:
-        return completion.word_at(ui.tab.draft.text, ui.tab.draft.cursor) == word
+def _word_to_complete(ui: Ui) -> Word | None:
+    draft = ui.tab.draft
+    is_writing = draft.vim.mode == "insert" and ui.tab.reader.section is None
+    # To a shell, @types/node is no file to attach.
+    if not is_writing or draft.text.startswith("!"):
+        return None
+    return completion.word_at(draft.text, draft.cursor)
 
-    if is_current():
+
+async def _offer_files(ui: Ui, word: Word) -> None:
+    if _word_to_complete(ui) == word:
         offers = await ui.files.offers(word, _cwd(ui, ui.tab))
-        if is_current():
+        if _word_to_complete(ui) == word:
             ui.completion = Completion(word, offers) if offers else None
 
 
@@ -92,11 +99,9 @@ def _cwd(ui: Ui, tab: Tab) -> Path:
 async def _send(ui: Ui, tab: Tab, message: Message) -> None:
     try:
         async with tab.sending:
-            has_mentions = "@" in message.typed
-            cwd = _cwd(ui, tab)
-            names = (
-                await asyncio.to_thread(typed.mentions, message.typed, cwd) if has_mentions else []
-            )
+            names: list[str] = []
+            if "@" in message.typed:
+                names = await asyncio.to_thread(typed.mentions, message.typed, _cwd(ui, tab))
             attached = [await tab.command(f"/attach {name}") for name in names]
             if refusal := next((each.error for each in attached if each.error), None):
                 ui.say(f"Not attached: {refusal}", "warning")

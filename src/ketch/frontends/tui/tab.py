@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 from ketch import events
 from ketch.api import Session
@@ -23,11 +24,13 @@ _CHANGES_STATUS = (
     events.CommandFinished,
 )
 Listener = Callable[["Tab", events.Event | None], None]
+Guard = Callable[[], AbstractContextManager[None]]
 
 
 class Tab:
-    def __init__(self, listener: Listener) -> None:
+    def __init__(self, listener: Listener, guarded: Guard = nullcontext) -> None:
         self._listener = listener
+        self._guarded = guarded
         self._opened: Opened | None = None
         self._tasks: list[asyncio.Task[None]] = []
         self._commands: dict[str, asyncio.Future[events.CommandFinished]] = {}
@@ -39,7 +42,7 @@ class Tab:
         self.request: events.Request | None = None
         self.progress: events.Progress | None = None
         self.turn_began: float | None = None
-        # Steers that the model has not had yet, and all that was sent, to put one back as typed.
+        # Steers that the model has not had yet, and each as it was sent, to put one back as typed.
         self.queued: list[str] = []
         self.sent: dict[str, Message] = {}
         # Keeps messages in order while their attachments are read.
@@ -103,7 +106,8 @@ class Tab:
 
     async def _follow(self) -> None:
         async for event in self.session.events():
-            self.timeline.take(event)
+            with self._guarded():  # or one bad event would hide all the later ones
+                self.timeline.take(event)
             self._track(event)
             if isinstance(event, _CHANGES_STATUS):
                 self._status_is_stale.set()
@@ -112,13 +116,15 @@ class Tab:
     async def _keep_status(self) -> None:
         while await self._status_is_stale.wait():
             self._status_is_stale.clear()
-            self.status = await self.session.status()
+            with self._guarded():
+                self.status = await self.session.status()
             self._listener(self, None)
 
     def _track(self, event: events.Event) -> None:
         match event:
             case events.TurnStarted():
                 self.turn_began = time.monotonic()
+                self.sent.pop(event.prompt, None)
             case events.Result():
                 self.turn_began = self.progress = None
             case events.Progress():
@@ -142,6 +148,8 @@ class Tab:
         if event.state == "withdrawn":
             message = self.sent.get(event.text)
             self.put_back(message.typed if message else event.text)
+        if event.text not in self.queued:
+            self.sent.pop(event.text, None)
 
     def put_back(self, text: str) -> None:
         """Into the prompt, before whatever has been typed since."""

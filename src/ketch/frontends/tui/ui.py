@@ -15,6 +15,7 @@ from ketch.frontends.tui import items
 from ketch.frontends.tui.draw import palette
 from ketch.frontends.tui.draw.blocks import Tone
 from ketch.frontends.tui.keys.keymap import Keymap
+from ketch.frontends.tui.keys.typist import Typist
 from ketch.frontends.tui.launch import Start
 from ketch.frontends.tui.overlays.base import Field, Overlay
 from ketch.frontends.tui.prompt.completion import Completion, Files
@@ -54,7 +55,7 @@ class Ui:
         self.commands: list[CommandInfo] = []
         self.own_commands: list[CommandInfo] = []
         self.listeners: list[Callable[[Tab, Event | None], None]] = []
-        self.tabs = [Tab(self.on_event)]
+        self.tabs = [Tab(self.on_event, self.guarded)]
         self.tab = self.tabs[0]
         self.other_tab: Tab | None = None
         # The last one is on top.
@@ -62,8 +63,7 @@ class Ui:
         self.completion: Completion | None = None
         self.search: Field | None = None
         self.pending_keys: tuple[str, ...] = ()
-        # Until then, a question that pops up takes no keys: they were meant for something else.
-        self.typing_until = 0.0
+        self.typist = Typist(host.repaint)
         # None until the terminal has said.
         self.has_focus: bool | None = None
         self.has_taken_over = self.has_begun = False
@@ -103,6 +103,8 @@ class Ui:
     async def show(self, overlay: Overlay[T]) -> T | None:
         """One that interrupts waits below whatever the person has open."""
         self.overlays.insert(0 if overlay.interrupts else len(self.overlays), overlay)
+        if overlay.interrupts and self.tab.draft.text:
+            self.typist.note_key()  # they may only have stopped to think
         self.host.repaint(at_once=True)
         try:
             return await overlay.closed

@@ -8,6 +8,7 @@ from ketch.frontends.tui import editor, sessions, submitting
 from ketch.frontends.tui.keys import editing, navigation
 from ketch.frontends.tui.keys.keyfile import DIALOG_ACTIONS
 from ketch.frontends.tui.overlays.picker import Entry, Picker
+from ketch.frontends.tui.prompt import completion
 from ketch.frontends.tui.prompt.draft import Draft
 from ketch.frontends.tui.ui import Ui
 
@@ -35,7 +36,7 @@ async def _open_palette(ui: Ui) -> None:
     infos = {f"/{info.name}": info for info in ui.known_commands()}
     entries += [Entry(name, info.summary, name) for name, info in infos.items()]
     chosen = await ui.show(Picker("Commands", entries, searches_detail=True))
-    if chosen in infos and infos[chosen].usage[:1] not in "[":
+    if chosen in infos and not completion.runs_bare(infos[chosen]):
         ui.tab.reader.leave()
         ui.tab.draft.set(f"{chosen} {ui.tab.draft.text}")
     elif chosen is not None:
@@ -104,6 +105,7 @@ ACTIONS: dict[str, Action] = {
     "toggle_transcript": _listed("Move about the transcript", navigation.toggle_transcript),
     "focus_transcript": Action("To the transcript", navigation.focus_transcript),
     "focus_prompt": Action("To the prompt", navigation.focus_prompt),
+    "start_typing": Action("To the prompt, in insert mode", navigation.start_typing),
     "scroll_up": Action("A page up", lambda ui: navigation.scroll_page(ui, -1)),
     "scroll_down": Action("A page down", lambda ui: navigation.scroll_page(ui, 1)),
     "scroll_to_end": Action("Follow the end", navigation.scroll_to_end),

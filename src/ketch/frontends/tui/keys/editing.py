@@ -6,7 +6,7 @@ import re
 from ketch.events import TakeBack
 from ketch.frontends.tui import submitting
 from ketch.frontends.tui.overlays.picker import Entry, Picker
-from ketch.frontends.tui.prompt import completion, images
+from ketch.frontends.tui.prompt import completion, images, wrapping
 from ketch.frontends.tui.prompt.completion import Completion
 from ketch.frontends.tui.prompt.draft import Draft
 from ketch.frontends.tui.ui import Ui
@@ -19,7 +19,8 @@ def submit(ui: Ui) -> None:
     draft, offered = ui.tab.draft, _offered(ui)
     if offered is not None and _wants_offer(offered):
         complete(ui)
-        if not offered.offers[offered.chosen].is_whole:
+        is_guess = offered.word.text == "/" and not offered.was_moved
+        if is_guess or not offered.offers[offered.chosen].is_whole:
             return
     if draft.vim.mode == "insert" and draft.text[: draft.cursor].endswith("\\"):
         draft.splice(draft.cursor - 1, draft.cursor, "\n")
@@ -36,11 +37,13 @@ def complete(ui: Ui) -> None:
 def move_line(ui: Ui, direction: int) -> None:
     """Through the offers, the draft's lines, and past its ends through the history."""
     tab, draft = ui.tab, ui.tab.draft
+    # A long entry is passed in one step, until the cursor has been moved in it.
+    is_browsing = ui.history.is_recalled(draft.text) and draft.is_at_end
     if ui.completion is not None:
         ui.completion.chosen = (ui.completion.chosen + direction) % len(ui.completion.offers)
         ui.completion.was_moved = True
-    elif "\n" in (draft.text[: draft.cursor] if direction < 0 else draft.text[draft.cursor :]):
-        draft.vim.press("up" if direction < 0 else "down")
+    elif not is_browsing and (offset := wrapping.row_beside(draft, direction)) is not None:
+        draft.move(offset)
     elif direction < 0 and tab.queued and not draft.text:
         tab.session.send(TakeBack())
     elif (text := ui.history.step(-direction, draft.text)) is not None:
@@ -81,15 +84,17 @@ def delete_or_quit(ui: Ui) -> None:
 
 
 def expand_latest(ui: Ui) -> None:
-    reader = ui.tab.reader
-    folding = (
-        at for at in reversed(range(len(reader.view.items))) if reader.view.items[at].can_fold
-    )
-    if not ui.tab.draft.unfold() and (latest := next(folding, None)) is not None:
-        reader.view.items[latest].toggle()
+    if ui.tab.draft.unfold():
+        return
+    latest = next((item for item in reversed(ui.tab.timeline.items) if item.can_fold), None)
+    if latest is not None:
+        latest.toggle()
 
 
 async def search_history(ui: Ui) -> None:
+    if not ui.history.entries:
+        ui.flash("No earlier prompts in this project yet")
+        return
     entries = [Entry(text, one_line(text, 300)) for text in reversed(ui.history.entries)]
     if (text := await ui.show(Picker("History", entries))) is not None:
         ui.tab.draft.set(text)
@@ -123,6 +128,8 @@ def _offered(ui: Ui) -> Completion | None:
 def _wants_offer(offered: Completion) -> bool:
     """Enter takes an offer that was picked, or that plainly goes on from what was typed."""
     word, offer = offered.word.text, offered.offers[offered.chosen].text
-    if offered.was_moved or word.startswith("@"):
-        return offered.was_moved or all(each.text.strip() != word for each in offered.offers)
-    return len(word) > 1 and offer.startswith(word) and offer.strip() != word
+    if offered.was_moved:
+        return True
+    if word.startswith("@"):
+        return all(each.text.strip() != word for each in offered.offers)
+    return offer.startswith(word) and offer.strip() != word

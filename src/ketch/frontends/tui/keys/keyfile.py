@@ -33,6 +33,10 @@ _SPELLINGS = {
     "control": "ctrl",
     "option": "alt",
     "cmd": "super",
+    "_": "underscore",
+    "del": "delete",
+    "pgup": "pageup",
+    "pgdn": "pagedown",
 }
 
 
@@ -95,12 +99,10 @@ def _binding(value: object, actions: Collection[str]) -> Binding:
         raise UsageError(f"{reserved.pop()} cannot be rebound.")
     if action and action not in known and not is_command:
         raise UsageError(f"There is no action {action} here.{did_you_mean(action, known)}")
-    if written.context in ("global", "prompt", "dialog") and (
-        len(keys[0]) == 1 or keys[0] == "space"
-    ):
-        raise UsageError(
-            f"{keys[0]} could no longer be typed. Use the context normal or transcript."
-        )
+    is_typed = len(keys[0]) == 1 or keys[0] == "space"
+    if is_typed and written.context in ("global", "prompt", "dialog"):
+        cure = "Use the context normal or transcript."
+        raise UsageError(f"{keys[0]} could no longer be typed. {cure}")
     return Binding(keys, action, written.context)
 
 
@@ -128,14 +130,17 @@ def _without_overridden(
     standard: list[Binding], own: list[Binding]
 ) -> tuple[list[Binding], list[str]]:
     """The defaults that are left, and the conflicts that the person may not have meant."""
-    kept, problems = [], []
+    kept, displaced, problems = [], [], []
     for default in standard:
-        rival = next(
-            (each for each in own if _clash(each, default) or _covers(each, default)), None
-        )
-        if rival is None:
+        rivals = [each for each in own if _clash(each, default) or _covers(each, default)]
+        if not rivals:
             kept.append(default)
-        elif rival.action and (rival.keys, rival.context) != (default.keys, default.context):
+        elif all(rival.action for rival in rivals):  # or else it was unbound on purpose
+            displaced.append((rivals[0], default))
+    bound = {binding.action for binding in (*own, *kept)}
+    for rival, default in displaced:
+        is_same_key = (rival.keys, rival.context) == (default.keys, default.context)
+        if rival.action != default.action and not (is_same_key and default.action in bound):
             problems.append(f"{_shown(rival)} conflicts with {_shown(default)}, which is now off.")
     return kept, problems
 

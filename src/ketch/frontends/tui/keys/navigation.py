@@ -18,8 +18,17 @@ def focus_prompt(ui: Ui) -> None:
     ui.tab.reader.leave()
 
 
+def start_typing(ui: Ui) -> None:
+    focus_prompt(ui)
+    if ui.tab.draft.vim.mode == "normal":
+        ui.tab.draft.vim.press("a")
+
+
 def toggle_transcript(ui: Ui) -> None:
-    (focus_transcript if ui.tab.reader.section is None else focus_prompt)(ui)
+    if ui.tab.reader.section is None:
+        focus_transcript(ui)
+    else:
+        focus_prompt(ui)
 
 
 def scroll_page(ui: Ui, direction: int) -> None:

@@ -1,6 +1,5 @@
 """Give each key to whatever has the focus."""
 
-import time
 from typing import Any
 
 from ketch.events import TakeBack
@@ -10,8 +9,8 @@ from ketch.frontends.tui.keys.keymap import Context
 from ketch.frontends.tui.overlays.base import Overlay
 from ketch.frontends.tui.ui import Ui
 
-_TYPING_PAUSE_SECONDS = 0.7
 _QUIT_HINT = "Ctrl+C again quits"
+_PAST_A_QUESTION = ("open_sessions", "open_palette", "cycle_mode", "suspend")
 _HISTORY_ACTIONS = ("line_up", "line_down")
 
 
@@ -22,11 +21,14 @@ def press(ui: Ui, key: str) -> None:
     elif key == "escape":
         _escape(ui)
     elif (overlay := _listening_overlay(ui)) is not None:
+        if not overlay.interrupts:
+            ui.typist.note_key()  # a question may be waiting below it
         _to_overlay(ui, overlay, key)
     elif ui.search is not None:
+        ui.typist.note_key()
         _to_search(ui, key)
     else:
-        ui.typing_until = time.monotonic() + _TYPING_PAUSE_SECONDS
+        ui.typist.note_key()
         _by_keymap(ui, key)
 
 
@@ -37,7 +39,8 @@ def paste(ui: Ui, text: str) -> None:
         ui.search.insert(text[:200])
     else:
         ui.tab.reader.leave()
-        ui.completion = None
+        ui.pending_keys, ui.completion = (), None
+        ui.typist.note_key()
         editing.paste(ui, text)
 
 
@@ -47,21 +50,24 @@ def contexts(ui: Ui) -> list[Context]:
         return ["transcript", "global"]
     if vim.mode == "insert":
         return ["prompt", "global"]
-    return (
-        ["normal", "prompt", "global"] if vim.mode == "normal" and not vim.pending else ["global"]
-    )
+    if vim.mode == "normal" and not vim.pending:
+        return ["normal", "prompt", "global"]
+    return ["global"]
+
+
+def is_held_back(ui: Ui) -> bool:
+    """Whether a dialog is showing that waits for a pause in the typing."""
+    return ui.overlay is not None and ui.overlay.interrupts and ui.typist.is_busy
 
 
 def _listening_overlay(ui: Ui) -> Overlay[Any] | None:
-    overlay = ui.overlay
-    is_too_soon = overlay and overlay.interrupts and time.monotonic() < ui.typing_until
-    return None if is_too_soon else overlay
+    return None if is_held_back(ui) else ui.overlay
 
 
 def _to_overlay(ui: Ui, overlay: Overlay[Any], key: str) -> None:
     # A session that waits for an answer can be left, and its mode changed.
     action = ui.keymap.action(["global"], (key,))
-    if overlay.interrupts and action in ("open_sessions", "cycle_mode", "suspend") and action:
+    if action is not None and overlay.interrupts and action in _PAST_A_QUESTION:
         actions.perform(ui, action)
         return
     is_handled = False
@@ -105,7 +111,7 @@ def _to_draft(ui: Ui, key: str) -> None:
 
 def _escape(ui: Ui) -> None:
     tab, vim = ui.tab, ui.tab.draft.vim
-    if (overlay := ui.overlay) is not None and _listening_overlay(ui) is not None:
+    if (overlay := _listening_overlay(ui)) is not None:
         _dismiss(ui, overlay)
     elif ui.pending_keys:
         ui.pending_keys = ()
@@ -120,17 +126,23 @@ def _escape(ui: Ui) -> None:
         ui.completion = None
     elif tab.is_working:
         _cancel(ui)
+    elif ui.overlay is not None:
+        ui.overlay.close()
     else:
         navigation.scroll_to_end(ui)
 
 
 def _interrupt(ui: Ui) -> None:
     tab = ui.tab
-    ui.pending_keys, ui.completion, ui.search = (), None, None
+    ui.pending_keys, ui.completion = (), None
     if (overlay := ui.overlay) is not None:
         _dismiss(ui, overlay)
+    elif ui.search is not None:
+        ui.search, tab.reader.query = None, ""
     elif tab.is_working:
         _cancel(ui)
+    elif tab.draft.text and tab.reader.section is not None:
+        tab.reader.leave()
     elif tab.draft.text:
         submitting.remember(ui, tab.draft.take().text)
     elif ui.flashed.startswith(_QUIT_HINT):

@@ -19,6 +19,8 @@ class Overlay(Generic[T]):
 
     # It came up by itself, and not because of a key.
     interrupts = False
+    # Keys still go to what the person was typing in.
+    is_held_back = False
 
     def __init__(self) -> None:
         self.closed: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()

@@ -38,13 +38,18 @@ class Dialog(Overlay[Choice]):
         self._current = default
 
     def draw(self, width: int, height: int, palette: Palette) -> list[Row]:
-        count = len(self._choices)
-        room = max(1, (height - 3) // 2 if self._body.items else height - 3)
-        visible = base.window(count, self._current, max(room, min(count, 4, height - 2)))
-        choices = [row for at in visible for row in self._choice(at, width, palette)]
-        body = [s.row for s in self._body.lay_out(width - 1, height - len(choices) - 3, palette)]
-        drawn = [*body, BLANK, *choices, base.footer(self._hints(), width, palette)]
-        return [base.heading(self._title, width, palette, self._tone), *drawn[1 - height :]]
+        """In a short window the trimmings go first, so that nothing is approved unseen."""
+        has_footer, has_gap = height >= 7, height >= 10
+        room = height - 1 - has_footer - has_gap
+        share = max(1, room // 2, min(5, room - 3)) if self._body.items else room
+        choices = self._choice_rows(width, share, palette)
+        body = self._body.lay_out(width - 1, room - len(choices), palette)
+        drawn = [base.heading(self._title, width, palette, self._tone)]
+        drawn += [shown.row for shown in body]
+        drawn += [BLANK] if has_gap else []
+        drawn += choices
+        drawn += [base.footer(self._hints(), width, palette)] if has_footer else []
+        return drawn
 
     def press(self, key: str, action: str | None) -> None:
         current = self._choices[self._current] if self._choices else None
@@ -84,7 +89,8 @@ class Dialog(Overlay[Choice]):
             self.scroll(_PAGER_KEYS.get(key, self._body.height - 1))
 
     def _accept(self, choice: Choice) -> None:
-        if choice.field is None or choice.field.text.strip():
+        has_ticks = any(each.is_ticked for each in self._choices)
+        if choice.field is None or choice.field.text.strip() or has_ticks:
             self.close(choice)
 
     def _hotkey(self, key: str, current: Choice) -> None:
@@ -98,8 +104,15 @@ class Dialog(Overlay[Choice]):
         elif not keyed and len(key) == 1 and not self._choices[-1].hotkey:
             self.paste(key)  # a free answer needs no key of its own
 
+    def _choice_rows(self, width: int, room: int, palette: Palette) -> list[Row]:
+        groups = [self._choice(at, width, palette) for at in range(len(self._choices))]
+        drawn = [row for group in groups for row in group]
+        current = sum(len(group) for group in groups[: self._current])
+        return [drawn[at] for at in base.window(len(drawn), current, room)]
+
     def _choice(self, at: int, width: int, palette: Palette) -> list[Row]:
-        choice, is_current = self._choices[at], at == self._current
+        choice = self._choices[at]
+        is_current = at == self._current and not self.is_held_back
         tick = "" if choice.is_ticked is None else "[x] " if choice.is_ticked else "[ ] "
         key = Segment(f"{choice.hotkey or ' '}  {tick}", palette.primary)
         room = width - 3 - len(key.text)
@@ -112,6 +125,8 @@ class Dialog(Overlay[Choice]):
         return drawn + [base.listed(list(row.spans), False, width, palette) for row in more]
 
     def _hints(self) -> str:
+        if self.is_held_back:
+            return "takes keys once you stop typing"
         shown = self._body.shown
         is_cut = self._body.top is not None or (shown and shown[0].place > Place(0))
         hints = ["more: pgup/pgdn" if self._choices else "more: ↑↓ pgup/pgdn"] if is_cut else []

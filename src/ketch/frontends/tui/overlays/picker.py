@@ -67,8 +67,10 @@ class Picker(Overlay[T]):
             if self._matches:
                 self.close(self.current)
         else:
+            before = self._query.text
             self._query.press(key)
-            self._filter()
+            if self._query.text != before:
+                self._filter()
 
     def paste(self, text: str) -> None:
         self._query.insert(text[:200])
@@ -79,15 +81,12 @@ class Picker(Overlay[T]):
         self._moved()
 
     def draw(self, width: int, height: int, palette: Palette) -> list[Row]:
-        is_beside = (
-            self.preview is not None and self.preview_rows > 2 and width >= _SIDE_BY_SIDE_FROM
-        )
-        is_below = self.preview is not None and not is_beside and height >= 14
-        wanted = _LIST_ROWS + 4 if is_beside else min(_LIST_ROWS, max(1, len(self._entries)))
-        room = max(
-            1,
-            min(wanted, height - 3 - (min(self.preview_rows + 1, height // 2) if is_below else 0)),
-        )
+        has_preview = self.preview is not None
+        is_beside = has_preview and self.preview_rows > 2 and width >= _SIDE_BY_SIDE_FROM
+        is_below = has_preview and not is_beside and height >= min(14, self.preview_rows + 6)
+        wanted = _LIST_ROWS + 4 if is_beside else min(_LIST_ROWS, len(self._entries))
+        taken_below = min(self.preview_rows + 1, height // 2) if is_below else 0
+        room = max(1, min(wanted, height - 3 - taken_below))
         drawn = self._list(width // 2 if is_beside else width, room, palette)
         if is_beside:
             bar = Segment(" │", palette.faint)
@@ -112,9 +111,8 @@ class Picker(Overlay[T]):
         return drawn + [Row([span(" " * width)])] * (room - len(drawn))
 
     def _preview(self, width: int, height: int, palette: Palette) -> list[Row]:
-        drawn = [
-            shown.row for shown in Viewport(self.preview or []).lay_out(width, height, palette)
-        ]
+        view = Viewport(self.preview or [])
+        drawn = [shown.row for shown in view.lay_out(width, height, palette)]
         return drawn + [BLANK] * (height - len(drawn))
 
     def _filter(self) -> None:

@@ -51,12 +51,17 @@ def word_at(text: str, cursor: int) -> Word | None:
     return Word(start + found.start(), cursor, found[0]) if found else None
 
 
+def runs_bare(info: CommandInfo) -> bool:
+    """Whether it needs no argument."""
+    return not info.usage or info.usage.startswith("[")
+
+
 def for_command(word: Word, commands: Sequence[CommandInfo]) -> list[Offer]:
     query = word.text[1:].lower()
     exact = [info for info in commands if query in (info.name, *info.aliases)]
     ranked = fuzzy.best(query, [info.name for info in commands], _MAX_OFFERS, keeps_order=True)
     return [
-        Offer(f"/{info.name} {info.usage}", info.summary, f"/{info.name} ", info.usage[:1] in "[")
+        Offer(f"/{info.name} {info.usage}", info.summary, f"/{info.name} ", runs_bare(info))
         for info in dict.fromkeys([*exact, *(commands[position] for position in ranked)])
     ]
 

@@ -31,6 +31,8 @@ class Draft:
         self.vim = Vim()
         self._folded: dict[str, str | Image] = {}
         self._undo: list[tuple[str, int]] = []
+        # In cells, as it was last drawn.
+        self.width = 80
 
     @property
     def text(self) -> str:
@@ -39,6 +41,11 @@ class Draft:
     @property
     def cursor(self) -> int:
         return self.vim.cursor
+
+    @property
+    def is_at_end(self) -> bool:
+        # In normal mode the cursor rests on the last character.
+        return self.cursor >= len(self.text) - (self.vim.mode != "insert")
 
     def move(self, cursor: int) -> None:
         self.vim.cursor = max(0, min(cursor, len(self.text)))
@@ -87,23 +94,34 @@ class Draft:
             return f"[Pasted {lines}, {human_size(len(value))}]"
         return "    " if character == "\t" else printable(character) or "?"
 
-    def unfolded(self, keeps_images: bool = False) -> str:
+    def unfolded(self) -> str:
         def content(token: re.Match[str]) -> str:
             value = self._folded.get(token[0], token[0])
-            if isinstance(value, Image):
-                return token[0] if keeps_images else self.shown(token[0])
-            return value
+            return self.shown(token[0]) if isinstance(value, Image) else value
 
         return re.sub("[\U00100000-\U0010fffd]", content, self.text)
 
+    def set_edited(self, text: str) -> None:
+        """Take back what `unfolded` gave. An image stays attached if its label is still there."""
+        for token in self._images():
+            text = text.replace(self.shown(token), token, 1)
+        self.set(text)
+
     def take(self) -> Message:
         """Empty the prompt. `set` with the message's `typed` brings all of it back."""
-        attached = [value for token, value in self._folded.items() if token in self.text]
-        images = [value.data for value in attached if isinstance(value, Image)]
+        images = [image.data for image in self._images().values()]
         message = Message(self.text, self.unfolded(), images)
         self._remember()
         self.vim.reset()
         return message
+
+    def _images(self) -> dict[str, Image]:
+        """By their tokens, in the order of the text."""
+        present = sorted(
+            (token for token in self._folded if token in self.text), key=self.text.find
+        )
+        values = {token: self._folded[token] for token in present}
+        return {token: value for token, value in values.items() if isinstance(value, Image)}
 
     def _token_for(self, value: str | Image) -> str:
         token = chr(_FIRST_TOKEN + len(self._folded))
