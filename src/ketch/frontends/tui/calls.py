@@ -12,8 +12,11 @@ from ketch.text import counted, one_line
 LOOKING_TOOLS = ("Read", "Glob", "Grep")
 _TAIL_LINES = 5
 _DIFF_LINES = 24
+_SHORT_SUMMARY = 60
 _LIVE_CHARACTERS = 4000
 _UNDER = "    "
+# A progress bar draws over itself.
+_OVERDRAWN = re.compile(r"(?m)^.*\r(?=[^\r\n])")
 
 
 class Call(msgspec.Struct):
@@ -26,8 +29,12 @@ class Call(msgspec.Struct):
     is_error: bool = False
 
     def add_output(self, text: str) -> None:
-        # A progress bar draws over itself.
-        self.output = re.sub(r"[^\n]*\r(?!\n|$)", "", (self.output + text)[-_LIVE_CHARACTERS:])
+        self.output = _OVERDRAWN.sub("", (self.output + text)[-_LIVE_CHARACTERS:])
+
+    def finish(self, text: str, is_error: bool, diff: str | None) -> None:
+        is_overdrawn = self.tool == "Bash" and "\r" in text
+        self.output = _OVERDRAWN.sub("", text) if is_overdrawn else text
+        self.is_running, self.is_error, self.diff = False, is_error, diff
 
 
 class Calls(Item):
@@ -64,7 +71,7 @@ class Calls(Item):
         return [self._heading(call), *(_tail(call, _TAIL_LINES) if shows_output else [])]
 
     def _in_full(self, call: Call) -> list[Block]:
-        is_long = len(call.summary) > 60 or "\n" in call.summary
+        is_long = len(call.summary) > _SHORT_SUMMARY or "\n" in call.summary
         whole = blocks.of_text(call.summary, "base", _UNDER) if is_long else []
         if call.diff:
             body = blocks.of_diff(blocks.parse_diff(call.diff, names_files=False))
@@ -78,7 +85,7 @@ class Calls(Item):
         parts: list[tuple[str, Tone]] = [_mark([call]), (f"{name} ", "bold")]
         parts.append((one_line(call.summary, 400), "base"))
         if call.diff:
-            signs = [line.kind for line in blocks.parse_diff(call.diff)]
+            signs = [line.kind for line in blocks.parse_diff(call.diff) if not line.is_continued]
             parts += [(f"  +{signs.count('+')}", "success"), (f" -{signs.count('-')}", "error")]
         elif not (call.is_running or call.is_error or self.is_expanded):
             lines = call.output.rstrip("\n").count("\n") + 1

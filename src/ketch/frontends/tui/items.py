@@ -2,13 +2,11 @@
 
 import zlib
 
-import msgspec
-
 from ketch.engine.events import TextFormat
 from ketch.frontends.tui.draw import blocks
 from ketch.frontends.tui.draw.blocks import GAP, Block, Line, Markdown, Tone
-from ketch.frontends.tui.draw.chunks import Chunker
-from ketch.text import counted, one_line
+from ketch.frontends.tui.draw.chunks import Chunk, Chunker
+from ketch.text import counted, one_line, well_formed
 
 _FOLDED_LINES = 12
 _FOLDED_CHARACTERS = 2000
@@ -69,7 +67,8 @@ class Said(Item):
         return _key_of(self._text)
 
     def _build(self) -> list[Block]:
-        text, remarks = self._text, [counted(self._images, "image")] if self._images else []
+        text = self._text
+        remarks = [counted(self._images, "image")] if self._images else []
         if self.can_fold and not self.is_expanded:
             text = "\n".join(text[:_FOLDED_CHARACTERS].split("\n")[:_FOLDED_LINES])
             remarks.insert(0, f"… {len(self._text) - len(text):,} more characters")
@@ -106,8 +105,8 @@ class Answer(Streamed):
         chunker.feed("".join(self._parts[self._fed :]))
         self._fed = len(self._parts)
         fresh = chunker.settled[len(self._settled) :]
-        self._settled += [Markdown(chunk.text, chunk.is_apart) for chunk in fresh]
-        return [*self._settled, Markdown(*msgspec.structs.astuple(chunker.last))]
+        self._settled += map(_markdown, fresh)
+        return [*self._settled, _markdown(chunker.last)]
 
 
 class Thought(Streamed):
@@ -136,5 +135,10 @@ def formatted(text: str, text_format: TextFormat) -> Item:
     return Fixed(blocks.of_text(text))
 
 
+def _markdown(chunk: Chunk) -> Markdown:
+    return Markdown(chunk.text, chunk.is_apart, chunk.is_continued)
+
+
 def _key_of(text: str) -> str:
-    return f"{zlib.crc32(text.encode()):08x}"
+    """The same for a streamed reply and for the stored one, whose outer spaces may differ."""
+    return f"{zlib.crc32(well_formed(text).strip().encode()):08x}"

@@ -83,15 +83,15 @@ class Timeline:
         if isinstance(event, events.ToolOutput):
             call.add_output(event.text)
         else:
-            call.output, call.is_error, call.diff = event.text, event.is_error, event.diff
-            call.is_running = False
+            call.finish(event.text, event.is_error, event.diff)
             del self._running[event.call_id]
         group.changed()
 
     def _end_turn(self, result: events.Result) -> None:
         self._end_stream()
         for call_id, (_, call) in list(self._running.items()):
-            self._update_call(events.ToolFinished(call_id, call.tool, "Not finished.", True))
+            text = f"{call.output.rstrip()}\nNot finished.".lstrip()
+            self._update_call(events.ToolFinished(call_id, call.tool, text, is_error=True))
         if result.outcome == "interrupted":
             self.add(items.remark("Interrupted.", "warning"))
         elif result.error:

@@ -16,8 +16,13 @@ from ketch.frontends.tui.draw.rows import BLANK, Row
 Tone = Literal["base", "bold", "muted", "faint", "primary", "accent", "success", "warning", "error"]
 _BLOCK_LINES = 50
 _BLOCK_CHARACTERS = 10_000
-_HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
-_GIT_NOISE = ("diff --git ", "index ", "--- ", "\\ ")
+_DIFF_LINE_CHARACTERS = 2000
+_NUMBERS_FROM_WIDTH = 40
+_SKIPPED = "⋮"
+_HUNK = re.compile(r"@@ -(\d{1,12})(?:,(\d{1,12}))? \+(\d{1,12})(?:,(\d{1,12}))? @@")
+_GIT_HEADING = re.compile(r'diff --git .* "?b/(.*?)"?$')
+_NOISE = ("index ", "\\ ")
+_SIGNS: dict[str, Literal["+", "-", " "]] = {"+": "+", "-": "-", " ": " ", "": " "}
 
 
 class Gap(msgspec.Struct, frozen=True):
@@ -46,30 +51,39 @@ class Prose(msgspec.Struct, frozen=True):
     tone: Tone = "base"
     lead: str = "  "
     is_filled: bool = False
+    # It begins in the middle of a line.
+    is_continued: bool = False
 
     def draw(self, width: int, palette: Palette) -> list[Row]:
         fill = palette.surface if self.is_filled else Style()
         style = fill + style_of(self.tone, palette)
         drawn = rows.wrap([Segment(rows.clean(self.text), style)], width - len(self.lead), fill)
         lead = Segment(self.lead, fill + palette.primary if self.is_filled else style)
-        return rows.indented(drawn, lead)
+        return _continued(rows.indented(drawn, lead), self.is_continued)
 
 
 class Markdown(msgspec.Struct, frozen=True):
     text: str
     is_apart: bool = False
+    is_continued: bool = False
 
     def draw(self, width: int, palette: Palette) -> list[Row]:
         from ketch.frontends.tui.draw import markdown
 
         drawn = rows.indented(markdown.draw(self.text, width - 2, palette), Segment("  "))
-        return [BLANK, *drawn] if self.is_apart and drawn else drawn
+        if not drawn:
+            return []
+        if self.text.endswith(" \n") and not drawn[-1].text.endswith(" "):
+            # A long line was cut after this space, which a copy needs.
+            drawn[-1] = msgspec.structs.replace(drawn[-1], spans=[*drawn[-1].spans, Segment(" ")])
+        return [BLANK, *drawn] if self.is_apart else _continued(drawn, self.is_continued)
 
 
 class DiffLine(msgspec.Struct, frozen=True):
     kind: Literal["+", "-", " ", "file", "remark"]
     text: str
     number: int = 0
+    is_continued: bool = False
 
 
 class Diff(msgspec.Struct, frozen=True):
@@ -100,8 +114,9 @@ def of_text(
     text: str, tone: Tone = "base", lead: str = "  ", is_filled: bool = False
 ) -> list[Block]:
     blocks: list[Block] = []
-    for piece in _pieces(text.strip("\n")):
-        blocks.append(Prose(piece, tone, " " * len(lead) if blocks else lead, is_filled))
+    for piece, is_continued in _pieces(text.strip("\n")):
+        own_lead = " " * len(lead) if blocks else lead
+        blocks.append(Prose(piece, tone, own_lead, is_filled, is_continued))
     return blocks
 
 
@@ -111,44 +126,85 @@ def of_diff(lines: list[DiffLine]) -> list[Block]:
 
 
 def parse_diff(diff: str, names_files: bool = True) -> list[DiffLine]:
-    """Line counts say where a hunk ends, so that a removed `-- x` is not taken for a heading."""
-    lines: list[DiffLine] = []
-    old = new = left = 0
-    old_name = ""
-    for line in diff.split("\n"):
-        sign, rest = line[:1], line[1 : _BLOCK_CHARACTERS // 5]
-        if left > 0 and sign in ("+", "-", " "):
-            kind: Literal["+", "-", " "] = "+" if sign == "+" else "-" if sign == "-" else " "
-            lines.append(DiffLine(kind, rest, old if sign == "-" else new))
-            old, new, left = old + (sign != "+"), new + (sign != "-"), left - 1 - (sign == " ")
+    parser = _DiffParser()
+    for line in diff.removesuffix("\n").split("\n"):
+        parser.take(line)
+    return [line for line in parser.lines if names_files or line.kind != "file"]
+
+
+class _DiffParser:
+    def __init__(self) -> None:
+        self.lines: list[DiffLine] = []
+        self._old = self._new = 0
+        # Counts say where a hunk ends, so that a removed `-- x` is not taken for a heading.
+        self._left = 0
+        self._old_name = ""
+        self._is_git = False
+
+    def take(self, line: str) -> None:
+        if self._left > 0 and line[:1] in _SIGNS:
+            self._take_change(_SIGNS[line[:1]], line[1:])
         elif hunk := _HUNK.match(line):
-            old, new, left = int(hunk[1]), int(hunk[3]), int(hunk[2] or 1) + int(hunk[4] or 1)
-            lines += [DiffLine("remark", "⋮")] if lines and lines[-1].number else []
+            self._old, self._new = int(hunk[1]), int(hunk[3])
+            self._left = int(hunk[2] or 1) + int(hunk[4] or 1)
+            if self.lines and self.lines[-1].number:
+                self.lines.append(DiffLine("remark", _SKIPPED))
+        elif heading := _GIT_HEADING.match(line):
+            # An empty file, or a change of mode, is named nowhere else.
+            self._is_git, self._left = True, 0
+            self._name_file(heading[1])
+        elif line.startswith("--- "):
+            self._old_name = line[4:]
         elif line.startswith("+++ "):
-            name = old_name if line == "+++ /dev/null" else line[4:]
-            lines += [DiffLine("file", name)] if names_files else []
-        elif line and not line.startswith(_GIT_NOISE):
-            lines.append(DiffLine("remark", line))
-        old_name = line[4:] if line.startswith("--- ") else old_name
-    return lines
+            if not self._is_git:
+                self._name_file(self._old_name if line == "+++ /dev/null" else line[4:])
+        elif line and not line.startswith(_NOISE):
+            self._add(DiffLine("remark", line))
+
+    def _take_change(self, sign: Literal["+", "-", " "], text: str) -> None:
+        self._add(DiffLine(sign, text, self._old if sign == "-" else self._new))
+        if sign != "+":
+            self._old += 1
+            self._left -= 1
+        if sign != "-":
+            self._new += 1
+            self._left -= 1
+
+    def _name_file(self, name: str) -> None:
+        if self.lines:
+            self.lines.append(DiffLine("file", ""))
+        self._add(DiffLine("file", name))
+
+    def _add(self, line: DiffLine) -> None:
+        """A long line comes in parts, and whole: a person may be approving it."""
+        for at in range(0, max(len(line.text), 1), _DIFF_LINE_CHARACTERS):
+            part = line.text[at : at + _DIFF_LINE_CHARACTERS]
+            self.lines.append(DiffLine(line.kind, part, line.number, is_continued=at > 0))
 
 
 def _diff_rows(line: DiffLine, width: int, palette: Palette) -> list[Row]:
     if line.kind == "file":
         return Prose(line.text, "primary").draw(width, palette)
     if line.kind == "remark":
-        return Prose(line.text, "muted", " " * (5 if line.text == "⋮" else 2)).draw(width, palette)
+        lead = " " * (5 if line.text == _SKIPPED else 2)
+        return Prose(line.text, "muted", lead, is_continued=line.is_continued).draw(width, palette)
     fill = {"+": palette.added, "-": palette.removed}.get(line.kind, Style())
     sign = {"+": palette.success, "-": palette.error}.get(line.kind)
-    number = f"{line.number:>4} " if width >= 40 else ""
+    number = f"{line.number:>4} " if width >= _NUMBERS_FROM_WIDTH else ""
     drawn = rows.wrap([rows.span(line.text, fill)], width - len(number) - 4, fill)
-    drawn = rows.indented(drawn, Segment(f"{line.kind} ", fill + sign))
-    return rows.indented(rows.indented(drawn, Segment(number, fill + palette.muted)), Segment("  "))
+    for text, style in ((f"{line.kind} ", fill + sign), (number, fill + palette.muted)):
+        drawn = rows.indented(drawn, Segment(" " * len(text) if line.is_continued else text, style))
+    return _continued(rows.indented(drawn, Segment("  ")), line.is_continued)
 
 
-def _pieces(text: str) -> Iterator[str]:
+def _continued(drawn: list[Row], is_continued: bool) -> list[Row]:
+    return [msgspec.structs.replace(drawn[0], is_wrapped=is_continued), *drawn[1:]]
+
+
+def _pieces(text: str) -> Iterator[tuple[str, bool]]:
+    """Each piece, and whether it begins in the middle of a line."""
     lines = text.split("\n")
     for start in range(0, len(lines), _BLOCK_LINES):
         piece = "\n".join(lines[start : start + _BLOCK_LINES])
         for at in range(0, max(len(piece), 1), _BLOCK_CHARACTERS):
-            yield piece[at : at + _BLOCK_CHARACTERS]
+            yield piece[at : at + _BLOCK_CHARACTERS], at > 0

@@ -13,25 +13,40 @@ from ketch.frontends.tui.draw.palette import Palette
 from ketch.frontends.tui.draw.rows import BLANK, Row
 
 _MAX_NESTING = 40
+_MAX_TABLE_CELLS = 4000
+# With less room than this left, nesting indents no further.
+_NARROWEST = 6
 _EMPHASIS = {"strong": Style(bold=True), "em": Style(italic=True), "s": Style(strike=True)}
 
 
 @cache
 def _parser() -> MarkdownIt:
     options = {"html": False, "maxNesting": _MAX_NESTING}
-    return MarkdownIt("commonmark", options).enable(["table", "strikethrough"])
+    parser = MarkdownIt("commonmark", options).enable(["table", "strikethrough"])
+    # A link's definition may be in another chunk than the link, so both show as written.
+    return parser.disable("reference")
 
 
 def draw(text: str, width: int, palette: Palette) -> list[Row]:
+    """What is too deep or too large to be laid out is shown as it was written."""
     text = rows.clean(text)
-    try:
-        tokens = _parser().parse(text)
-        # The parser drops what lies deeper than its limit.
-        if all(token.level < _MAX_NESTING - 2 for token in tokens):
-            return _Drawer(palette).blocks(Node(tokens).children, width)
-    except RecursionError:
-        return rows.paragraph(text, width)
-    return rows.paragraph(text, width)
+    nodes = _parsed(text)
+    if nodes is None:
+        return rows.paragraph(text.rstrip("\n"), width)
+    return _Drawer(palette).blocks(nodes, width)
+
+
+def _parsed(text: str) -> Sequence[Node] | None:
+    lines = text.split("\n")
+    # The parser fills short rows up, so a wide heading makes every row wide.
+    if len(lines) * max(line.count("|") for line in lines) > _MAX_TABLE_CELLS:
+        return None
+    tokens = _parser().parse(text)
+    # The parser drops blocks that lie deeper than its limit, and has none for emphasis.
+    levels = (each.level for token in tokens for each in (token, *(token.children or ())))
+    if any(level >= _MAX_NESTING - 2 for level in levels):
+        return None
+    return Node(tokens).children
 
 
 class _Drawer:
@@ -41,7 +56,7 @@ class _Drawer:
     def blocks(self, nodes: Sequence[Node], width: int, is_tight: bool = False) -> list[Row]:
         drawn: list[Row] = []
         for node in nodes:
-            own = self._block(node, max(width, 4))
+            own = self._block(node, width)
             drawn += [BLANK, *own] if drawn and own and not is_tight else own
         return drawn
 
@@ -53,7 +68,9 @@ class _Drawer:
                 return rows.wrap(list(self._inline(node, style)), width)
             case "fence" | "code_block":
                 language = "".join(node.info.split()[:1])
-                return code.draw(node.content, language, width, palette) if node.content else []
+                return code.draw(node.content, language, width, palette)
+            case "blockquote" if width - 2 < _NARROWEST:
+                return self.blocks(node.children, width)
             case "blockquote":
                 bar = Segment("│ ", palette.faint)
                 return rows.indented(self.blocks(node.children, width - 2) or [BLANK], bar, bar)
@@ -71,10 +88,17 @@ class _Drawer:
         drawn: list[Row] = []
         for number, item in enumerate(node.children, int(node.attrs.get("start", 1))):
             marker = f"{number}. " if node.type == "ordered_list" else "- "
-            own = self.blocks(item.children, width - len(marker), is_tight) or [BLANK]
-            drawn += [BLANK] if drawn and not is_tight else []
-            drawn += rows.indented(own, Segment(marker, self._palette.primary), is_copied=True)
+            if drawn and not is_tight:
+                drawn.append(BLANK)
+            drawn += self._item(item, Segment(marker, self._palette.primary), width, is_tight)
         return drawn
+
+    def _item(self, item: Node, marker: Segment, width: int, is_tight: bool) -> list[Row]:
+        room = width - len(marker.text)
+        if room < _NARROWEST:
+            return [*rows.wrap([marker], width), *self.blocks(item.children, width, is_tight)]
+        own = self.blocks(item.children, room, is_tight) or [BLANK]
+        return rows.indented(own, marker, is_copied=True)
 
     def _table(self, node: Node, width: int) -> list[Row]:
         lines = [line.children for section in node.children for line in section.children]

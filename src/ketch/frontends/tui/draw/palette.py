@@ -8,6 +8,8 @@ from textual.theme import BUILTIN_THEMES, Theme
 
 DEFAULT_THEME = "dark"
 TERMINAL_THEME = "terminal"
+# What WCAG asks of text.
+LEAST_CONTRAST = 4.5
 _OWN = (
     Theme(
         "dark",
@@ -39,13 +41,14 @@ class Palette:
     def __init__(self, name: str, theme: Theme | None) -> None:
         self.name = name
         self._theme = theme
-        self.base = Style(color=theme.foreground, bgcolor=theme.background) if theme else Style()
-        self.primary = Style(color=theme.primary if theme else "cyan")
-        self.accent = Style(color=theme.accent if theme else "magenta")
-        self.success = Style(color=theme.success if theme else "green")
-        self.warning = Style(color=theme.warning if theme else "yellow")
-        self.error = Style(color=theme.error if theme else "red")
-        self.muted = Style(color=self._mix("foreground", 0.62)) if theme else Style(dim=True)
+        foreground = self._text_colour("foreground")
+        self.base = Style(color=foreground, bgcolor=theme.background) if theme else Style()
+        self.primary = Style(color=self._text_colour("primary") or "cyan")
+        self.accent = Style(color=self._text_colour("accent") or "magenta")
+        self.success = Style(color=self._text_colour("success") or "green")
+        self.warning = Style(color=self._text_colour("warning") or "yellow")
+        self.error = Style(color=self._text_colour("error") or "red")
+        self.muted = Style(color=self._text_colour("foreground", 0.62), dim=None if theme else True)
         self.faint = Style(color=self._mix("foreground", 0.28)) if theme else Style(dim=True)
         self.surface = Style(bgcolor=self._mix("foreground", 0.06))
         self.chosen = Style(bgcolor=self._mix("primary", 0.2), bold=True)
@@ -56,11 +59,35 @@ class Palette:
         self.cursor = Style(reverse=True)
         self.match = self.warning + Style(reverse=True)
 
+    def _text_colour(self, role: str, share: float = 1) -> str | None:
+        """Some themes' colours were made for buttons, and are too dim for text as they are."""
+        mixed = self._mix(role, share)
+        if self._theme is None or mixed is None:
+            return None
+        colour, background = Color.parse(mixed), Color.parse(self._theme.background or "")
+        extreme = Color.parse("white" if self._theme.dark else "black")
+        steps = (colour.blend(extreme, step / 20) for step in range(20))
+        readable = (each for each in steps if contrast(each, background) >= LEAST_CONTRAST)
+        return next(readable, extreme).hex6
+
     def _mix(self, role: str, share: float) -> str | None:
         if self._theme is None:
             return None
         background = Color.parse(self._theme.background or "")
         return background.blend(Color.parse(getattr(self._theme, role)), share).hex6
+
+
+def contrast(one: Color, other: Color) -> float:
+    darker, lighter = sorted((_luminance(one), _luminance(other)))
+    return (lighter + 0.05) / (darker + 0.05)
+
+
+def _luminance(colour: Color) -> float:
+    red, green, blue = (
+        part / 12.92 if part <= 0.04045 else ((part + 0.055) / 1.055) ** 2.4
+        for part in colour.normalized
+    )
+    return float(0.2126 * red + 0.7152 * green + 0.0722 * blue)
 
 
 def names() -> list[str]:

@@ -1,7 +1,7 @@
 """Rows of styled text. Text is never parsed for markup, and control characters never get in."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 from rich.cells import cell_len, chop_cells
@@ -11,7 +11,13 @@ from rich.style import Style
 from ketch.text import printable
 
 TAB_WIDTH = 4
+_LEAST_ROOM = 12
 _WORD = re.compile(r"\s*\S+\s*|\s+")
+# Chinese and Japanese have no spaces, so a row may end anywhere in them.
+_UNSPACED = re.compile(r"[\u3001-\u30ff\u3400-\u9fff]")
+# Some terminals obey these, and reorder or break the row.
+_LAYOUT_CONTROLS = re.compile(r"[\u2028-\u202e\u2066-\u2069]")
+_JOINER = "\u200d"
 Spans = Sequence[Segment]
 
 
@@ -37,7 +43,7 @@ def span(text: str, style: Style | None = None) -> Segment:
 
 
 def clean(text: str) -> str:
-    return printable(text).expandtabs(TAB_WIDTH)
+    return _LAYOUT_CONTROLS.sub("", printable(text)).expandtabs(TAB_WIDTH)
 
 
 def width_of(spans: Spans) -> int:
@@ -56,10 +62,10 @@ def breaks(text: str, width: int) -> list[int]:
         size = measure(bare)
         if used + size <= width:
             used += measure(word[0])
-        elif size <= width and size == len(bare):
+        elif size <= width and not _UNSPACED.search(bare):
             cuts.append(word.start())
             used = measure(word[0])
-        else:  # too long for any row, or in a script that has no spaces
+        else:
             pieces = _chopped(bare, width - used, width)
             at = word.start()
             for piece in pieces[:-1]:
@@ -73,7 +79,7 @@ def _chopped(word: str, room: int, width: int) -> list[str]:
     if word.isascii():
         first = max(room, 0)
         return [word[:first], *(word[at : at + width] for at in range(first, len(word), width))]
-    head = chop_cells(word[: 8 * width], room)[0] if room >= 2 else ""
+    head = word[: offset_at(word, room)]
     return [head, *chop_cells(word[len(head) :], width)]
 
 
@@ -134,7 +140,9 @@ def padded(spans: Spans, width: int) -> list[Segment]:
 def spread(left: Spans, right: Spans, width: int) -> Row:
     """The right side goes if there is too little room."""
     room = width - width_of(right) - 1
-    return Row([*padded(left, room), span(" "), *right] if room >= 12 else cropped(left, width))
+    if room < _LEAST_ROOM:
+        return Row(cropped(left, width))
+    return Row([*padded(left, room), span(" "), *right])
 
 
 def restyled(row: Row, start: int, end: int, style: Style) -> Row:
@@ -147,11 +155,26 @@ def restyled(row: Row, start: int, end: int, style: Style) -> Row:
 def offset_at(text: str, cells: int) -> int:
     """The offset of the character that is in this column."""
     used = 0
-    for offset, character in enumerate(text):
-        used += cell_len(character)
+    for start, end in _graphemes(text):
+        used += cell_len(text[start:end])
         if used > cells:
-            return offset
+            return start
     return len(text)
+
+
+def offset_after(text: str, offset: int) -> int:
+    """The end of the character at this offset, with its marks and what is joined to it."""
+    return next((end for _, end in _graphemes(text) if end > offset), len(text))
+
+
+def _graphemes(text: str) -> Iterator[tuple[int, int]]:
+    start = 0
+    for at in range(1, len(text)):
+        if text[at - 1] != _JOINER and cell_len(text[at]):
+            yield start, at
+            start = at
+    if text:
+        yield start, len(text)
 
 
 def _lines(spans: Spans) -> list[list[Segment]]:

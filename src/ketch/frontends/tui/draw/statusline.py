@@ -8,7 +8,7 @@ from ketch.frontends.tui.draw.palette import Palette
 from ketch.frontends.tui.draw.rows import Row, span
 from ketch.text import counted, dollars
 
-YELLOW_FROM, RED_FROM = 0.7, 0.9
+YELLOW_FROM_PERCENT, RED_FROM_PERCENT = 70, 90
 _BAR_CELLS = 8
 _MODES = {
     "default": ("default", "muted"),
@@ -28,15 +28,14 @@ def draw(status: Status | None, badges: list[Segment], width: int, palette: Pale
     right: list[Part] = []
     if status is not None:
         left += _session_parts(status, palette)
-        right = [(5, [span(dollars(status.cost_usd), palette.muted)]), (6, _bar(status, palette))]
+        cost = span(f"{dollars(status.cost_usd)} ", palette.muted)
+        right = [(4, [cost]), *_context(status, palette)]
     for least in range(1, 10):
-        sides = [
-            _joined([spans for rank, spans in side if rank >= least]) for side in (left, right)
-        ]
-        spare = width - sum(map(rows.width_of, sides))
-        if spare >= 2 * bool(sides[1]):
-            return Row([*sides[0], span(" " * spare), *sides[1]])
-    return Row(rows.cropped(_joined([spans for _, spans in left]), width))
+        start, end = _joined(left, least, "  "), _joined(right, least, " ")
+        spare = width - rows.width_of(start) - rows.width_of(end)
+        if spare >= (2 if end else 0):
+            return Row([*start, span(" " * spare), *end])
+    return Row(rows.cropped(_joined(left, 1, "  "), width))
 
 
 def _session_parts(status: Status, palette: Palette) -> list[Part]:
@@ -44,7 +43,7 @@ def _session_parts(status: Status, palette: Palette) -> list[Part]:
     lack = _SANDBOX.get(status.sandbox)
     parts: list[Part] = [
         (1, [span(f"@{status.agent}", palette.muted)]),
-        (7, [span(status.model.partition("/")[2].rpartition("/")[2] or status.model)]),
+        (6, [span(status.model.rpartition("/")[2] or status.model)]),
         (8, [span(label, getattr(palette, tone))]),
         (6, [span(lack, palette.warning)]) if lack else (2, [span("sandbox", palette.muted)]),
     ]
@@ -55,17 +54,22 @@ def _session_parts(status: Status, palette: Palette) -> list[Part]:
     return parts
 
 
-def _bar(status: Status, palette: Palette) -> list[Segment]:
+def _context(status: Status, palette: Palette) -> list[Part]:
     if not status.context_window:
-        return [span(f"{status.context_tokens / 1000:.0f}k tokens", palette.muted)]
-    share = status.context_tokens / status.context_window
+        return [(7, [span(f"{status.context_tokens / 1000:.0f}k tokens", palette.muted)])]
+    # The colour goes by the number that is shown.
+    percent = 100 * status.context_tokens // status.context_window
     style = palette.success
-    if share >= YELLOW_FROM:
-        style = palette.error if share >= RED_FROM else palette.warning
-    filled = min(_BAR_CELLS, round(share * _BAR_CELLS))
-    empty = span("─" * (_BAR_CELLS - filled), palette.faint)
-    return [span("━" * filled, style), empty, span(f" {share:.0%}", style)]
+    if percent >= YELLOW_FROM_PERCENT:
+        style = palette.error if percent >= RED_FROM_PERCENT else palette.warning
+    filled = min(_BAR_CELLS, round(percent * _BAR_CELLS / 100))
+    bar = [span("━" * filled, style), span("─" * (_BAR_CELLS - filled), palette.faint)]
+    return [(5, bar), (7, [span(f"{percent}%", style)])]
 
 
-def _joined(parts: list[list[Segment]]) -> list[Segment]:
-    return [each for spans in parts for each in (span("  "), *spans)][1:]
+def _joined(parts: list[Part], least_rank: int, separator: str) -> list[Segment]:
+    joined: list[Segment] = []
+    for rank, spans in parts:
+        if rank >= least_rank:
+            joined += [span(separator), *spans] if joined else spans
+    return joined

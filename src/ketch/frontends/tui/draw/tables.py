@@ -18,14 +18,18 @@ def draw(
     """The first row is the heading."""
     wanted = [max(1, *map(rows.width_of, column)) for column in zip(*table, strict=True)]
     room = width - _GAP * (len(wanted) - 1)
-    if sum(min(each, _NARROWEST_COLUMN) for each in wanted) > room and len(table) > 1:
+    if sum(min(each, _NARROWEST_COLUMN) for each in wanted) > room:
         return _records(table, width)
     widths = _shared_out(wanted, room)
     drawn = [_row(cells, widths, to_right) for cells in table]
     rule = Row([Segment((" " * _GAP).join("─" * each for each in widths), palette.faint)])
-    gap = [BLANK] if any(len(each) > 1 for each in drawn[1:]) else []
-    body = [row for each in drawn[1:] for row in (*gap, *each)]
-    return [*drawn[0], rule, *body[len(gap) :]]
+    heading, *body = drawn
+    # Where cells wrap, blank rows tell one row of the table from the next.
+    is_spaced = any(len(each) > 1 for each in body)
+    result = [*heading, rule]
+    for number, each in enumerate(body):
+        result += [BLANK, *each] if is_spaced and number else each
+    return result
 
 
 def _shared_out(wanted: list[int], room: int) -> list[int]:
@@ -52,6 +56,8 @@ def _row(cells: Sequence[Spans], widths: list[int], to_right: Sequence[bool]) ->
 
 
 def _records(table: Sequence[Sequence[Spans]], width: int) -> list[Row]:
+    if len(table) == 1:
+        return [row for heading in table[0] for row in rows.wrap(heading, width)]
     drawn = []
     for cells in table[1:]:
         for heading, cell in zip(table[0], cells, strict=True):
