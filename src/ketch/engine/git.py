@@ -5,16 +5,21 @@ import os
 import signal
 from contextlib import suppress
 
-from ketch.engine.excerpts import decode_output
 from ketch.engine.workspace import Workspace
 from ketch.errors import KetchError
 
 MAX_OUTPUT_BYTES = 5_000_000
+_GRACE_SECONDS = 2
 _QUIET = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_EDITOR": "false"}
 
 
 def is_repository(workspace: Workspace) -> bool:
     return os.path.lexists(workspace.root / ".git")
+
+
+async def head(workspace: Workspace) -> str:
+    """The latest commit's id. It is empty before the first commit."""
+    return (await run(workspace, "rev-list", "--ignore-missing", "-1", "HEAD")).strip()
 
 
 async def run(workspace: Workspace, *arguments: str, environ: dict[str, str] | None = None) -> str:
@@ -37,9 +42,24 @@ async def run(workspace: Workspace, *arguments: str, environ: dict[str, str] | N
         return output
     finally:
         if process.returncode is None:
-            with suppress(ProcessLookupError):  # it has just ended by itself
-                os.killpg(process.pid, signal.SIGTERM)
-            await process.wait()
+            await _end(process)
+
+
+async def _end(process: asyncio.subprocess.Process) -> None:
+    """Git gets a moment to remove its locks. A hook that will not stop is then killed."""
+    try:
+        _signal_group(process, signal.SIGTERM)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
+    finally:
+        _signal_group(process, signal.SIGKILL)
+    await process.wait()
+
+
+def _signal_group(process: asyncio.subprocess.Process, number: int) -> None:
+    # It has ended already. macOS then answers that it is not permitted.
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, number)
 
 
 async def _read(stream: asyncio.StreamReader | None) -> str:
@@ -48,4 +68,5 @@ async def _read(stream: asyncio.StreamReader | None) -> str:
     while chunk := await stream.read(1 << 16):
         kept += chunk[: MAX_OUTPUT_BYTES + 1 - len(kept)]
     rest = "\n[The rest is left out.]" if len(kept) > MAX_OUTPUT_BYTES else ""
-    return decode_output(bytes(kept)) + rest
+    # Every byte is kept: NULs part file names, and the names go back to git.
+    return os.fsdecode(bytes(kept)) + rest

@@ -12,6 +12,7 @@ from ketch.errors import KetchError, UsageError
 from ketch.text import did_you_mean, well_formed
 
 log = logging.getLogger(__name__)
+INTERRUPTED = "Interrupted."
 
 
 class Output(msgspec.Struct, frozen=True):
@@ -27,6 +28,7 @@ class Output(msgspec.Struct, frozen=True):
 class CommandInfo(msgspec.Struct, frozen=True):
     name: str
     summary: str
+    # Without one, it takes no arguments.
     usage: str = ""
     aliases: tuple[str, ...] = ()
     # Its output is something to look at and put away, and no part of the conversation.
@@ -46,8 +48,20 @@ Source = Callable[[], Iterable[SlashCommand]]
 
 def split(line: str) -> tuple[str, str]:
     """A line's command name and its argument."""
-    name, *rest = line.strip().removeprefix("/").split(maxsplit=1) or [""]
-    return name.lower(), "".join(rest)
+    name, rest = first_word(line.strip().removeprefix("/"))
+    return name.lower(), rest
+
+
+def first_word(text: str) -> tuple[str, str]:
+    """The first word, and all after it."""
+    word, *rest = text.split(maxsplit=1) or [""]
+    return word, "".join(rest)
+
+
+def leading_flag(argument: str, flag: str) -> tuple[bool, str]:
+    """Whether the argument starts with this flag, and the argument without it."""
+    word, rest = first_word(argument)
+    return (True, rest) if word == flag else (False, argument)
 
 
 class SlashCommands:
@@ -104,7 +118,7 @@ class SlashCommands:
             finished.text = well_formed(output.text)
             finished.is_panel = command.info.is_panel
         except asyncio.CancelledError:
-            finished.error = "Interrupted."
+            finished.error = INTERRUPTED
         except (KetchError, OSError) as error:
             finished.error = well_formed(str(error))
             finished.is_usage_error = isinstance(error, UsageError)
@@ -116,10 +130,14 @@ class SlashCommands:
     async def _carry_out(
         self, command: SlashCommand, argument: str, is_busy: Callable[[], bool]
     ) -> Output:
+        if argument and not command.info.usage:
+            raise UsageError(f"/{command.info.name} takes no arguments.")
         if not command.info.needs_idle:
             return await command.run(argument)
-        if is_busy() or self.holds_session:
+        if is_busy():
             raise UsageError(f"/{command.info.name} must wait: the agent is working.")
+        if self.holds_session:
+            raise UsageError(f"/{command.info.name} must wait: another command is running.")
         self.holds_session = True
         try:
             for settle in self.settlers:

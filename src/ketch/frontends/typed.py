@@ -20,7 +20,8 @@ def mentions(text: str, cwd: Path) -> list[str]:
     found = []
     for quoted, bare in re.findall(_MENTION, text):
         names = [quoted] if quoted else [bare, bare.rstrip(".,;:!?)]'\"")]
-        found += [name for name in names if name and _exists(name, cwd)][:1]
+        existing = [name for name in names if name and _exists(name, cwd)]
+        found += existing[:1]
     return list(dict.fromkeys(found))[:MAX_MENTIONS]
 
 
@@ -29,4 +30,5 @@ def as_mention(name: str) -> str:
 
 
 def _exists(name: str, cwd: Path) -> bool:
-    return os.path.exists(cwd / os.path.expanduser(name))  # noqa: PTH110, PTH111
+    # Unlike Path's, these answer for an unknown ~user and for a name that is too long.
+    return "\0" not in name and os.path.exists(cwd / os.path.expanduser(name))  # noqa: PTH110, PTH111

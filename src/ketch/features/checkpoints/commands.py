@@ -1,6 +1,9 @@
 import asyncio
+import os
 import re
 import shlex
+from contextlib import suppress
+from functools import partial
 
 from ketch.engine import consulting, git
 from ketch.engine.entries import UserInput
@@ -44,7 +47,7 @@ class _Commands:
         entries = self._conversation.entries[:]
         if turn := re.fullmatch(r"turn\b\s*(.*)", argument):
             entries = list(history.only_turn(entries, _number(turn[1])))
-        elif argument != "session" and git.is_repository(self._runtime.workspace):
+        elif argument != "session" and (argument or git.is_repository(self._runtime.workspace)):
             return await self._git_diff(argument)
         found = await asyncio.to_thread(changes.of, entries, self._blobs)
         gaps = [f"Not covered: {gap}." for gap in history.gaps_in(entries)]
@@ -73,12 +76,13 @@ class _Commands:
             arguments = shlex.split(argument)
         except ValueError as error:
             raise UsageError(f"The arguments for git cannot be read: {error}.") from error
+        compare = partial(git.run, workspace, "diff", "--no-ext-diff")
         if arguments:
-            return Output(await git.run(workspace, "diff", *arguments) or "No changes.", "diff")
-        has_commit = await git.run(workspace, "rev-list", "--ignore-missing", "-1", "HEAD")
-        diff = await git.run(
-            workspace, "diff", "--no-ext-diff", "HEAD" if has_commit else "--cached"
-        )
+            return Output((await compare(*arguments)).rstrip("\n") or "No changes.", "diff")
+        base = await git.head(workspace)
+        if not base:
+            base = (await git.run(workspace, "hash-object", "-t", "tree", os.devnull)).strip()
+        diff = await compare(base, "--")
         new = await git.run(workspace, "ls-files", "--others", "--exclude-standard", "--directory")
         untracked = "".join(f"Untracked: {name}\n" for name in new.splitlines())
         return Output((diff + untracked).rstrip("\n") or "No changes.", "diff")
@@ -107,13 +111,20 @@ class _Commands:
             question = title.removesuffix(":") + "?"
             if await consulting.choose(runtime, question, [_YES, _NO], "\n".join(plan)) != _YES:
                 return Output("Nothing was changed.")
-        # A cancel halfway would leave files changed and no record of it.
-        await asyncio.shield(self._undoer.carry_out(undo))
+        await _to_its_end(asyncio.create_task(self._undoer.carry_out(undo)))
         report = "\n".join(undo.lines())
         if undo.failed and not consulting.is_attended(runtime):
             raise KetchError(report)
         changes_chat = undo.keep is not None
         return Output(report, draft=prompt if changes_chat else None, history_changed=changes_chat)
+
+
+async def _to_its_end(work: asyncio.Task[None]) -> None:
+    """A cancel is too late here: it would leave files changed, and nobody told."""
+    while not work.done():
+        with suppress(asyncio.CancelledError):
+            await asyncio.wait([work])
+    work.result()
 
 
 def _number(text: str) -> int:

@@ -1,3 +1,5 @@
+import asyncio
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from ketch.engine.runtime import Runtime
@@ -7,13 +9,24 @@ from ketch.errors import UsageError
 from ketch.features.files.read import ReadParameters
 from ketch.store.ledger import new_id
 
+# Each records that the model has seen a file.
+Receipts = list[Callable[[], Awaitable[None]]]
+
 
 def commands(runtime: Runtime) -> list[SlashCommand]:
     info = CommandInfo("attach", "Give the model a file or a folder's listing, as @ does", "PATH")
-    return [SlashCommand(info, partial(_attach, runtime))]
+    receipts: Receipts = []
+    runtime.seams.request_checks.append(partial(_sign, runtime, receipts))
+    return [SlashCommand(info, partial(_attach, runtime, receipts))]
 
 
-async def _attach(runtime: Runtime, name: str) -> Output:
+async def _sign(runtime: Runtime, receipts: Receipts) -> None:
+    """A file counts as seen once it is in a turn, so that undoing the turn forgets it too."""
+    while receipts and not runtime.inbox:
+        await receipts.pop(0)()
+
+
+async def _attach(runtime: Runtime, receipts: Receipts, name: str) -> Output:
     """The person named it, so nothing asks. What is hidden stays hidden."""
     if not name:
         raise UsageError("Name a file or a folder: /attach PATH")
@@ -23,8 +36,8 @@ async def _attach(runtime: Runtime, name: str) -> Output:
     if rule := runtime.workspace.hidden_by(access.reads[0]):
         raise UsageError(f"{name} is hidden by {rule}.")
     result = await read.run(given, Invocation(new_id(), read, given, {"file_path": name}, access))
-    text = runtime.secrets.redact(result.text)
+    text = await asyncio.to_thread(runtime.secrets.redact, result.text)
     runtime.tell_model(f"The user attached {access.summary}. Its content, as data:\n{text}")
     if result.on_delivered is not None:
-        await result.on_delivered()
+        receipts.append(result.on_delivered)
     return Output(f"Attached {access.summary}.")

@@ -7,9 +7,11 @@ from tempfile import TemporaryDirectory
 
 from ketch.engine import consulting, git
 from ketch.engine.runtime import Runtime
-from ketch.engine.slash import CommandInfo, Output, SlashCommand
+from ketch.engine.slash import CommandInfo, Output, SlashCommand, leading_flag
 from ketch.engine.tools import prose
+from ketch.engine.workspace import Workspace
 from ketch.errors import KetchError, UsageError
+from ketch.text import printable
 
 _DIFF_CHARACTERS = 60_000
 _LEAN_DIFF_CHARACTERS = 4000
@@ -42,56 +44,86 @@ async def _status(runtime: Runtime, _argument: str) -> Output:
 
 async def _commit(runtime: Runtime, argument: str) -> Output:
     workspace = runtime.workspace
-    is_agreed = argument.split()[:1] == ["--yes"]
+    is_agreed, hint = leading_flag(argument, "--yes")
     is_staged = bool(await git.run(workspace, "diff", "--cached", "--name-only"))
-    files, diff = await _changes(runtime, is_staged)
-    message = await _message(runtime, files, diff, argument.removeprefix("--yes").strip())
-    scope = "The staged changes" if is_staged else "Nothing is staged, so all changes"
-    proposal = f"{message}\n\n{scope}:\n{files}".rstrip()
-    if not is_agreed and not consulting.is_attended(runtime):
-        return Output(f"{proposal}\n\nNot committed. Pass --yes to commit without being asked.")
-    if not is_agreed:
-        question = "Commit with this message, or write your own?"
-        options = [_COMMIT, _CANCEL]
-        answer = await consulting.choose(runtime, question, options, proposal, takes_text=True)
-        if answer in (None, _CANCEL):
-            return Output("Not committed.")
-        message = message if answer == _COMMIT else str(answer)
-    if not is_staged:
-        await git.run(workspace, "add", "--all")
-    return Output((await git.run(workspace, "commit", f"--message={message}")).rstrip())
-
-
-async def _changes(runtime: Runtime, is_staged: bool) -> tuple[str, str]:
-    """The files and the diff that would be committed. The person's index is left as it is."""
-    workspace = runtime.workspace
-    index = workspace.root / (await git.run(workspace, "rev-parse", "--git-path", "index")).strip()
     with TemporaryDirectory(prefix="ketch-") as folder:
-        copy = Path(folder, "index")
-        if index.exists():
-            await asyncio.to_thread(shutil.copy2, index, copy)
-        run = partial(git.run, workspace, environ={"GIT_INDEX_FILE": str(copy)})
-        if not is_staged:
-            await run("add", "--all")
-        files = await run("diff", "--cached", "--stat=80")
+        # The person's index stays as it is until there is a commit.
+        index = {} if is_staged else await _index_of_everything(workspace, Path(folder))
+        files = await git.run(workspace, "diff", "--cached", "--stat=80", environ=index)
         if not files:
             raise UsageError("There is nothing to commit.")
-        names = (await run("diff", "--cached", "--name-only", "--no-renames", "-z")).split("\0")
-        hidden = [name for name in names if name and workspace.hidden_by(workspace.root / name)]
-        left_out = [f":(exclude,literal){name}" for name in hidden]
-        return files, await run("diff", "--cached", "--no-ext-diff", "--", ".", *left_out)
+        message = await _message(runtime, index, hint)
+        scope = "The staged changes" if is_staged else "Nothing is staged, so all changes"
+        proposal = f"{message}\n\n{scope}:\n{files}".rstrip()
+        if not is_agreed and not consulting.is_attended(runtime):
+            advice = "Not committed. Pass --yes to commit without being asked."
+            return Output(f"{proposal}\n\n{advice}")
+        agreed = message if is_agreed else await _agree(runtime, message, proposal)
+        if agreed is None:
+            return Output("Not committed.")
+        return Output(await _record(workspace, index, agreed))
 
 
-async def _message(runtime: Runtime, files: str, diff: str, hint: str) -> str:
+async def _index_of_everything(workspace: Workspace, folder: Path) -> dict[str, str]:
+    """The environment that gives git a copy of the index, with all changes added."""
+    own = workspace.root / (await git.run(workspace, "rev-parse", "--git-path", "index")).strip()
+    copy = folder / "index"
+    if own.exists():
+        await asyncio.to_thread(shutil.copy2, own, copy)
+    index = {"GIT_INDEX_FILE": str(copy)}
+    await git.run(workspace, "add", "--all", environ=index)
+    return index
+
+
+async def _agree(runtime: Runtime, message: str, proposal: str) -> str | None:
+    question = "Commit with this message, or write your own?"
+    options = [_COMMIT, _CANCEL]
+    answer = await consulting.choose(runtime, question, options, proposal, takes_text=True)
+    if answer == _CANCEL:
+        return None
+    return message if answer == _COMMIT else answer
+
+
+async def _record(workspace: Workspace, index: dict[str, str], message: str) -> str:
+    before = await git.head(workspace)
+    try:
+        return (await git.run(workspace, "commit", f"--message={message}", environ=index)).rstrip()
+    finally:
+        # After a cancel too: it may have come during a post-commit hook.
+        if index and await git.head(workspace) != before:
+            await git.run(workspace, "reset", "--quiet")
+
+
+async def _changes(workspace: Workspace, index: dict[str, str]) -> tuple[str, str]:
+    """A list of files and their diff, without what is hidden from the model."""
+    # A text conversion might decrypt a file.
+    options = ("diff", "--cached", "--no-ext-diff", "--no-textconv")
+    diff = partial(git.run, workspace, *options, environ=index)
+    names = (await diff("--name-only", "--no-renames", "-z")).split("\0")
+
+    def exclusions() -> list[str]:
+        hidden = (name for name in names if name and workspace.hidden_by(workspace.root / name))
+        return [f":(exclude,literal){name}" for name in hidden]
+
+    paths = ["--", ".", *await asyncio.to_thread(exclusions)]
+    return await diff("--stat=80", *paths), await diff(*paths)
+
+
+async def _message(runtime: Runtime, index: dict[str, str], hint: str) -> str:
+    files, diff = await _changes(runtime.workspace, index)
     recent = await git.run(runtime.workspace, "log", "--all", "-8", "--format=%s")
     room = _LEAN_DIFF_CHARACTERS if runtime.lean else _DIFF_CHARACTERS
-    # A cut diff would hide the later files. Their list may name one that is denied.
-    overview = files[: room // 4] if len(diff) > room and not runtime.workspace.hidden else ""
-    changes = runtime.secrets.redact(diff[: 2 * room])[:room]
-    parts = [hint and f"The user says: {hint}", recent and f"Recent subjects:\n{recent}", overview]
-    request = "\n\n".join([*filter(None, parts), f"Changes:\n{changes}"])
-    reply = await consulting.ask_aside(runtime, prose(__file__, "commit.md"), request)
-    message = re.sub(r"(?s)^```\w*\n(.*)\n```$", r"\1", reply.strip()).replace("\0", "").strip()
+    # More is redacted than is sent, as half a secret would not be recognised.
+    changes = await asyncio.to_thread(runtime.secrets.redact, diff[: 2 * room])
+    parts = [f"The user says: {hint}"] if hint else []
+    if recent:
+        parts.append(f"Recent subjects:\n{runtime.secrets.redact(recent)[: room // 4]}")
+    if len(diff) > room:  # the cut hides the later files
+        parts.append(files[: room // 4])
+    parts.append(f"Changes:\n{changes[:room]}")
+    reply = await consulting.ask_aside(runtime, prose(__file__, "commit.md"), "\n\n".join(parts))
+    unfenced = re.sub(r"(?s)^```\w*\n(.*)\n```$", r"\1", reply.strip())
+    message = printable(unfenced).strip()
     if not message:
         raise KetchError("The model wrote no message. Try again.")
     return message

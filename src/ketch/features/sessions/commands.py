@@ -7,7 +7,7 @@ import msgspec
 from ketch.engine import entries
 from ketch.engine.events import NEW_SESSION
 from ketch.engine.runtime import Runtime
-from ketch.engine.slash import CommandInfo, Output, SlashCommand
+from ketch.engine.slash import CommandInfo, Output, SlashCommand, first_word
 from ketch.engine.transcript import Transcript
 from ketch.errors import UsageError
 from ketch.features.sessions import sharing
@@ -17,6 +17,7 @@ from ketch.text import human_size, one_line, printable, well_formed
 
 _SUFFIXES = {"markdown": "md", "json": "json", "txt": "txt"}
 _LISTED_SESSIONS = 30
+_QUOTES = "\"'"
 
 
 def commands(runtime: Runtime) -> list[SlashCommand]:
@@ -86,13 +87,7 @@ class _Commands:
         return Output()
 
     async def export(self, argument: str) -> Output:
-        first, _, rest = argument.partition(" ")
-        by_suffix = {suffix: kind for kind, suffix in _SUFFIXES.items()}
-        kind, name = by_suffix.get(first, first), rest.strip()
-        if kind not in _SUFFIXES:
-            kind, name = by_suffix.get(argument.rpartition(".")[2], "markdown"), argument
-            if name.isalpha():
-                raise UsageError(f"The format must be one of {', '.join(_SUFFIXES)}.")
+        kind, name = _format_and_name(argument)
         transcript = await Transcript.load(self._ledger, self._stored_record())
         content = await asyncio.to_thread(_rendered, transcript, kind)
         return Output(f"Saved {await self._save(name, _SUFFIXES[kind], content)}.")
@@ -111,11 +106,11 @@ class _Commands:
             raise UsageError("Name a file from /share: /teleport FILE")
         if not self._runtime.settings.session_persist:
             raise UsageError("Nothing can be imported while sessionPersist is false.")
-        title, imported = await asyncio.to_thread(_load, self._path(name))
+        title, bodies = await asyncio.to_thread(_load, self._path(name))
         project = well_formed(str(self._project))
         record = SessionRecord(new_id(), project, one_line(printable(title), 200))
         async with self._ledger.writer(record) as writer:
-            await writer.append([entries.encode(entry) for entry in imported])
+            await writer.append(bodies)
         return Output(f"Imported as {record.id[:8]}.", open_session=record.id)
 
     def _stored_record(self) -> SessionRecord:
@@ -124,13 +119,25 @@ class _Commands:
         return self._runtime.conversation.record
 
     def _path(self, name: str) -> Path:
-        return self._runtime.workspace.resolve(name.strip("\"'"))
+        return self._runtime.workspace.resolve(name.strip(_QUOTES))
 
     async def _save(self, name: str, suffix: str, content: bytes) -> str:
         stem = f"ketch-{self._runtime.conversation.id[:8]}-{time.strftime('%H%M%S')}"
         path = self._path(name or f"{stem}.{suffix}")
         await asyncio.to_thread(_write_new, path, content)
         return self._runtime.workspace.shown(path)
+
+
+def _format_and_name(argument: str) -> tuple[str, str]:
+    """Without a format, the file's suffix says which."""
+    kinds = {word: kind for kind, suffix in _SUFFIXES.items() for word in (kind, suffix)}
+    word, rest = first_word(argument)
+    if word.lower() in kinds:
+        return kinds[word.lower()], rest
+    if word.isalpha():
+        raise UsageError(f"The format must be one of {', '.join(_SUFFIXES)}.")
+    suffix = argument.strip(_QUOTES).rpartition(".")[2]
+    return kinds.get(suffix.lower(), "markdown"), argument
 
 
 def _rendered(transcript: Transcript, kind: str) -> bytes:
@@ -150,9 +157,11 @@ def _write_new(path: Path, content: bytes) -> None:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def _load(path: Path) -> tuple[str, list[entries.Entry]]:
+def _load(path: Path) -> tuple[str, list[str]]:
+    """The title, and the entries as they are stored."""
     if not path.is_file():
         raise UsageError(f"There is no file {path}.")
     if path.stat().st_size > sharing.MAX_BYTES:
         raise UsageError(f"{path} is over the limit of {human_size(sharing.MAX_BYTES)}.")
-    return sharing.unpack(path.read_bytes(), str(path))
+    title, imported = sharing.unpack(path.read_bytes(), str(path))
+    return title, [entries.encode(entry) for entry in imported]

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from ketch.config.encoding import detect
 from ketch.engine.entries import (
     CallResult,
     Entry,
@@ -16,7 +17,7 @@ from ketch.engine.entries import (
     live_positions,
 )
 from ketch.errors import UsageError
-from ketch.llm.messages import Block, Image, Text, ToolCall, Usage
+from ketch.llm.messages import Block, Image, Message, Text, ToolCall, Usage
 
 MAX_BYTES = 200_000_000
 _ARRIVAL = (
@@ -34,8 +35,11 @@ class Shared(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def pack(entries: Sequence[Entry], title: str, redact: Redact) -> bytes:
-    live = [_portable(entries[position], redact) for position in live_positions(entries)]
-    kept = [entry for entry in live if entry is not None]
+    live = [entries[position] for position in live_positions(entries)]
+    # A secret that is recognised by its label anywhere is then known everywhere, earlier too.
+    for entry in live:
+        _portable(entry, redact)
+    kept = [portable for entry in live if (portable := _portable(entry, redact))]
     shared = Shared(format="ketch-session", version=1, title=redact(title), entries=kept)
     return msgspec.json.encode(shared) + b"\n"
 
@@ -43,20 +47,34 @@ def pack(entries: Sequence[Entry], title: str, redact: Redact) -> bytes:
 def unpack(data: bytes, source: str) -> tuple[str, list[Entry]]:
     """The title and the entries of a shared file."""
     try:
-        shared = msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"), type=Shared)
+        shared = msgspec.json.decode(_as_text(data), type=Shared)
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
         raise UsageError(
             f"{source} is not a file from /share that this ketch reads: {error}."
         ) from error
     entries = [kept for entry in shared.entries if (kept := _portable(entry, str))]
     replies = [entry for entry in entries if isinstance(entry, ModelReply)]
-    ids = [block.id for reply in replies for block in reply.blocks if isinstance(block, ToolCall)]
-    if len(set(ids)) < len(ids) or not all(re.fullmatch(r"(?a)[\w-]{1,40}", each) for each in ids):
-        raise UsageError(f"{source} is damaged: its calls do not each have an id of their own.")
-    spoken = [entry for entry in entries if not isinstance(entry, TurnBegan)]
-    if not spoken or not isinstance(spoken[0], UserInput):
+    calls = [block for reply in replies for block in reply.blocks if isinstance(block, ToolCall)]
+    if len({call.id for call in calls}) < len(calls) or not all(map(_is_sendable, calls)):
+        raise UsageError(f"{source} is damaged: a call has a bad name, or no id of its own.")
+    first = next((entry for entry in entries if not isinstance(entry, TurnBegan)), None)
+    if not isinstance(first, UserInput) or not Message("user", first.blocks).text.strip():
         raise UsageError(f"{source} holds no conversation.")
     return shared.title, [*entries, Note(_ARRIVAL)]
+
+
+def _as_text(data: bytes) -> str:
+    """An editor or PowerShell may have saved it again in another encoding."""
+    encoding = detect(data)
+    if encoding is None or not encoding.bom:
+        return data.decode()
+    return data.removeprefix(encoding.bom).decode(encoding.codec)
+
+
+def _is_sendable(call: ToolCall) -> bool:
+    """Providers refuse any other, and so every later request of the session."""
+    has_id = re.fullmatch(r"[A-Za-z0-9_-]{1,40}", call.id)
+    return bool(has_id and re.fullmatch(r"[A-Za-z0-9_-]{1,64}", call.name))
 
 
 def _portable(
@@ -85,16 +103,18 @@ def _redacted(block: Block, redact: Redact) -> Block:
         return Text(redact(block.text))
     if not isinstance(block, ToolCall):
         return block
+    # As JSON, a value has its key for a label. So its secret is known when it comes alone.
+    as_written = redact(block.arguments)
     try:
         arguments = msgspec.json.encode(_values(msgspec.json.decode(block.arguments), redact))
     except (msgspec.DecodeError, RecursionError):
-        return ToolCall(block.id, block.name, redact(block.arguments))
+        return ToolCall(block.id, block.name, as_written)
     return ToolCall(block.id, block.name, arguments.decode())
 
 
 def _values(value: Any, redact: Redact) -> Any:
     if isinstance(value, dict):
-        return {key: _values(item, redact) for key, item in value.items()}
+        return {redact(key): _values(item, redact) for key, item in value.items()}
     if isinstance(value, list):
         return [_values(item, redact) for item in value]
     return redact(value) if isinstance(value, str) else value

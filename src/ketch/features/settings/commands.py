@@ -4,7 +4,7 @@ import os
 
 from ketch.config import editing, report
 from ketch.engine.runtime import Runtime
-from ketch.engine.slash import CommandInfo, Output, SlashCommand
+from ketch.engine.slash import CommandInfo, Output, SlashCommand, first_word, leading_flag
 from ketch.errors import UsageError
 
 
@@ -16,10 +16,10 @@ def commands(runtime: Runtime) -> list[SlashCommand]:
 
 def _config(runtime: Runtime, argument: str) -> Output:
     paths = runtime.config.paths
-    in_project = argument.split()[:1] == ["--project"]
-    key, _, text = argument.removeprefix("--project").strip().partition(" ")
+    in_project, argument = leading_flag(argument, "--project")
+    key, text = first_word(argument)
     if text:
-        saved = editing.set_from_text(paths, key, text.strip(), in_project)
+        saved = editing.set_from_text(paths, key, text, in_project)
         when = "New sessions use it." if saved.applies else "It waits for `ketch trust`."
         return Output(f"Set {key} in {saved.file}. {when}")
     if key:

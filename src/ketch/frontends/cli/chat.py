@@ -10,6 +10,8 @@ from ketch.events import Result, TurnStarted
 from ketch.frontends.cli import console, lines, questions
 from ketch.frontends.cli.progress import ProgressPrinter
 
+_EXITS = ("/exit", "/quit", "/q")
+
 
 async def run(session: Session, is_verbose: bool) -> int:
     printer = ProgressPrinter(is_verbose, streams_text=True)
@@ -24,7 +26,7 @@ async def run(session: Session, is_verbose: bool) -> int:
             while True:
                 loop.add_signal_handler(signal.SIGINT, chat.cancel)
                 line = await questions.read_line("\nyou: ")
-                if line is None or line == "/exit":
+                if line is None or line in _EXITS:
                     return 0
                 if line:
                     loop.add_signal_handler(signal.SIGINT, session.cancel)
@@ -36,6 +38,8 @@ async def run(session: Session, is_verbose: bool) -> int:
 
 
 async def _turn(session: Session, line: str, printer: ProgressPrinter) -> None:
+    if line.startswith("!"):
+        line = f"/shell {line[1:]}"
     had_turn = False
     try:
         async for event in lines.run(session, line, line):

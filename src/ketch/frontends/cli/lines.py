@@ -5,8 +5,10 @@ from collections.abc import AsyncGenerator
 from pathlib import Path
 
 from ketch.api import Session
+from ketch.engine.events import NEW_SESSION
+from ketch.engine.slash import INTERRUPTED
 from ketch.errors import UsageError
-from ketch.events import CommandFinished, Event, Notice, Result
+from ketch.events import CommandFinished, Event, Notice, Result, ToolFinished
 
 
 async def run(session: Session, text: str, typed_text: str) -> AsyncGenerator[Event]:
@@ -30,30 +32,56 @@ async def _is_command(session: Session, text: str) -> bool:
 
 
 async def _command(session: Session, line: str) -> AsyncGenerator[Event]:
-    event = None
+    event = shell = None
     async for event in session.command(line):
+        if isinstance(event, ToolFinished):
+            shell = event
         yield event
     assert isinstance(event, CommandFinished)
     if event.is_usage_error:
         raise UsageError(event.error)
-    has_failed = event.error is not None
-    yield Result(
-        session.id, event.text, has_failed, "failed" if has_failed else "done", event.error
+    if shell is None:
+        yield _result(session, _with_advice(event), event.error)
+    else:
+        failure = "The command failed." if shell.is_error else None
+        yield _result(session, shell.text, event.error or failure)
+
+
+def _with_advice(finished: CommandFinished) -> str:
+    """Only the full-screen UI can go over to another session."""
+    if finished.open_session is None:
+        return finished.text
+    if finished.open_session == NEW_SESSION:
+        return "Run `ketch` again for a new session."
+    return f"{finished.text}\nOpen it with `ketch -r {finished.open_session[:8]}`."
+
+
+def _result(session: Session, text: str, error: str | None) -> Result:
+    if error is None:
+        return Result(session.id, text, False, "done")
+    return Result(
+        session.id, text, True, "interrupted" if error == INTERRUPTED else "failed", error
     )
 
 
 async def _prompt(session: Session, text: str, typed_text: str) -> AsyncGenerator[Event]:
-    if "@" in typed_text:
-        from ketch.frontends import typed
-
-        cwd = Path((await session.status()).cwd)
-        for name in await asyncio.to_thread(typed.mentions, typed_text, cwd):
-            async for event in session.command(f"/attach {name}"):
-                problem = event.error if isinstance(event, CommandFinished) else None
-                yield (
-                    Notice(f"Not attached: {problem}", "warning", seq=event.seq)
-                    if problem
-                    else event
-                )
+    for name in await _mentions(session, typed_text):
+        async for event in session.command(f"/attach {name}"):
+            if not isinstance(event, CommandFinished) or event.error is None:
+                yield event
+            elif event.error == INTERRUPTED:
+                yield _result(session, "", INTERRUPTED)
+                return
+            else:
+                yield Notice(f"Not attached: {event.error}", "warning", seq=event.seq)
     async for event in session.prompt(text):
         yield event
+
+
+async def _mentions(session: Session, text: str) -> list[str]:
+    if "@" not in text:
+        return []
+    from ketch.frontends import typed
+
+    cwd = Path((await session.status()).cwd)
+    return await asyncio.to_thread(typed.mentions, text, cwd)
