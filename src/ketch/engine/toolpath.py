@@ -76,7 +76,7 @@ class ToolPath:
         self._bus = bus
         self._outputs = outputs
         self._secrets = secrets
-        self._lean = lean
+        self.lean = lean
         self.watchers: list[Watcher] = []
         self._unreported: dict[str, ToolCall] = {}
         self._before: dict[Before, list[BeforeStage]] = {phase: [] for phase in Before}
@@ -90,7 +90,7 @@ class ToolPath:
         self._after[phase].append(stage)
 
     def cap(self, cap_bytes: int) -> int:
-        return min(cap_bytes, LEAN_CAP_BYTES) if self._lean else cap_bytes
+        return min(cap_bytes, LEAN_CAP_BYTES) if self.lean else cap_bytes
 
     def rewrite(self, invocation: Invocation, given: dict[str, Any]) -> None:
         """Give a call other arguments, before it is judged."""

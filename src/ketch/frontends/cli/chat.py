@@ -1,13 +1,16 @@
-"""A conversation in the terminal, a line at a time."""
+"""A conversation a line at a time, for a terminal that cannot show the full-screen UI."""
 
 import asyncio
 import signal
 
 from ketch import __version__
 from ketch.api import Session
-from ketch.events import Result
-from ketch.frontends.cli import console, questions
+from ketch.errors import UsageError
+from ketch.events import Result, TurnStarted
+from ketch.frontends.cli import console, lines, questions
 from ketch.frontends.cli.progress import ProgressPrinter
+
+_EXITS = ("/exit", "/quit", "/q")
 
 
 async def run(session: Session, is_verbose: bool) -> int:
@@ -23,7 +26,7 @@ async def run(session: Session, is_verbose: bool) -> int:
             while True:
                 loop.add_signal_handler(signal.SIGINT, chat.cancel)
                 line = await questions.read_line("\nyou: ")
-                if line is None or line == "/exit":
+                if line is None or line in _EXITS:
                     return 0
                 if line:
                     loop.add_signal_handler(signal.SIGINT, session.cancel)
@@ -35,7 +38,16 @@ async def run(session: Session, is_verbose: bool) -> int:
 
 
 async def _turn(session: Session, line: str, printer: ProgressPrinter) -> None:
-    async for event in session.prompt(line):
-        printer.show(event)
-        if isinstance(event, Result):
-            printer.show_ending(event)
+    if line.startswith("!"):
+        line = f"/shell {line[1:]}"
+    had_turn = False
+    try:
+        async for event in lines.run(session, line, line):
+            printer.show(event)
+            had_turn |= isinstance(event, TurnStarted)
+            if isinstance(event, Result):
+                if event.result and not had_turn:
+                    console.say(event.result)
+                printer.show_ending(event)
+    except UsageError as error:
+        console.note(f"ketch: {error}")

@@ -1,0 +1,166 @@
+"""From the first stage to a working session, and the way out."""
+
+import asyncio
+
+from ketch import __version__
+from ketch.config import trust
+from ketch.events import Event
+from ketch.frontends.tui import (
+    connecting,
+    frame,
+    items,
+    own_commands,
+    preferences,
+    sessions,
+    submitting,
+)
+from ketch.frontends.tui.asking import Asker
+from ketch.frontends.tui.draw import blocks
+from ketch.frontends.tui.launch import Opened
+from ketch.frontends.tui.overlays.dialog import Choice, Dialog
+from ketch.frontends.tui.tab import Tab
+from ketch.frontends.tui.ui import Ui
+from ketch.llm.routing import NoProviderError
+
+_JOB_POLL_SECONDS = 2
+
+
+async def prepare(ui: Ui) -> None:
+    """Before the first frame."""
+    ui.listeners += [Asker(ui).listen, _Ticker(ui).listen]
+    ui.own_commands = [command.info for command in own_commands.OWN]
+    problems = await preferences.load(ui)
+    if ui.start.opened is not None:
+        sessions.attach(ui, ui.tab, ui.start.opened)
+    for problem in problems:
+        ui.say(problem, "warning")
+    with ui.guarded():
+        ui.start.kept_draft = await asyncio.to_thread(ui.history.take_draft)
+
+
+def take_over(ui: Ui) -> None:
+    """Take what the first stage holds, once it has stopped and before any later key."""
+    if ui.has_taken_over:
+        return
+    ui.has_taken_over = True
+    early = ui.start.early
+    if early.draft:
+        ui.tab.draft.vim.insert(early.draft)
+        ui.typist.note_key()
+        early.draft = ""
+    ui.start.send_waiting()
+
+
+def begin(ui: Ui) -> None:
+    take_over(ui)
+    if not ui.has_begun:
+        ui.has_begun = True
+        _restore_draft(ui)
+        submitting.refresh_completion(ui)
+        ui.spawn(_begin(ui))
+
+
+async def finish(ui: Ui) -> list[str]:
+    """Close the sessions, and return what to tell the person."""
+    await ui.stop_tasks()
+    farewell = ui.history.keep_draft(ui.start.kept_draft) if ui.start.kept_draft else []
+    for tab in ui.tabs:
+        if tab.draft.text.strip():
+            farewell += ui.history.keep_draft(tab.draft.unfolded())
+        if tab.id and tab.status and tab.status.title and ui.config.settings.session_persist:
+            farewell.append(f"ketch -r {tab.id[:8]}  resumes: {tab.title}")
+    await asyncio.gather(*(tab.close() for tab in ui.tabs))
+    return farewell
+
+
+async def _begin(ui: Ui) -> None:
+    start = ui.start
+    with ui.guarded():
+        await ui.history.load()
+    for text in start.early.submitted:
+        submitting.remember(ui, text)
+    if start.opened is None:
+        try:
+            await _open_late(ui)
+        finally:
+            _send_or_put_back(ui, start.early.take_submitted())
+    if start.request.wants_picker:
+        await sessions.pick(ui)
+
+
+async def _open_late(ui: Ui) -> None:
+    if ui.config.untrusted:
+        await _offer_trust(ui)
+    try:
+        sessions.attach(ui, ui.tab, await Opened.of(ui.start.request.first_session()))
+    except NoProviderError:
+        title = blocks.Line((("  ", "base"), ("ketch ", "primary"), (__version__, "muted")))
+        advice = blocks.of_text("No model is set up yet. /connect chooses one.")
+        ui.tab.timeline.add(items.Fixed([title, *advice]))
+        await connecting.connect(ui)
+
+
+async def _offer_trust(ui: Ui) -> None:
+    config = ui.config
+    warning = f"{config.paths.project} has settings that can run programs or widen rights."
+    body = blocks.of_text(warning, "bold")
+    for part in config.untrusted:
+        body += [blocks.GAP, *blocks.of_text(str(part))]
+    choices = [Choice("Trust it", "y"), Choice("Go on without those settings", "n")]
+    dialog = Dialog("Trust this project?", items.Fixed(body), choices, "warning", default=1)
+    dialog.interrupts = True
+    if await ui.show(dialog) is choices[0]:
+        await asyncio.to_thread(trust.grant, config.paths, config.untrusted)
+        await preferences.load(ui)
+
+
+def _send_or_put_back(ui: Ui, texts: list[str]) -> None:
+    if ui.tab.id is None:
+        ui.tab.put_back("\n".join(texts))
+        return
+    for text in texts:
+        ui.tab.session.steer(text)
+
+
+def _restore_draft(ui: Ui) -> None:
+    """It must not join what was typed blind, and be sent with it."""
+    text, ui.start.kept_draft = ui.start.kept_draft, ""
+    if not text:
+        return
+    if ui.tab.draft.text:
+        submitting.remember(ui, text)
+        ui.say("The text that you left unsent is in the history: Up recalls it.")
+    else:
+        ui.tab.draft.paste(text)
+
+
+class _Ticker:
+    """Repaints for the spinner, and looks for jobs that have ended. It sleeps when idle."""
+
+    def __init__(self, ui: Ui) -> None:
+        self._ui = ui
+        self._timer: asyncio.TimerHandle | None = None
+        self._timer_pause: float | None = None
+
+    def listen(self, _tab: Tab, _event: Event | None) -> None:
+        if self._pause() != self._timer_pause:
+            self._schedule()
+
+    def _pause(self) -> float | None:
+        tab = self._ui.tab
+        if tab.is_working and tab.request is None:
+            return frame.SPINNER_SECONDS
+        return _JOB_POLL_SECONDS if tab.status and tab.status.running_jobs else None
+
+    def _schedule(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        self._timer_pause = self._pause()
+        if self._timer_pause is not None:
+            self._timer = asyncio.get_running_loop().call_later(self._timer_pause, self._tick)
+
+    def _tick(self) -> None:
+        if self._timer_pause == _JOB_POLL_SECONDS:
+            self._ui.tab.refresh_status()
+        self._ui.host.repaint()
+        self._schedule()
