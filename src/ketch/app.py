@@ -54,6 +54,8 @@ FEATURES = [
     _built_in("files", has_commands=True),
     _built_in("search"),
     _built_in("functions"),
+    _built_in("filters", has_commands=True),
+    _built_in("snippets", has_commands=True),
     _built_in("gateway", "shell", "functions", "planning"),
     _built_in("structured"),
     _built_in("coach"),

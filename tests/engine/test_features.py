@@ -68,7 +68,16 @@ def test_stages_run_in_the_order_of_their_phases(agent, plug_in):
 
     plug_in("stages", start)
     agent.tools(call("Glob", pattern="*"))
-    assert log == ["HOOKS", "PERMISSION", "CHECKPOINT", "SENSORS", "HOOKS", "REDACT", "FILTER"]
+    assert log == [
+        "EXPAND",
+        "HOOKS",
+        "PERMISSION",
+        "CHECKPOINT",
+        "SENSORS",
+        "HOOKS",
+        "REDACT",
+        "FILTER",
+    ]
 
 
 def test_a_crash_in_a_feature_fails_the_turn_and_not_the_session(agent, model, plug_in):

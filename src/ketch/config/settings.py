@@ -8,6 +8,8 @@ from msgspec import Meta
 PermissionMode = Literal["default", "acceptEdits", "plan", "auto", "bypassPermissions", "deny"]
 ProviderType = Literal["anthropic", "openai"]
 Behavior = Literal["allow", "ask", "deny"]
+OutputStyle = Literal["normal", "concise", "verbose", "markdown"]
+CavemanMode = Literal["off", "lite", "full", "ultra", ""]
 HookProfile = Literal["minimal", "standard", "strict"]
 HookEvent = Literal[
     "PreToolUse",
@@ -91,6 +93,18 @@ class HookGroup(Section, frozen=True):
     profile: Annotated[HookProfile | None, _doc("The profile of each of its hooks.")] = None
 
 
+class Snippet(Section, frozen=True):
+    name: Annotated[str, Meta(pattern=r"^[A-Za-z_]\w*$", examples=["errw"])]
+    template: Annotated[str, _doc("The code, with {{.param}} for each parameter.")]
+    params: list[Name] = []
+    lang: Annotated[str, _doc("go, py, ts, js or rs. Default: every file.")] = ""
+
+
+class Snippets(Section, frozen=True):
+    enabled: bool = False
+    snippets: list[Snippet] = []
+
+
 class Settings(Section, frozen=True):
     model: Annotated[Name | None, _doc("A tier, a model id, provider/model, or local.")] = None
     api_base_url: Annotated[Name | None, _doc("The base URL for Anthropic's API.")] = None
@@ -129,6 +143,24 @@ class Settings(Section, frozen=True):
     max_spill_bytes: Annotated[Count, _doc("Bytes stored of one command's output.")] = 100_000_000
     session_persist: Annotated[bool, _doc("Store sessions, so that they can be resumed.")] = True
     retention_days: Annotated[Count, _doc("Days to keep outputs and checkpoints.")] = 30
+    output_filter: Annotated[bool, _doc("Strip noise from commands' output.")] = True
+    short_rereads: Annotated[bool, _doc("Answer a repeated Read with a pointer or a diff.")] = True
+    code_filter_level: Annotated[
+        Literal["none", "minimal", "aggressive"], _doc("Thin whole-file reads over 500 lines.")
+    ] = "none"
+    clear_results: Annotated[bool, _doc("Clear old tool results when that pays.")] = True
+    compact_mode: Annotated[
+        Literal["auto", "strategic", "manual"], _doc("When the conversation is summarised.")
+    ] = "auto"
+    auto_compact: Annotated[bool, _doc("With false, compactMode is manual.")] = True
+    compact_keep_n: Annotated[
+        int, Meta(ge=0, le=10_000), _doc("Recent messages that a summary leaves as they are.")
+    ] = 10
+    output_style: Annotated[OutputStyle, _doc("How the model writes its replies.")] = "normal"
+    caveman_mode: Annotated[CavemanMode, _doc("Clip the model's prose, to save tokens.")] = "off"
+    snippets: Annotated[Snippets, _doc("Templates that ~name(args) expands to.")] = msgspec.field(
+        default_factory=Snippets
+    )
     theme: Annotated[Name, _doc("The terminal UI's colours.")] = "dark"
     vim_mode: Annotated[bool, _doc("Edit the prompt with vim's keys.")] = False
     notifications: Annotated[

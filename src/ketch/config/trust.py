@@ -15,7 +15,9 @@ from ketch.text import visible, well_formed
 _HARMLESS_KEYS = frozenset(
     {
         *("maxOutputTokens", "maxRetries", "streamIdleTimeout", "backgroundAfter"),
-        *("denyTools", "denyPaths"),
+        *("denyTools", "denyPaths", "theme", "vimMode", "notifications"),
+        *("outputFilter", "shortRereads", "codeFilterLevel", "clearResults", "compactMode"),
+        *("autoCompact", "compactKeepN", "outputStyle", "cavemanMode"),
     }
 )
 _LIMITS = ("maxBudget", "maxTurns")

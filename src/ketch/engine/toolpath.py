@@ -28,6 +28,7 @@ _REDACTED_INLINE = 64_000
 
 
 class Before(IntEnum):
+    EXPAND = auto()
     HOOKS = auto()
     PERMISSION = auto()
     CHECKPOINT = auto()

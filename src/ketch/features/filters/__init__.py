@@ -1,0 +1,1 @@
+"""Strip the noise from commands' output."""

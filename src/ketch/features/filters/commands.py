@@ -1,0 +1,6 @@
+from ketch.engine.runtime import Runtime
+from ketch.engine.slash import SlashCommand
+
+
+def commands(runtime: Runtime) -> list[SlashCommand]:
+    return []

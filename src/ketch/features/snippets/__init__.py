@@ -1,0 +1,1 @@
+"""Templates that expand in Write and Edit."""
