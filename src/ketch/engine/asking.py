@@ -3,10 +3,9 @@
 import msgspec
 
 from ketch.engine import policies
-from ketch.engine.entries import ModelReply, Repair
+from ketch.engine.entries import Repair
 from ketch.engine.events import ReplyFinished, Retrying, TextDelta, ThinkingDelta
 from ketch.engine.runtime import Runtime
-from ketch.errors import LimitError
 from ketch.llm.client import Retry
 from ketch.llm.failures import Cause, ModelError
 from ketch.llm.history import with_portable_calls
@@ -16,7 +15,6 @@ from ketch.llm.messages import (
     Message,
     RedactedThinking,
     Reply,
-    Request,
     Thinking,
     ToolCall,
 )
@@ -52,16 +50,24 @@ class Asker:
         return reply
 
     async def _ask_repairing(self, limit: int) -> Reply:
-        conversation = self._runtime.conversation
-        try:
-            return await self._request(limit)
-        except ModelError as error:
-            if error.cause not in _REPAIRS or not conversation.holds(_REPAIRS[error.cause][1]):
-                raise
-            repair = _REPAIRS[error.cause][0]
-            await conversation.append(repair)
-            self._on_stream(Retry(1, 0, f"{error} Dropped the earlier {repair.drop}"))
-        return await self._request(limit)
+        runtime = self._runtime
+        overflows, has_repaired = 0, False
+        while True:
+            try:
+                return await self._request(limit)
+            except ModelError as error:
+                runtime.turn.streaming.clear()
+                repair, kinds = _REPAIRS.get(error.cause, (None, ()))
+                if error.cause is Cause.OVERFLOW and runtime.seams.make_room is not None:
+                    overflows += 1
+                    await runtime.seams.make_room(str(error), overflows)
+                    self._on_stream(Retry(overflows, 0, "the conversation was too long"))
+                elif repair and not has_repaired and runtime.conversation.view.holds(kinds):
+                    has_repaired = True
+                    await runtime.conversation.append(repair)
+                    self._on_stream(Retry(1, 0, f"{error} Dropped the earlier {repair.drop}"))
+                else:
+                    raise
 
     async def _request(self, limit: int) -> Reply:
         runtime = self._runtime
@@ -69,20 +75,12 @@ class Asker:
         for check in runtime.seams.request_checks:
             await check()
         conversation = runtime.conversation
-        prefix = conversation.prefix
-        assert prefix is not None
         endpoint = await runtime.ready_endpoint()
-        messages = conversation.messages()
         must_call, runtime.turn.must_call = runtime.turn.must_call, False
-        request = Request(prefix.system, prefix.tools, messages, limit, conversation.id, must_call)
-        try:
-            reply = await runtime.client.complete(endpoint, request, self._on_stream)
-        except ModelError as error:
-            runtime.turn.streaming.clear()
-            if error.cause is Cause.OVERFLOW:
-                cure = "Start a new session, or pick a --model with a larger window."
-                raise LimitError(f"The conversation is too long. {error} {cure}") from error
-            raise
+        request = conversation.request(conversation.messages(), limit, must_call)
+        reply = await runtime.client.complete(endpoint, request, self._on_stream)
+        for watcher in runtime.seams.reply_watchers:
+            watcher(reply)
         runtime.turn.model_calls += 1
         message = reply.message
         if runtime.lean:
@@ -91,14 +89,8 @@ class Asker:
         return msgspec.structs.replace(reply, message=message)
 
     async def _commit(self, reply: Reply, kept: Message) -> float | None:
-        runtime = self._runtime
-        cost = runtime.endpoint.info.cost(reply.usage)
-        runtime.turn.spend.add(reply.usage, cost)
-        runtime.spend.add(reply.usage, cost)
-        await runtime.conversation.append(
-            ModelReply(runtime.endpoint.name, kept.blocks, reply.stop, reply.usage, cost)
-        )
-        runtime.turn.streaming.clear()
+        cost = await self._runtime.record(reply, kept.blocks)
+        self._runtime.turn.streaming.clear()
         return cost
 
     def _on_stream(self, item: Delta | Retry) -> None:

@@ -1,7 +1,7 @@
 """A session's entries, and the view of them that the model gets."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 
@@ -9,24 +9,19 @@ from ketch.engine import entries
 from ketch.engine.entries import (
     CallResult,
     CallStarted,
+    Cleared,
+    Compacted,
     Entry,
     ModelReply,
-    Note,
     Prefix,
-    Repair,
     Rewind,
     State,
     UserInput,
 )
-from ketch.llm import history
+from ketch.engine.view import View
 from ketch.llm.messages import (
-    Block,
-    Image,
     Message,
-    RedactedThinking,
-    Text,
-    Thinking,
-    ToolAnswer,
+    Request,
     ToolCall,
 )
 from ketch.store.ledger import SessionRecord, SessionWriter
@@ -52,6 +47,10 @@ class Conversation:
     def record(self) -> SessionRecord:
         return self._writer.record
 
+    @property
+    def prefix(self) -> Prefix | None:
+        return self.view.prefix
+
     async def rename(self, title: str) -> None:
         self._writer.record = msgspec.structs.replace(self.record, title=title)
         if self.entries:  # an empty session is not stored
@@ -60,14 +59,15 @@ class Conversation:
     async def append(self, *new: Entry) -> None:
         """Commit entries together. Once called, cancelling does not undo it."""
         committed = self._writer.append([entries.encode(entry) for entry in new], _title(new))
+        start = len(self.entries)
         self.entries += new
         if any(isinstance(entry, Rewind) for entry in new):
             self._replay(self.entries)
             for listener in self.rewind_listeners:
                 listener()
         else:
-            for entry in new:
-                self._apply(entry)
+            for position, entry in enumerate(new, start):
+                self._apply(position, entry)
         try:
             await committed
         except Exception:
@@ -78,21 +78,26 @@ class Conversation:
     def append_soon(self, entry: Entry) -> None:
         """For an entry that may be lost. A fault of the disk shows at the next append."""
         self.entries.append(entry)
-        self._apply(entry)
+        self._apply(len(self.entries) - 1, entry)
         committed = self._writer.append([entries.encode(entry)])
         committed.add_done_callback(lambda done: done.cancelled() or done.exception())
 
-    async def remember(self, key: str, value: object) -> None:
-        plain = msgspec.to_builtins(value)
-        if self._state.get(key) != plain:
-            await self.append(State(key, plain))
+    async def remember(self, key: str, value: object, is_volatile: bool = False) -> None:
+        state = State(key, msgspec.to_builtins(value), is_volatile)
+        if self._state.get(key) != state:
+            await self.append(state)
 
     def recall(self, key: str, shape: type[T]) -> T | None:
-        value = self._state.get(key)
-        return None if value is None else msgspec.convert(value, shape)
+        state = self._state.get(key)
+        return None if state is None or state.value is None else msgspec.convert(state.value, shape)
 
     def messages(self) -> list[Message]:
-        return history.sendable(self._messages)
+        return self.view.messages()
+
+    def request(self, messages: list[Message], limit: int, must_call: bool = False) -> Request:
+        assert self.prefix is not None
+        system, tools, anchor = self.prefix.system, self.prefix.tools, self.view.anchor(messages)
+        return Request(system, tools, messages, limit, self.id, must_call, anchor)
 
     def unanswered_calls(self) -> list[CallResult]:
         """Results for the calls that a crash or a cancel left open."""
@@ -101,55 +106,30 @@ class Conversation:
             for call_id, started in self._open_calls.items()
         ]
 
-    def holds(self, kinds: tuple[type, ...]) -> bool:
-        return any(isinstance(block, kinds) for m in self._messages for block in m.blocks)
-
     def _replay(self, stored: list[Entry]) -> None:
         self.entries = stored
-        self.prefix: Prefix | None = None
+        self.view = View()
         self.call_ids: set[str] = set()
-        self._messages: list[Message] = []
-        self._state: dict[str, Any] = {}
+        self._state: dict[str, State] = {}
         self._open_calls: dict[str, bool] = {}
         for position in entries.live_positions(stored):
-            self._apply(stored[position])
+            self._apply(position, stored[position])
 
-    def _apply(self, entry: Entry) -> None:
+    def _apply(self, position: int, entry: Entry) -> None:
+        self.view.apply(position, entry)
         match entry:
-            case Prefix():
-                self.prefix = entry
-                self._drop(Repair("reasoning"))
-            case Repair():
-                self._drop(entry)
-            case UserInput():
-                self._messages.append(Message("user", entry.blocks))
-            case Note():
-                self._messages.append(Message("user", [Text(f"<note>\n{entry.text}\n</note>")]))
             case ModelReply():
-                self._messages.append(Message("assistant", entry.blocks))
                 calls = [block.id for block in entry.blocks if isinstance(block, ToolCall)]
                 self.call_ids.update(calls)
                 self._open_calls |= dict.fromkeys(calls, False)
             case CallStarted():
                 self._open_calls[entry.call_id] = True
             case CallResult():
-                answer = ToolAnswer(entry.call_id, entry.text, entry.is_error)
-                self._messages.append(Message("user", [answer]))
                 self._open_calls.pop(entry.call_id, None)
             case State():
-                self._state[entry.key] = entry.value
-
-    def _drop(self, repair: Repair) -> None:
-        self._messages = [
-            Message(message.role, _repaired(message.blocks, repair)) for message in self._messages
-        ]
-
-
-def _repaired(blocks: list[Block], repair: Repair) -> list[Block]:
-    if repair.drop == "images":
-        blocks = [history.IMAGE_REMOVED if isinstance(block, Image) else block for block in blocks]
-    # Reasoning is signed over all that came before it, so it does not survive any repair.
-    return [block for block in blocks if not isinstance(block, Thinking | RedactedThinking)]
+                self._state[entry.key] = entry
+            case Cleared() | Compacted():
+                self._state = {key: s for key, s in self._state.items() if not s.is_volatile}
 
 
 def _title(new: Iterable[Entry]) -> str:

@@ -8,7 +8,7 @@ from ketch.engine import lines
 _CONTEXT = 3
 MAX_LINES = 2000
 _MAX_COMPARED_LINES = 20_000
-_MAX_LINE_CHARACTERS = 1000
+MAX_ROW = 1000
 
 
 class _Difference(NamedTuple):
@@ -31,7 +31,7 @@ def unified(name: str, before: str, after: str) -> str:
         if len(rows) == MAX_LINES:
             is_cut = True
             break
-        rows.append(lines.bare(row)[:_MAX_LINE_CHARACTERS])
+        rows.append(lines.bare(row)[:MAX_ROW])
     if is_cut:
         rows.append("[The diff goes on.]")
     return "\n".join(rows)

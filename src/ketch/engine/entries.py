@@ -29,6 +29,8 @@ class Note(_Entry, frozen=True, tag="note"):
     """Something that ketch tells the model."""
 
     text: str
+    # The latest note on each topic still holds, and outlasts a summary.
+    topic: str = ""
 
 
 class ModelReply(_Entry, frozen=True, tag="assistant"):
@@ -65,6 +67,22 @@ class State(_Entry, frozen=True, tag="state"):
 
     key: str
     value: Any
+    # It is about what the model has before it, and is forgotten when some of that is taken away.
+    is_volatile: bool = False
+
+
+class Cleared(_Entry, frozen=True, tag="cleared"):
+    """The results at these positions among the entries are sent as references from here on."""
+
+    positions: list[int]
+
+
+class Compacted(_Entry, frozen=True, tag="compacted"):
+    """The summary is sent in place of all but `kept`, and all but the entries from `tail_from`."""
+
+    summary: str
+    kept: list[int]
+    tail_from: int | None
 
 
 class TurnBegan(_Entry, frozen=True, tag="turn"):
@@ -114,6 +132,8 @@ Entry = (
     | TurnBegan
     | Checkpoint
     | Rewind
+    | Cleared
+    | Compacted
 )
 _DECODER: msgspec.json.Decoder[Entry] = msgspec.json.Decoder(Entry)
 

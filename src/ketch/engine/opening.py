@@ -1,5 +1,6 @@
 """Take input in: a prompt that begins a turn, and what arrives while it runs."""
 
+import asyncio
 from base64 import b64encode
 from typing import Literal
 
@@ -7,11 +8,11 @@ from ketch.engine.entries import Entry, Prefix, TurnBegan, UserInput
 from ketch.engine.events import Prompt, SteerChanged
 from ketch.engine.runtime import Runtime
 from ketch.errors import KetchError, UsageError
-from ketch.llm.history import MAX_IMAGE_BASE64
 from ketch.llm.messages import Block, Image, Message, Text
 from ketch.text import well_formed
 
 MAX_PROMPT_CHARACTERS = 10_000_000
+MAX_IMAGE_BYTES = 50_000_000
 _IMAGE_TYPES = {
     b"\x89PNG": "image/png",
     b"\xff\xd8\xff": "image/jpeg",
@@ -29,9 +30,10 @@ def user_input(prompt: Prompt) -> UserInput:
 
 
 def image_block(data: bytes) -> Image:
+    """Only its kind and size are checked here. It is opened and scaled as it is taken in."""
+    if len(data) > MAX_IMAGE_BYTES:
+        raise UsageError("An image is over 50 MB. Scale it down.")
     encoded = b64encode(data).decode()
-    if len(encoded) > MAX_IMAGE_BASE64:
-        raise UsageError("An image is over 3.7 MB, which providers refuse. Scale it down.")
     if data.startswith(b"RIFF") and data[8:12] == b"WEBP":  # WAV and AVI are RIFF too
         return Image("image/webp", encoded)
     for signature, media_type in _IMAGE_TYPES.items():
@@ -42,7 +44,7 @@ def image_block(data: bytes) -> Image:
 
 async def open_turn(runtime: Runtime, prompt: UserInput) -> None:
     conversation = runtime.conversation
-    await _pass_guards(runtime, prompt)
+    await _admit(runtime, prompt)
     opening: list[Entry] = [*conversation.unanswered_calls(), TurnBegan()]
     if conversation.prefix is None or conversation.prefix.model != runtime.endpoint.name:
         opening.append(await _freeze_prefix(runtime))
@@ -90,14 +92,20 @@ def _announce(
 async def _is_admitted(runtime: Runtime, entry: Entry) -> bool:
     try:
         if isinstance(entry, UserInput):
-            await _pass_guards(runtime, entry)
+            await _admit(runtime, entry)
     except KetchError as error:
         runtime.warn(str(error))
         return False
     return True
 
 
-async def _pass_guards(runtime: Runtime, prompt: UserInput) -> None:
+async def _admit(runtime: Runtime, prompt: UserInput) -> None:
+    """Scale its images where they are, and put it to the guards. A refusal raises."""
+    for at, block in enumerate(prompt.blocks):
+        if isinstance(block, Image):
+            from ketch.engine import images
+
+            prompt.blocks[at] = await asyncio.to_thread(images.fitted, block)
     for guard in runtime.seams.prompt_guards:
         await guard(Message("user", prompt.blocks).text)
 

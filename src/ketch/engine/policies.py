@@ -40,6 +40,10 @@ def require_allowance(settings: Settings, turn: Turn, run_spend: Spend) -> None:
             f"Reached the limit of {counted(settings.max_turns, 'model call')}. "
             "Go on with --continue, or raise --max-turns."
         )
+    require_money(settings, run_spend)
+
+
+def require_money(settings: Settings, run_spend: Spend) -> None:
     spent = run_spend.cost_usd or 0
     if settings.max_budget is not None and spent >= settings.max_budget:
         raise LimitError(

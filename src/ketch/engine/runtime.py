@@ -11,9 +11,9 @@ from ketch.config.settings import PermissionMode, Settings
 from ketch.engine.approvals import Approvals
 from ketch.engine.bus import EventBus
 from ketch.engine.conversation import Conversation
-from ketch.engine.entries import Entry, Note, State
-from ketch.engine.events import ModeChanged, Notice
-from ketch.engine.policies import require_known_price
+from ketch.engine.entries import Entry, ModelReply, Note, State
+from ketch.engine.events import ModeChanged, Notice, Retrying
+from ketch.engine.policies import require_known_price, require_money
 from ketch.engine.secrets import Secrets
 from ketch.engine.slash import SlashCommands
 from ketch.engine.status import Status, context_tokens, total_cost
@@ -21,8 +21,9 @@ from ketch.engine.toolpath import ToolPath
 from ketch.engine.turn import Spend, Turn
 from ketch.engine.workspace import Workspace
 from ketch.errors import UsageError
-from ketch.llm.client import ModelClient
+from ketch.llm.client import ModelClient, Retry
 from ketch.llm.endpoint import Endpoint
+from ketch.llm.messages import Block, Delta, Reply, Request
 from ketch.store.database import Database
 from ketch.store.outputs import OutputStore
 from ketch.text import well_formed
@@ -48,6 +49,10 @@ class Seams(msgspec.Struct):
     turn_openers: list[Callable[[], Awaitable[None]]] = []
     # Awaited before each request. One ends the turn by raising KetchError.
     request_checks: list[Callable[[], Awaitable[None]]] = []
+    # Told of each reply to the conversation, before it is stored.
+    reply_watchers: list[Callable[[Reply], None]] = []
+    # Given a provider's complaint of overflow and the try's number. It raises when it gives up.
+    make_room: Callable[[str, int], Awaitable[None]] | None = None
     # Told of a model before the session switches to it. One refuses by raising KetchError.
     model_checks: list[Callable[[Endpoint], None]] = []
     status_sources: list[Callable[[Status], Awaitable[None]]] = []
@@ -94,6 +99,26 @@ class Runtime(msgspec.Struct, kw_only=True):
         launcher = self.seams.launchers.get(self.endpoint.provider)
         return await launcher(self.endpoint) if launcher else self.endpoint
 
+    async def record(self, reply: Reply, kept: list[Block]) -> float | None:
+        """Count a reply's cost, and commit the blocks that stay in the conversation."""
+        cost = self.endpoint.info.cost(reply.usage)
+        self.turn.spend.add(reply.usage, cost)
+        self.spend.add(reply.usage, cost)
+        entry = ModelReply(self.endpoint.name, kept, reply.stop, reply.usage, cost)
+        await self.conversation.append(entry)
+        return cost
+
+    async def ask_aside(self, request: Request) -> Reply:
+        """A request whose reply is no part of the conversation. Its cost is."""
+        require_money(self.settings, self.spend)
+        reply = await self.client.complete(await self.ready_endpoint(), request, self._on_aside)
+        await self.record(reply, [])
+        return reply
+
+    def _on_aside(self, item: Delta | Retry) -> None:
+        if isinstance(item, Retry):
+            self.bus.emit(Retrying(item.attempt, round(item.wait_seconds, 2), item.reason))
+
     def switch_model(self, endpoint: Endpoint) -> None:
         """Between turns. The next one starts a new prefix."""
         require_known_price(self.settings, endpoint)
@@ -128,8 +153,9 @@ class Runtime(msgspec.Struct, kw_only=True):
         self.mode = mode
         self.bus.emit(ModeChanged(mode))
 
-    def tell_model(self, text: str) -> None:
-        self.inbox.append(Note(well_formed(text)))
+    def tell_model(self, text: str, topic: str = "") -> None:
+        """With a topic it holds until the next note on that topic, and no summary replaces it."""
+        self.inbox.append(Note(well_formed(text), topic))
 
     def remember_with_note(self, key: str, value: object) -> None:
         """Keep a value across a resume, in the same commit as what the model was just told."""

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from ketch.engine import entries
-from ketch.engine.entries import CallResult, Entry, ModelReply, Note, UserInput
+from ketch.engine.entries import CallResult, Compacted, Entry, ModelReply, Note, UserInput
 from ketch.engine.status import total_spend
 from ketch.engine.turn import Spend
 from ketch.llm.messages import Image, Message
@@ -58,6 +58,8 @@ class Transcript(msgspec.Struct, frozen=True):
                 case CallResult():
                     parts += ["Failed:"] if entry.is_error else []
                     parts.append(_fenced(_shortened(entry.diff or entry.text, result_lines)))
+                case Compacted():
+                    parts += ["## Summary, sent in place of what came before", entry.summary]
                 case Note() if result_lines is None:
                     parts.append("> " + entry.text.replace("\n", "\n> "))
         return "\n\n".join(parts)

@@ -1,6 +1,7 @@
 """Anthropic's Messages API."""
 
 import json
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -23,7 +24,7 @@ from ketch.llm.messages import (
     ToolCall,
     Usage,
 )
-from ketch.llm.wire import Adapter, HttpRequest, cut_stream, decode_event
+from ketch.llm.wire import Adapter, HttpRequest, cut_stream, decode_event, encoded_once
 from ketch.text import well_formed
 
 _CACHE_MARK = {"type": "ephemeral"}
@@ -37,11 +38,14 @@ _STOPS: dict[str, Stop] = {
 
 
 def encode(endpoint: Endpoint, request: Request) -> HttpRequest:
-    messages = [_encode_message(message) for message in request.messages]
-    # One mark writes this request to the cache. The other finds the previous request there,
-    # however many blocks were added since.
-    for message in [message for message in messages if message["role"] == "user"][-2:]:
-        message["content"][-1]["cache_control"] = _CACHE_MARK
+    marked = _marked_messages(request)
+    messages: list[Any] = []
+    for at, message in enumerate(request.messages):
+        if at in marked:
+            messages += _encode_message(message)
+            messages[-1]["content"][-1]["cache_control"] = _CACHE_MARK
+        else:
+            messages += encoded_once(message, "anthropic", _encode_message)
     body: dict[str, Any] = {
         "model": endpoint.model,
         "max_tokens": request.max_output_tokens,
@@ -65,13 +69,24 @@ def encode(endpoint: Endpoint, request: Request) -> HttpRequest:
     return HttpRequest(url, headers, msgspec.json.encode(body))
 
 
-def _encode_message(message: Message) -> dict[str, Any]:
+def _marked_messages(request: Request) -> set[int | None]:
+    """With the system prompt's, these are the four marks that a request may have.
+
+    One writes this request to the cache. One finds the previous request there, however many
+    blocks were added since. The anchor's keeps alive what the next clearing will not change.
+    """
+    positions = reversed(range(len(request.messages)))
+    users = (at for at in positions if request.messages[at].role == "user")
+    return {*islice(users, 2), request.anchor}
+
+
+def _encode_message(message: Message) -> list[dict[str, Any]]:
     content = [
         _encode_block(block)
         for block in message.blocks
         if not (isinstance(block, Thinking) and block.signature is None)
     ]
-    return {"role": message.role, "content": content}
+    return [{"role": message.role, "content": content}]
 
 
 def _encode_block(block: Block) -> dict[str, Any]:

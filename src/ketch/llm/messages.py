@@ -1,5 +1,6 @@
 """A conversation in no vendor's format. These types are also what the ledger stores."""
 
+from functools import cached_property
 from typing import Any, Literal
 
 import msgspec
@@ -44,9 +45,14 @@ Block = Text | Image | Thinking | RedactedThinking | ToolCall | ToolAnswer
 Stop = Literal["end", "length", "refusal", "pause"]
 
 
-class Message(msgspec.Struct, frozen=True):
+class Message(msgspec.Struct, frozen=True, dict=True):
     role: Literal["user", "assistant"]
     blocks: list[Block]
+
+    @cached_property
+    def wire_forms(self) -> dict[str, list[msgspec.Raw]]:
+        """For adapters. A message is sent again with every later request, and encoded once."""
+        return {}
 
     @property
     def text(self) -> str:
@@ -88,6 +94,8 @@ class Request(msgspec.Struct, frozen=True):
     cache_key: str = ""
     # Honoured where the server lets a reply be begun for the model.
     must_call: bool = False
+    # The message up to which the history stays the same even when results are next cleared.
+    anchor: int | None = None
 
 
 class Reply(msgspec.Struct, frozen=True):

@@ -23,7 +23,7 @@ from ketch.llm.messages import (
     ToolSpec,
     Usage,
 )
-from ketch.llm.wire import Adapter, HttpRequest, cut_stream, decode_event
+from ketch.llm.wire import Adapter, HttpRequest, cut_stream, decode_event, encoded_once
 from ketch.text import well_formed
 
 _STOPS: dict[str, Stop] = {
@@ -35,9 +35,9 @@ _FAILED_FINISHES = ("error", "insufficient_system_resource")
 
 
 def encode(endpoint: Endpoint, request: Request) -> HttpRequest:
-    messages: list[dict[str, Any]] = [{"role": "system", "content": request.system}]
+    messages: list[Any] = [{"role": "system", "content": request.system}]
     for message in request.messages:
-        messages += _encode_user(message) if message.role == "user" else [_encode_reply(message)]
+        messages += encoded_once(message, "openai", _encode_message)
     if request.must_call and endpoint.quirks.call_opening:
         messages.append({"role": "assistant", "content": endpoint.quirks.call_opening})
     body: dict[str, Any] = {
@@ -64,6 +64,10 @@ def encode(endpoint: Endpoint, request: Request) -> HttpRequest:
 def _encode_tool(tool: ToolSpec) -> dict[str, Any]:
     function = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
     return {"type": "function", "function": function}
+
+
+def _encode_message(message: Message) -> list[dict[str, Any]]:
+    return _encode_user(message) if message.role == "user" else [_encode_reply(message)]
 
 
 def _encode_user(message: Message) -> list[dict[str, Any]]:

@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Callable
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 
 from ketch.llm.endpoint import Endpoint
 from ketch.llm.failures import Cause, ModelError
-from ketch.llm.messages import Delta, Reply, Request
+from ketch.llm.messages import Delta, Message, Reply, Request
 
 T = TypeVar("T")
 
@@ -45,3 +45,12 @@ def decode_event(data: str, shape: type[T]) -> T:
 
 def cut_stream() -> ModelError:
     return ModelError("the stream ended before the reply was complete", Cause.TRANSIENT)
+
+
+def encoded_once(
+    message: Message, dialect: str, encode: Callable[[Message], list[dict[str, Any]]]
+) -> list[msgspec.Raw]:
+    forms = message.wire_forms
+    if dialect not in forms:
+        forms[dialect] = [msgspec.Raw(msgspec.json.encode(each)) for each in encode(message)]
+    return forms[dialect]

@@ -1,1 +1,1 @@
-"""What a session has cost, and what fills its window."""
+"""What a session has cost."""

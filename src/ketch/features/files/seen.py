@@ -25,7 +25,7 @@ class SeenFiles:
         return self._conversation.recall(_key(path), Sighting)
 
     async def saw_whole(self, path: Path, digest: str) -> None:
-        await self._conversation.remember(_key(path), Sighting(digest, is_whole=True))
+        await self._keep(path, Sighting(digest, is_whole=True))
 
     async def saw_lines(self, path: Path, digest: str, lines: range, reached_end: bool) -> None:
         before = self.last(path)
@@ -38,7 +38,11 @@ class SeenFiles:
         if pages == ((1, last_line),):
             await self.saw_whole(path, digest)
         else:
-            await self._conversation.remember(_key(path), Sighting(digest, pages, last_line))
+            await self._keep(path, Sighting(digest, pages, last_line))
+
+    async def _keep(self, path: Path, sighting: Sighting) -> None:
+        # Once results are cleared or summarised, the model would write from memory.
+        await self._conversation.remember(_key(path), sighting, is_volatile=True)
 
 
 def _merged(pages: list[tuple[int, int]]) -> tuple[tuple[int, int], ...]:

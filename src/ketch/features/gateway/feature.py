@@ -70,7 +70,7 @@ class _Gateway:
         if arrivals:
             heading = "You can also call:" if lean else "New behind Gateway:"
             lines = [_full(tool) if lean else _brief(tool) for tool in arrivals]
-            self._runtime.tell_model("\n".join([heading, *lines]))
+            self._runtime.tell_model("\n".join([heading, *lines]), f"tools {arrivals[0].name}")
             self._mark_announced([*self._announced, *(tool.name for tool in arrivals)])
 
     def _mark_announced(self, names: list[str]) -> None:

@@ -70,7 +70,9 @@ class _Instructions:
             return
         changed = [name for name in news if name in self._told]
         heading = f"These replace what {', '.join(changed)} said before.\n" if changed else ""
-        self._runtime.tell_model(heading + self._render(list(news.values())))
+        self._runtime.tell_model(
+            heading + self._render(list(news.values())), f"instructions {list(news)}"
+        )
         self._mark_told(list(news.values()))
 
     def _was_told(self, instruction: Instruction) -> bool:

@@ -43,11 +43,12 @@ class _Prompt:
         """What changes between turns is appended, so that the prefix stays as it was."""
         runtime = self._runtime
         if self._guidance != self._told_guidance:
-            runtime.tell_model(f"From now on, follow these instructions too:\n{self._guidance}")
+            order = f"From now on, follow these instructions too:\n{self._guidance}"
+            runtime.tell_model(order, topic="guidance")
             self._mark_guidance_told()
         setting = _describe_setting(runtime)
         if setting != runtime.conversation.recall(_SETTING_KEY, str):
-            runtime.tell_model(setting)
+            runtime.tell_model(setting, topic="setting")
             runtime.remember_with_note(_SETTING_KEY, setting)
 
     def _mark_guidance_told(self) -> None:

@@ -68,5 +68,5 @@ class _Safety:
         note = _MODE_NOTES.get(runtime.mode, "")
         if note != self._announced:
             self._announced = note
-            runtime.tell_model(note or "The earlier limit on tools is lifted.")
+            runtime.tell_model(note or "The earlier limit on tools is lifted.", topic="mode")
             runtime.remember_with_note(_MODE_KEY, note)

@@ -1,0 +1,67 @@
+"""Check an image by its content, and bring it down to what a model can use. It blocks."""
+
+import io
+import warnings
+from base64 import b64decode, b64encode
+from typing import TYPE_CHECKING
+
+from ketch.errors import UsageError
+from ketch.llm.messages import Image
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Picture
+
+MAX_BYTES = 500_000
+# Providers scale a larger one down themselves, or refuse it once a conversation has many.
+MAX_SIDE = 2000
+MAX_PIXELS = 200_000_000
+_FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
+_QUALITIES = (85, 70, 55)
+_ORIENTATION_TAG = 0x0112
+
+
+def fitted(image: Image) -> Image:
+    from PIL import Image as Pillow
+    from PIL import ImageOps
+
+    data = b64decode(image.base64)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of sizes, which are checked here
+            picture = Pillow.open(io.BytesIO(data), formats=_FORMATS)
+            size = picture.size
+            if size[0] * size[1] > MAX_PIXELS:
+                raise UsageError("An image has over 200 million pixels. Scale it down.")
+            is_upright = picture.getexif().get(_ORIENTATION_TAG, 1) == 1
+            picture.draft("RGB", (MAX_SIDE, MAX_SIDE))
+            picture.load()
+            if len(data) <= MAX_BYTES and max(size) <= MAX_SIDE and is_upright:
+                return image
+            return _compressed(ImageOps.exif_transpose(picture))
+    except (OSError, ValueError, SyntaxError, Pillow.DecompressionBombError) as error:
+        raise UsageError(f"An image is damaged, or too large to open ({error}).") from error
+
+
+def _compressed(picture: "Picture") -> Image:
+    from PIL import Image as Pillow
+
+    if picture.mode.startswith("I"):  # 16 bits of grey, which a plain conversion would clip
+        picture = picture.point(lambda value: value / 256).convert("L")
+    picture = picture.convert("RGBA")
+    side = min(MAX_SIDE, max(picture.size))
+    while True:
+        picture.thumbnail((side, side))
+        # Text in a screenshot stays sharper as PNG, if that fits.
+        if len(data := _saved(picture, "PNG")) <= MAX_BYTES:
+            return Image("image/png", b64encode(data).decode())
+        opaque = Pillow.new("RGB", picture.size, "white")
+        opaque.paste(picture, mask=picture)
+        for quality in _QUALITIES:
+            if len(data := _saved(opaque, "JPEG", quality=quality)) <= MAX_BYTES:
+                return Image("image/jpeg", b64encode(data).decode())
+        side = side * 3 // 4
+
+
+def _saved(picture: "Picture", kind: str, **options: int) -> bytes:
+    file = io.BytesIO()
+    picture.save(file, kind, **options)
+    return file.getvalue()

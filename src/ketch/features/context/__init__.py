@@ -1,0 +1,1 @@
+"""What the model sees: the cache, repeated reads, clearing, summaries and recall."""

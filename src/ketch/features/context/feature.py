@@ -1,0 +1,71 @@
+from functools import cached_property
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ketch.engine.features import add_commands
+from ketch.engine.runtime import Runtime
+from ketch.engine.status import Status
+from ketch.engine.toolpath import After
+from ketch.features.context import tool
+from ketch.features.context.rereads import Rereads
+from ketch.llm.messages import Reply
+
+if TYPE_CHECKING:
+    from ketch.features.context.planner import Planner
+
+# Below this nothing is cached, and nothing is worth saving.
+_SMALL_TOKENS = 2000
+
+
+async def start(runtime: Runtime) -> None:
+    rereads = Rereads(runtime)
+    if runtime.settings.short_rereads:
+        runtime.tools.add_after(After.FILTER, rereads.shorten)
+    context = Context(runtime, rereads)
+    seams = runtime.seams
+    seams.request_checks.append(context.before_request)
+    seams.reply_watchers.append(context.after_reply)
+    seams.stop_checks.append(context.between_tasks)
+    seams.status_sources.append(context.add_to_status)
+    seams.make_room = context.after_overflow
+    runtime.tools.registry.add(tool.declare(runtime))
+    add_commands(runtime, "ketch.features.context.commands", context)
+
+
+class Context:
+    """Stands in for the planner, which a short conversation never loads."""
+
+    def __init__(self, runtime: Runtime, rereads: Rereads) -> None:
+        self._runtime = runtime
+        self._rereads = rereads
+        self._last_used = runtime.conversation.record.updated
+
+    @cached_property
+    def planner(self) -> "Planner":
+        module = import_module("ketch.features.context.planner")
+        planner: Planner = module.Planner(self._runtime, self._rereads, self._last_used)
+        return planner
+
+    async def before_request(self) -> None:
+        if self._is_needed():
+            await self.planner.before_request()
+
+    def after_reply(self, reply: Reply) -> None:
+        if self._is_needed():
+            self.planner.after_reply(reply)
+        self._last_used = self._runtime.conversation.record.updated
+
+    async def between_tasks(self) -> None:
+        if self._is_needed():
+            self.planner.between_tasks()
+
+    async def after_overflow(self, complaint: str, attempt: int) -> None:
+        await self.planner.after_overflow(complaint, attempt)
+
+    async def add_to_status(self, status: Status) -> None:
+        status.context_tokens = self._runtime.conversation.view.tokens()
+
+    def _is_needed(self) -> bool:
+        window = self._runtime.endpoint.info.window or 2 * _SMALL_TOKENS
+        is_small = self._runtime.conversation.view.tokens() < min(_SMALL_TOKENS, window / 2)
+        return "planner" in vars(self) or not is_small

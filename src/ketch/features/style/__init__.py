@@ -1,0 +1,1 @@
+"""How the model words its replies."""
