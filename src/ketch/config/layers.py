@@ -35,6 +35,8 @@ class Configuration(msgspec.Struct, frozen=True):
     untrusted: list[TrustPart] = []
     # Trusted for this run alone.
     is_trusted_by_flag: bool = False
+    # The project's filter file as it was when its trust was checked, or nothing.
+    project_filters: str = ""
 
     def reloaded(self, environ: Mapping[str, str]) -> "Configuration":
         """From the files as they are now, with the same flags."""
@@ -61,6 +63,7 @@ def load(
             layers.append(Layer(name, read_file(paths.home / file_name, warnings)))
     grant = trust_store.look_up(paths)
     untrusted = []
+    filters = ""
     # Run from the user's own folder, `.ketch` is home and no project's.
     if paths.project_config.resolve() != paths.home:
         for name, file_name in PROJECT_FILES.items():
@@ -71,18 +74,39 @@ def load(
                 values, ignored = trust_store.restricted(values, _merge_all(layers))
                 if ignored:
                     untrusted.append(part)
-                    warnings.append(
-                        f"{path}: ignored {', '.join(ignored)}, as the project is not trusted. "
-                        "Run `ketch trust`, or pass --trust."
-                    )
+                    warnings.append(_needs_trust(path, ", ".join(ignored)))
             layers.append(Layer(name, values))
+        path = paths.project_config / trust_store.FILTERS_FILE
+        filters = _read_filters(path, warnings)
+        part = trust_store.filters_part(filters)
+        if not trust and not grant.covers(part):
+            filters = ""
+            untrusted.append(part)
+            warnings.append(_needs_trust(path, "its filters"))
     layers.append(Layer("environment", _read_environment(environ)))
     checker = Checker(lambda _path: "Arguments")
     layers.append(Layer("flags", checker.check(dict(flags))))
     settings = msgspec.convert(_merge_all(layers), Settings)
     is_trusted = trust or (grant.is_trusted and not untrusted)
     warnings += checker.warnings
-    return Configuration(paths, settings, layers, warnings, is_trusted, bare, untrusted, trust)
+    return Configuration(
+        paths, settings, layers, warnings, is_trusted, bare, untrusted, trust, filters
+    )
+
+
+def _needs_trust(path: Path, ignored: str) -> str:
+    return (
+        f"{path}: ignored {ignored}, as the project is not trusted. "
+        "Run `ketch trust`, or pass --trust."
+    )
+
+
+def _read_filters(path: Path, warnings: list[str]) -> str:
+    try:
+        return userfiles.read_text(path) or ""
+    except UsageError as error:
+        warnings.append(f"{error} Its filters are skipped.")
+        return ""
 
 
 def only_project(paths: Paths) -> Configuration:

@@ -11,6 +11,7 @@ from ketch.config.safewrite import replace_content, write_lock
 from ketch.errors import UsageError
 from ketch.text import visible, well_formed
 
+FILTERS_FILE = "filters.toml"
 # All that a project may set before it is trusted. A new setting needs trust until it is listed.
 _HARMLESS_KEYS = frozenset(
     {
@@ -64,6 +65,11 @@ def settings_part(file_name: str, values: dict[str, Any]) -> TrustPart:
     if "permissions" in sensitive:
         sensitive["permissions"] = {"allow": sensitive["permissions"]["allow"]}
     return TrustPart(f".ketch/{file_name}", sensitive)
+
+
+def filters_part(text: str) -> TrustPart:
+    """Filters decide what the model is told, so every line of them needs trust."""
+    return TrustPart(f".ketch/{FILTERS_FILE}", {"lines": text.split("\n")} if text.strip() else {})
 
 
 def restricted(values: dict[str, Any], below: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:

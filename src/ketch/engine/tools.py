@@ -30,6 +30,26 @@ class Access(msgspec.Struct, frozen=True):
     leaves_sandbox: bool = False
 
 
+class Spill(msgspec.Struct, frozen=True):
+    """A range of bytes in a stored output, which is already redacted."""
+
+    path: Path
+    start: int
+    end: int
+
+
+class RawOutput(msgspec.Struct, frozen=True):
+    """Marks the start of a result's text as output that filters may shorten."""
+
+    # A command line, or the key by which filters know another tool.
+    command: str
+    # What the result's text starts with: the whole output, or an excerpt of the spill.
+    shown: str
+    # None while it runs, and when its end says nothing.
+    exit_code: int | None
+    spill: Spill | None = None
+
+
 class ToolResult(msgspec.Struct, frozen=True):
     text: str
     is_error: bool = False
@@ -37,6 +57,7 @@ class ToolResult(msgspec.Struct, frozen=True):
     diff: str | None = None
     # Awaited only if the model gets the whole text.
     on_delivered: Callable[[], Awaitable[None]] | None = None
+    raw: RawOutput | None = None
 
 
 class Decision(msgspec.Struct, frozen=True):

@@ -1,5 +1,35 @@
+import asyncio
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from ketch.engine.runtime import Runtime
+from ketch.engine.toolpath import After
+from ketch.engine.tools import Invocation, ToolResult
+
+if TYPE_CHECKING:
+    from ketch.features.filters.stage import Stage
+
+# Up to here, the footer would eat nearly all that a filter could save.
+SMALL_OUTPUT = 200
 
 
 async def start(runtime: Runtime) -> None:
-    pass
+    is_bypassed = runtime.workspace.environ.get("KETCH_NO_FILTER", "") not in ("", "0")
+    if runtime.settings.output_filter and not is_bypassed:
+        runtime.tools.add_after(After.FILTER, _LazyStage(runtime).run)
+
+
+class _LazyStage:
+    """Keeps the filters unloaded until an output is big enough to need them."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._stage: Stage | None = None
+
+    async def run(self, call: Invocation, result: ToolResult) -> ToolResult:
+        if result.raw is None or len(result.raw.shown) <= SMALL_OUTPUT:
+            return result
+        if self._stage is None:
+            module = await asyncio.to_thread(import_module, "ketch.features.filters.stage")
+            self._stage = self._stage or module.Stage(self._runtime)
+        return await self._stage.run(call, result, result.raw)

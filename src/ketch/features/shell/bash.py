@@ -19,6 +19,7 @@ from ketch.engine.tools import (
     Confinement,
     Invocation,
     Parameters,
+    RawOutput,
     Tool,
     ToolResult,
     prose,
@@ -113,7 +114,8 @@ class Bash:
             await process.kill()
             unit = "; timeout is in ms" if timeout < 1 else ""
             remark = f"Timed out after {timeout:g} s, and was stopped{unit}"
-            return _result(await process.capture.text(self._cap), [remark], is_error=True)
+            output, raw = await process.capture.output(given.command, None, self._cap)
+            return _result(output, raw, [remark], is_error=True)
         return await self._finish(given, call, process)
 
     def _require_folder(self, given: BashParameters, folder: Path) -> None:
@@ -180,9 +182,9 @@ class Bash:
         self, given: BashParameters, process: ShellProcess, opening: str
     ) -> ToolResult:
         job = await self._jobs.adopt(given.command, process)
-        output = "" if given.run_in_background else await job.new_output(self._cap)
+        output, raw = ("", None) if given.run_in_background else await job.new_output(self._cap)
         hint = f"{opening} as {job.id}. TaskOutput waits for it; TaskStop stops it"
-        return _result(output, [hint], is_error=False)
+        return _result(output, raw, [hint], is_error=False)
 
     async def _finish(
         self, given: BashParameters, call: Invocation, process: ShellProcess
@@ -200,7 +202,8 @@ class Bash:
                 self._definitions = state.definitions
             if not given.workdir and state.cwd.is_absolute() and await self._move_to(state.cwd):
                 remarks.append(f"Now in {self._workspace.cwd}")
-        return _result(await process.capture.text(self._cap), remarks, is_error=code != 0)
+        output, raw = await process.capture.output(given.command, code, self._cap)
+        return _result(output, raw, remarks, is_error=code != 0)
 
     async def _move_to(self, folder: Path) -> bool:
         folder = absolute(folder)
@@ -217,9 +220,10 @@ class Bash:
             self._workspace.cwd = folder
 
 
-def _result(output: str, remarks: list[str], is_error: bool) -> ToolResult:
-    lines = [output.rstrip("\n"), *(f"[{remark}]" for remark in remarks)]
-    return ToolResult("\n".join(line for line in lines if line) or "(no output)", is_error)
+def _result(output: str, raw: RawOutput | None, remarks: list[str], is_error: bool) -> ToolResult:
+    lines = [output, *(f"[{remark}]" for remark in remarks)]
+    text = "\n".join(line for line in lines if line)
+    return ToolResult(text or "(no output)", is_error, raw=raw)
 
 
 def _signal_name(number: int) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ketch.engine.excerpts import EXCERPT_BYTES, decode_output, excerpt, looks_binary
 from ketch.engine.secrets import RedactedStream, Secrets
+from ketch.engine.tools import RawOutput, Spill
 from ketch.store.outputs import append_output
 from ketch.text import human_size
 
@@ -62,13 +63,34 @@ class Capture:
     async def text(self, cap_bytes: int, since: int = 0, quick: bool = False) -> str:
         """The output from byte `since` on: whole if it fits the cap, and else an excerpt."""
         self.settle()
+        if (whole := self._whole(cap_bytes, since)) is not None:
+            return whole
+        return await self._excerpt(cap_bytes, since, quick)
+
+    async def output(
+        self, command: str, exit_code: int | None, cap_bytes: int, since: int = 0
+    ) -> tuple[str, RawOutput | None]:
+        """Like `text`, with the mark for filters if they can have all of it."""
+        self.settle()
+        if (whole := self._whole(cap_bytes, since)) is not None:
+            shown = whole.rstrip("\n")
+            return shown, RawOutput(command, shown, exit_code)
+        spill = Spill(self.path, since, self.size)
+        is_text = not looks_binary(self.tail[since - self.size :])
+        shown = await self._excerpt(cap_bytes, since, quick=False)
+        is_stored = self._store_error is None and spill.end <= self._accepted
+        return shown, RawOutput(command, shown, exit_code, spill) if is_text and is_stored else None
+
+    def _whole(self, cap_bytes: int, since: int) -> str | None:
         wanted = self.size - since
-        if wanted <= len(self.tail):
-            data = self.tail[len(self.tail) - wanted :]
-            whole = decode_output(data)
-            if len(whole.encode()) <= cap_bytes and not looks_binary(data):
-                return whole
-        size, tail = self.size, self.tail[-wanted:]
+        if wanted > len(self.tail):
+            return None
+        data = self.tail[len(self.tail) - wanted :]
+        whole = decode_output(data)
+        return whole if len(whole.encode()) <= cap_bytes and not looks_binary(data) else None
+
+    async def _excerpt(self, cap_bytes: int, since: int, quick: bool) -> str:
+        size, tail = self.size, self.tail[since - self.size :]
         await self.flush()
         if looks_binary(tail):
             return f"[Binary output, not shown. {self._whereabouts(size, 'find')}]"

@@ -7,7 +7,15 @@ import msgspec
 
 from ketch.engine.runtime import Runtime
 from ketch.engine.status import Status
-from ketch.engine.tools import COMMAND_CAP_BYTES, Access, Invocation, Parameters, Tool, ToolResult
+from ketch.engine.tools import (
+    COMMAND_CAP_BYTES,
+    Access,
+    Invocation,
+    Parameters,
+    RawOutput,
+    Tool,
+    ToolResult,
+)
 from ketch.errors import ToolError
 from ketch.features.shell.process import ShellProcess
 from ketch.text import one_line
@@ -40,10 +48,12 @@ class Job(msgspec.Struct):
             return "ended"
         return f"ended with exit code {self.process.exit_code}"
 
-    async def new_output(self, cap_bytes: int) -> str:
+    async def new_output(self, cap_bytes: int) -> tuple[str, RawOutput | None]:
         self.process.capture.settle()
         since, self.seen = self.seen, self.process.capture.size
-        return await self.process.capture.text(cap_bytes, since)
+        has_verdict = self.process.ended.done() and not (self.is_leftover or self.was_stopped)
+        exit_code = self.process.exit_code if has_verdict else None
+        return await self.process.capture.output(self.command, exit_code, cap_bytes, since)
 
 
 class StopParameters(Parameters, frozen=True):
@@ -147,5 +157,6 @@ class Jobs:
 
     async def _result(self, job: Job) -> ToolResult:
         status = f"[{job.id} {job.status()}]"
-        output = await job.new_output(self._runtime.tools.cap(COMMAND_CAP_BYTES) - STATUS_BYTES)
-        return ToolResult(f"{output.rstrip()}\n{status}".lstrip("\n"))
+        cap_bytes = self._runtime.tools.cap(COMMAND_CAP_BYTES) - STATUS_BYTES
+        output, raw = await job.new_output(cap_bytes)
+        return ToolResult(f"{output}\n{status}" if output else status, raw=raw)

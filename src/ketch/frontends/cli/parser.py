@@ -23,6 +23,7 @@ SUBCOMMANDS = {
     "permissions": Subcommand("permissions_command", "list the rules, or explain a verdict"),
     "trust": Subcommand("trust_command", "let this project's settings apply"),
     "audit": Subcommand("audit_command", "list tool calls, and who allowed each"),
+    "gain": Subcommand("gain_command", "show what output filters have saved"),
     "init": Subcommand("init_command", "add ketch's files to this project"),
     "doctor": Subcommand("doctor_command", "check the installation and the settings"),
     "gc": Subcommand("gc_command", "delete old stored outputs and checkpoints"),
