@@ -57,6 +57,26 @@ def test_transcript_mode_and_the_mouse(agent):
         terminal.until(lambda _: b"\x1b]52;c;UGFyYWdyYXBoIDM5Lg==" in terminal.raw, "the copy")
 
 
+def test_pinned_messages_outlast_a_summary(agent):
+    agent.settings(compactKeepN=2)
+    replies = ["Noted: café.\n", "Forgettable. " * 300, "Last."]
+    agent.model.script(*replies, "A summary.", "Still here.")
+    with Terminal(agent.project) as terminal:
+        for prompt, reply in (("the port is 8123", "Noted"), ("two", "Forget"), ("three", "Last.")):
+            terminal.send(prompt)
+            terminal.idle(reply)
+        terminal.press("C-t", "g")
+        terminal.type("jpjp")
+        terminal.expect("◆› the port is 8123", "◆  Noted")
+        terminal.send("q/compact")
+        terminal.idle("Summarised")
+        terminal.send("four")
+        terminal.idle("Still here.")
+    sent = agent.model.last.user_text
+    assert all(text in sent for text in ("A summary.", "the port is 8123", "Noted: café."))
+    assert "Forgettable" not in str(agent.model.last.body)
+
+
 def test_sessions_run_out_of_sight_and_are_picked_forked_and_deleted(agent):
     agent.model.script(call("Write", file_path="a.txt", content="a"), "Pears it is.", "Written.")
     with Terminal(agent.project, columns=120) as terminal:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from ketch.engine.entries import ModelReply
 from ketch.engine.events import QuestionRequest, TextFormat
 from ketch.engine.runtime import Runtime
 from ketch.llm.messages import Message, Request, Text
@@ -35,11 +34,7 @@ async def choose(
 
 async def ask_aside(runtime: Runtime, instructions: str, text: str) -> str:
     """One request of its own. Its cost counts as the session's."""
-    endpoint = await runtime.ready_endpoint()
-    limit = min(_ASIDE_TOKENS, endpoint.info.output_limit)
+    limit = min(_ASIDE_TOKENS, runtime.endpoint.info.output_limit)
     request = Request(instructions, [], [Message("user", [Text(well_formed(text))])], limit)
-    reply = await runtime.client.complete(endpoint, request, lambda _item: None)
-    cost = endpoint.info.cost(reply.usage)
-    runtime.spend.add(reply.usage, cost)
-    await runtime.conversation.append(ModelReply(endpoint.name, [], reply.stop, reply.usage, cost))
+    reply = await runtime.ask_aside(request)
     return well_formed(reply.message.text)

@@ -1,13 +1,15 @@
 import asyncio
 import os
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ketch.config.paths import Paths
+from ketch.errors import UsageError
 from ketch.frontends.tui.draw import draft as drawing
 from ketch.frontends.tui.draw import palette
-from ketch.frontends.tui.prompt import wrapping
+from ketch.frontends.tui.prompt import images, wrapping
 from ketch.frontends.tui.prompt.draft import Draft, Image
 from ketch.frontends.tui.prompt.history import History
 
@@ -43,6 +45,17 @@ def test_a_draft_that_cannot_be_stored_is_printed(project, agent):
     history = history_of(project)
     agent.write(Paths.discover(project, os.environ).state / "drafts", "a file in the way")
     assert history.keep_draft("text")[-1] == "text"
+
+
+def test_a_dropped_image_is_read_whole_up_to_the_limit(tmp_path):
+    path = tmp_path / "photo.png"
+    path.write_bytes(b"\x89PNG")
+    os.truncate(path, 12_000_000)
+    assert len(images.dropped(str(path))[0].data) == 12_000_000
+
+    os.truncate(path, 50_000_001)
+    with pytest.raises(UsageError, match="over 50 MB"):
+        images.dropped(str(path))
 
 
 def test_images_go_in_the_order_of_the_text_and_survive_the_editor():

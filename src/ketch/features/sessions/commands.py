@@ -6,12 +6,12 @@ import msgspec
 
 from ketch.engine import entries
 from ketch.engine.events import NEW_SESSION
+from ketch.engine.pins import PINS_KEY
 from ketch.engine.runtime import Runtime
 from ketch.engine.slash import CommandInfo, Output, SlashCommand, first_word
 from ketch.engine.transcript import Transcript
 from ketch.errors import UsageError
 from ketch.features.sessions import sharing
-from ketch.features.sessions.feature import PINS_KEY
 from ketch.store.ledger import Ledger, SessionRecord, new_id
 from ketch.text import human_size, one_line, printable, well_formed
 

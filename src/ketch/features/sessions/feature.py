@@ -1,7 +1,6 @@
+from ketch.engine.pins import PINS_KEY
 from ketch.engine.runtime import Runtime
 from ketch.engine.status import Status
-
-PINS_KEY = "sessions.pins"
 
 
 async def start(runtime: Runtime) -> None:

@@ -30,7 +30,7 @@ def write(text: str) -> None:
 def read_image() -> bytes:
     for _, command in _available():
         data = _run(command, b"", subprocess.PIPE)
-        if as_hex := re.search(rb"data PNGf((?:[0-9A-F]{2})+)", data[:20_000_000]):
+        if as_hex := re.search(rb"data PNGf((?:[0-9A-F]{2})++)", data):
             return bytes.fromhex(as_hex[1].decode())
         if data.startswith(b"\x89PNG"):
             return data

@@ -1,8 +1,7 @@
 """The sections of a transcript. Each turns itself into blocks when it comes on screen."""
 
-import zlib
-
 from ketch.engine.events import TextFormat
+from ketch.engine.pins import key_of_text
 from ketch.frontends.tui.draw import blocks
 from ketch.frontends.tui.draw.blocks import GAP, Block, Line, Markdown, Tone
 from ketch.frontends.tui.draw.chunks import Chunk, Chunker
@@ -64,7 +63,7 @@ class Said(Item):
 
     @property
     def pin_key(self) -> str:
-        return _key_of(self._text)
+        return key_of_text(self._text)
 
     def _build(self) -> list[Block]:
         text = self._text
@@ -98,7 +97,7 @@ class Answer(Streamed):
 
     @property
     def pin_key(self) -> str:
-        return _key_of(self.text)
+        return key_of_text(well_formed(self.text))  # as it is stored
 
     def _build(self) -> list[Block]:
         self._chunker = chunker = self._chunker or Chunker()
@@ -137,8 +136,3 @@ def formatted(text: str, text_format: TextFormat) -> Item:
 
 def _markdown(chunk: Chunk) -> Markdown:
     return Markdown(chunk.text, chunk.is_apart, chunk.is_continued)
-
-
-def _key_of(text: str) -> str:
-    """The same for a streamed reply and for the stored one, whose outer spaces may differ."""
-    return f"{zlib.crc32(well_formed(text).strip().encode()):08x}"

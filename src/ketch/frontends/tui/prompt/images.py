@@ -1,4 +1,4 @@
-"""Images from a dropped path, or from the clipboard. It all blocks."""
+"""Images from a dropped path, or from the clipboard. It all blocks, so the engine scales them."""
 
 import os
 import re
@@ -6,13 +6,12 @@ import shlex
 from pathlib import Path
 from urllib.parse import unquote
 
-from ketch.engine.opening import image_block
+from ketch.engine.opening import MAX_IMAGE_BYTES, image_block
 from ketch.errors import UsageError
 from ketch.frontends.tui import clipboard
 from ketch.frontends.tui.prompt.draft import Image
 
 _SUFFIX = r"(?i)\.(png|jpe?g|gif|webp)$"
-_MAX_READ_BYTES = 10_000_000
 
 
 def looks_dropped(text: str) -> bool:
@@ -50,6 +49,6 @@ def _path(name: str) -> Path:
 
 def _load(path: Path) -> Image:
     with path.open("rb") as file:
-        data = file.read(_MAX_READ_BYTES)
+        data = file.read(MAX_IMAGE_BYTES + 1)
     image_block(data)
     return Image(data, path.name)
