@@ -106,3 +106,13 @@ def test_pages_add_up_to_the_file(path, rows, unended, encoding, chunk, limit, r
                 break
     assert page.reached_end
     assert seen == [f"{n}\t{text}" for n, text in enumerate(wanted, 1)]
+
+
+def test_a_hint_names_no_hidden_file(agent):
+    agent.settings(denyPaths=["payroll-2026.csv"])
+    agent.write("payroll-2026.csv", "")
+    agent.write("notes.txt", "")
+    edit = call("Edit", file_path="payroll.csv", old_string="a", new_string="b")
+    *hidden, plain = agent.tools(read("payroll.csv"), edit, read("note.txt"))
+    assert all("There is no file" in each.text and "2026.csv" not in each.text for each in hidden)
+    assert "Did you mean notes.txt?" in plain.text

@@ -14,6 +14,7 @@ from ketch.engine import lines
 from ketch.engine.runtime import Runtime
 from ketch.engine.secrets import Secrets
 from ketch.engine.tools import Access, Invocation, Parameters, Tool, ToolResult, prose
+from ketch.engine.workspace import Workspace
 from ketch.errors import ToolError
 from ketch.features.files import textfile
 from ketch.features.files.seen import SeenFiles, Sighting, require_seen
@@ -84,8 +85,8 @@ class Changes:
 
     def _planner(self, given: WriteParameters | EditParameters) -> Planner:
         if isinstance(given, WriteParameters):
-            return partial(_plan_write, given, self._secrets)
-        return partial(_plan_edit, given, self._secrets)
+            return partial(_plan_write, given, self._secrets, self._workspace)
+        return partial(_plan_edit, given, self._secrets, self._workspace)
 
     async def _preview(self, given: WriteParameters | EditParameters, call: Invocation) -> str:
         path = call.access.writes[0]
@@ -133,14 +134,18 @@ def _carry_out(
 
 
 def _plan_write(
-    given: WriteParameters, secrets: Secrets, path: Path, sighting: Sighting | None
+    given: WriteParameters,
+    secrets: Secrets,
+    workspace: Workspace,
+    path: Path,
+    sighting: Sighting | None,
 ) -> Change:
     name, content = given.file_path, given.content
     size = counted(len(lines.split(content)), "line")
     if not os.path.lexists(path):
         content = secrets.restore(content, "")
         return Change(content.encode(), "", content, f"Created {name} ({size}).")
-    file = textfile.load(path, name)
+    file = textfile.load(path, name, workspace)
     content = secrets.restore(content, file.text)
     if file.text:
         require_seen(sighting, textfile.digest(file.data), name)
@@ -158,7 +163,11 @@ def _in_style_of(old: str, new: str) -> str:
 
 
 def _plan_edit(
-    given: EditParameters, secrets: Secrets, path: Path, sighting: Sighting | None
+    given: EditParameters,
+    secrets: Secrets,
+    workspace: Workspace,
+    path: Path,
+    sighting: Sighting | None,
 ) -> Change:
     from ketch.features.files.matching import apply_edit
 
@@ -166,10 +175,11 @@ def _plan_edit(
     if not given.old_string:
         if os.path.lexists(path) and path.stat().st_size:
             raise ToolError("old_string is empty. Give the text to replace, copied from the file.")
-        return _plan_write(WriteParameters(name, given.new_string), secrets, path, sighting)
+        creation = WriteParameters(name, given.new_string)
+        return _plan_write(creation, secrets, workspace, path, sighting)
     if given.old_string == given.new_string:
         raise ToolError("old_string and new_string are the same, so nothing would change.")
-    file = textfile.load(path, name)
+    file = textfile.load(path, name, workspace)
     secrets.notice_private_keys(file.text)  # a failed match quotes the nearest lines
     old, new = (secrets.restore(text, file.text) for text in (given.old_string, given.new_string))
     edited = apply_edit(file.text, old, new, given.replace_all)

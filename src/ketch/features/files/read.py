@@ -72,7 +72,7 @@ class Read:
     def _read(self, given: ReadParameters, path: Path, stop: threading.Event) -> ToolResult:
         if path.is_dir():
             return ToolResult(_listing(path, self._workspace))
-        size = textfile.require_regular(path, given.file_path).st_size
+        size = textfile.require_regular(path, given.file_path, self._workspace).st_size
         with path.open("rb") as file:
             start = file.read(_LOADED_BYTES + 1)
         encoding = textfile.require_text(start, given.file_path, size)

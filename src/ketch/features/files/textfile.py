@@ -2,11 +2,13 @@
 
 import os
 import stat
+from itertools import islice
 from pathlib import Path
 
 import msgspec
 
 from ketch.config.encoding import Encoding, detect
+from ketch.engine.workspace import Workspace
 from ketch.errors import ToolError
 from ketch.text import did_you_mean, human_size
 
@@ -43,12 +45,13 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-def require_regular(path: Path, name: str) -> os.stat_result:
+def require_regular(path: Path, name: str, workspace: Workspace) -> os.stat_result:
     try:
         status = path.stat()
     except FileNotFoundError as error:
-        neighbours = os.listdir(path.parent) if path.parent.is_dir() else []  # noqa: PTH208
-        hint = did_you_mean(path.name, neighbours[:_MAX_NEIGHBOURS])
+        neighbours = islice(path.parent.iterdir(), _MAX_NEIGHBOURS) if path.parent.is_dir() else ()
+        names = [each.name for each in neighbours if not workspace.hidden_by(each)]
+        hint = did_you_mean(path.name, names)
         raise ToolError(f"There is no file {name} (looked in {path.parent}).{hint}") from error
     if not stat.S_ISREG(status.st_mode):
         kind = _KINDS.get(stat.S_IFMT(status.st_mode), "special")
@@ -63,9 +66,9 @@ def require_text(start: bytes, name: str, size: int) -> Encoding:
     return encoding
 
 
-def load(path: Path, name: str) -> TextFile:
+def load(path: Path, name: str, workspace: Workspace) -> TextFile:
     """A file whose text encodes back to exactly its bytes."""
-    size = require_regular(path, name).st_size
+    size = require_regular(path, name, workspace).st_size
     if size > MAX_EDIT_BYTES:
         raise ToolError(
             f"{name} is {human_size(size)}, over the {human_size(MAX_EDIT_BYTES)} that can be "

@@ -5,4 +5,4 @@ from ketch.features.search.grep import Grep
 
 async def start(runtime: Runtime) -> None:
     runtime.tools.registry.add(Glob(runtime.workspace).tool())
-    runtime.tools.registry.add(Grep(runtime.workspace).tool())
+    runtime.tools.registry.add(Grep(runtime.workspace, runtime.secrets).tool())

@@ -11,10 +11,12 @@ from msgspec import Meta, field
 
 from ketch.engine.excerpts import decode_output
 from ketch.engine.schemas import UNADVERTISED
+from ketch.engine.secrets import Secrets
 from ketch.engine.tools import Access, Invocation, Parameters, Tool, ToolResult, prose
 from ketch.engine.workspace import Workspace
 from ketch.errors import ToolError
 from ketch.features.search import ripgrep
+from ketch.features.search.masking import masked
 from ketch.features.search.patterns import split_fixed_start
 from ketch.text import human_size
 
@@ -50,8 +52,9 @@ class GrepParameters(Parameters, frozen=True):
 
 
 class Grep:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, secrets: Secrets) -> None:
         self._workspace = workspace
+        self._secrets = secrets
 
     def tool(self) -> Tool[GrepParameters]:
         return Tool(
@@ -86,8 +89,9 @@ class Grep:
             raise ToolError(f"There is no file or folder {given.path or path}.")
         cwd = workspace.cwd if workspace.cwd.is_dir() else Path("/")
         target = f"./{path.relative_to(cwd)}" if path.is_relative_to(cwd) else str(path)
-        may_reach_hidden = bool(workspace.hidden) and path.is_dir()
-        if may_reach_hidden:
+        shows_content = given.output_mode == "content"
+        goes_by_file = path.is_dir() and (shows_content or bool(workspace.hidden))
+        if goes_by_file:
             arguments.append("--null")
         output = bytearray()
         footer = ""
@@ -97,25 +101,31 @@ class Grep:
                 output += chunk
                 if len(output) > MAX_OUTPUT_BYTES:
                     footer = f"[Stopped at {human_size(MAX_OUTPUT_BYTES)}. Narrow the search.]\n"
+                    del output[max(output.rfind(b"\n"), output.rfind(b"\0")) + 1 :]  # half a row
                     break
-        if may_reach_hidden:
-            output = await asyncio.to_thread(self._without_hidden, output, given.output_mode, cwd)
+        shown = bytes(output)
+        if goes_by_file:
+            shown = await asyncio.to_thread(self._screened, shown, given.output_mode, cwd)
+        elif shows_content:
+            shown = await asyncio.to_thread(masked, shown, path, self._secrets)
         # With --crlf, ripgrep ends its own lines that way too.
-        text = decode_output(bytes(output)).replace("\r\n", "\n").replace("\n./", "\n")
+        text = decode_output(shown).replace("\r\n", "\n").replace("\n./", "\n")
         text = text.removeprefix("./").rstrip("\n")
         if given.head_limit and text.count("\n") >= given.head_limit:
             rows = text.split("\n", given.head_limit)[: given.head_limit]
             text = "\n".join([*rows, "[There is more, beyond head_limit.]"])
         return ToolResult(footer + text or "No matches.")
 
-    def _without_hidden(self, output: bytearray, mode: str, cwd: Path) -> bytearray:
-        """From output in which a NUL ends each file's name, to the usual form."""
+    def _screened(self, output: bytes, mode: str, cwd: Path) -> bytes:
+        """What may be shown, in the usual form, of output in which a NUL ends each file's name."""
         rest_of_file, separator = _AFTER_NAME[mode]
         kept = bytearray()
         for found in re.finditer(rb"(?s)([^\0]*)\0(%s)|.+" % rest_of_file, output):
-            if found[1] and not self._workspace.hidden_by(cwd / os.fsdecode(bytes(found[1]))):
-                kept += found[1] + separator + found[2]
-        return kept
+            path = cwd / os.fsdecode(found[1] or b"")
+            if found[1] and not self._workspace.hidden_by(path):
+                rest = masked(found[2], path, self._secrets) if mode == "content" else found[2]
+                kept += found[1] + separator + rest
+        return bytes(kept)
 
 
 def _arguments(given: GrepParameters) -> list[str]:
