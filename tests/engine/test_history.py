@@ -5,10 +5,9 @@ import random
 
 import pytest
 from support.model import Call, HttpError, Reply, call
+from support.pictures import PNG
 
 import ketch
-
-PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
 
 
 def reasoning(request):
@@ -78,7 +77,7 @@ def test_a_refused_image_goes_with_the_reasoning_that_was_signed_over_it(agent, 
     assert "image/png" not in str(model.last.body)
 
 
-@pytest.mark.parametrize("data", [PNG + bytes(4_000_000), b"RIFF\0\0\0\0WAVE"], ids=["big", "wav"])
+@pytest.mark.parametrize("data", [PNG + bytes(51_000_000), b"RIFF\0\0\0\0WAVE"], ids=["big", "wav"])
 def test_an_image_that_no_provider_takes_is_refused_at_once(agent, data):
     async def scenario():
         async with agent.session() as session:

@@ -246,4 +246,4 @@ def test_a_retry_is_not_counted_as_a_model_call(agent):
 def test_a_conversation_over_the_window_is_a_limit(agent):
     result = agent.turn(HttpError(400, "prompt is too long"))[-1]
     assert result.outcome == "limit"
-    assert "Start a new session" in result.error
+    assert "start a new session" in result.error

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import os
 import socket
 import socketserver
@@ -11,6 +12,7 @@ import pytest
 import trustme
 from support import streams
 from support.model import KEY, HttpError, Reply, ScriptedModel, call
+from support.pictures import PNG
 
 from ketch.config.settings import Settings
 from ketch.errors import KetchError
@@ -21,7 +23,6 @@ from ketch.llm.messages import Message, Request, Text
 from ketch.llm.routing import Router
 
 REQUEST = Request("system", [], [Message("user", [Text("go")])], 100)
-PNG = b"\x89PNG\r\n\x1a\n"
 
 
 @pytest.fixture
@@ -291,3 +292,26 @@ def test_proxy_variables_apply_except_on_loopback(
         monkeypatch.setenv("HTTPS_PROXY", url)
         assert ask() == "ok"
     assert [head.split()[0] for head in heads] == ([b"CONNECT"] if is_proxied else [])
+
+
+def test_a_cancel_is_not_lost_when_a_chunk_is_ready_at_that_moment(model):
+    async def cancel_a_read(http):
+        async with http.post(f"{model.url}/v1/messages", headers, body) as stream:
+            asyncio.current_task().cancel()
+            while await stream.read() is not None:
+                pass
+        await asyncio.sleep(0)  # if no read had to wait, the cancel arrives here
+
+    async def run():
+        http = transport.Transport()
+        ends = [
+            await asyncio.gather(cancel_a_read(http), return_exceptions=True) for _ in range(100)
+        ]
+        await http.close()
+        return [type(end) for (end,) in ends]
+
+    headers = {"x-api-key": KEY, "anthropic-version": "2023-06-01"}
+    messages = [{"role": "user", "content": [{"type": "text", "text": "go"}]}]
+    body = json.dumps({"model": "m", "max_tokens": 1, "messages": messages}).encode()
+    model.script(*["hello"] * 100)
+    assert set(asyncio.run(run())) == {asyncio.CancelledError}

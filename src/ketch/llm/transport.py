@@ -23,14 +23,28 @@ _CONNECT_SECONDS = 15
 _MAX_ERROR_BYTES = 64_000
 
 
+class _Cancels:
+    """The library drops a cancel that arrives together with the data it was waiting for."""
+
+    def __init__(self) -> None:
+        self._task = asyncio.current_task()
+        self._before = self._task.cancelling() if self._task else 0
+
+    def raise_if_dropped(self) -> None:
+        if self._task and self._task.cancelling() > self._before:
+            raise asyncio.CancelledError
+
+
 class Stream:
-    def __init__(self, response: Response) -> None:
+    def __init__(self, response: Response, cancels: _Cancels) -> None:
         self._response = response
+        self._cancels = cancels
         self.status: int = response.status
         self.headers = {name.lower(): value for name, value in response.headers.items()}
 
     async def read(self) -> bytes | None:
         chunk = await self._response.body_reader.read_chunk()
+        self._cancels.raise_if_dropped()
         return None if chunk is None else bytes(chunk)
 
     async def start_of_text(self) -> str:
@@ -48,14 +62,17 @@ class Transport:
     async def post(
         self, url: str, headers: Mapping[str, str], body: bytes
     ) -> AsyncIterator[Stream]:
-        address = urlsplit(url)
+        address, cancels = urlsplit(url), _Cancels()
         try:
             client = await asyncio.shield(self._client(address))
             request = _new_request(client, url).headers(dict(headers)).body_bytes(body)
             # Without a small limit, the library reads ahead and the reply does not stream.
             async with request.streamed_read_buffer_limit(0).build_streamed() as response:
-                yield Stream(response)
+                cancels.raise_if_dropped()
+                yield Stream(response, cancels)
+            cancels.raise_if_dropped()
         except PyreqwestError as error:
+            cancels.raise_if_dropped()
             raise _explain(error, address.netloc.rpartition("@")[2]) from error
 
     def prepare(self, url: str) -> None:
