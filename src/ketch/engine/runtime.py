@@ -40,6 +40,15 @@ class Launch(msgspec.Struct, frozen=True):
     functions: list[Callable[..., Any]] = []
 
 
+class Summary(msgspec.Struct, frozen=True):
+    """Of the conversation, as a compaction begins and as it ends."""
+
+    was_asked_for: bool
+    focus: str
+    # None until it is written.
+    text: str | None = None
+
+
 class Seams(msgspec.Struct):
     # Parts of the system prompt, asked for when a prefix is frozen.
     system_sections: list[TextSource] = []
@@ -53,6 +62,7 @@ class Seams(msgspec.Struct):
     reply_watchers: list[Callable[[Reply], None]] = []
     # Given a provider's complaint of overflow and the try's number. It raises when it gives up.
     make_room: Callable[[str, int], Awaitable[None]] | None = None
+    summary_watchers: list[Callable[[Summary], Awaitable[None]]] = []
     # Told of a model before the session switches to it. One refuses by raising KetchError.
     model_checks: list[Callable[[Endpoint], None]] = []
     status_sources: list[Callable[[Status], Awaitable[None]]] = []

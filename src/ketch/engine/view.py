@@ -98,7 +98,7 @@ class View:
             latest = next((part.answer for part in reversed(self.parts) if part.is_cleared), None)
             holders = (at for at, each in enumerate(messages) if latest in each.blocks)
             self._anchor = next(holders, -1) if latest else -1
-        return self._anchor if self._anchor >= 0 else None
+        return self._anchor if 0 <= self._anchor < len(messages) else None
 
     def result_of(self, call_id: str) -> str | None:
         """A call's result, if the model still has it."""

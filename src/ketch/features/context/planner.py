@@ -3,7 +3,7 @@
 from ketch.engine.entries import Cleared, Entry, Note
 from ketch.engine.events import Notice
 from ketch.engine.pins import PINS_KEY
-from ketch.engine.runtime import Runtime
+from ketch.engine.runtime import Runtime, Summary
 from ketch.engine.view import View
 from ketch.errors import KetchError, LimitError, StorageError
 from ketch.features.context import breakdown, clearing, compaction
@@ -98,24 +98,34 @@ class Planner:
         )
 
     async def compact(
-        self, focus: str = "", keep: int | None = None, may_fit: bool = True, least: float = 1
-    ) -> str | None:
-        """Returns what it did, or None if it would not free `least` tokens."""
+        self,
+        asked: str | None = None,
+        keep: int | None = None,
+        may_fit: bool = True,
+        least: float = 1,
+    ) -> bool:
+        """False if it would not free `least` tokens. `asked` is what followed /compact."""
         runtime, view = self._runtime, self._view
         window, before = self.window or _ASSUMED_WINDOW, view.tokens()
         keep = runtime.settings.compact_keep_n if keep is None else keep
         plan = compaction.plan(view, runtime.conversation.entries, keep, window, self._pins)
         if plan.freed * view.tokens_per_byte < least:
-            return None
+            return False
         runtime.bus.emit(Notice("Summarising the conversation."))
-        summary = await Summariser(runtime, window, focus).summarise(plan.replaced, may_fit)
+        await self._announce(asked, None)
+        summary = await Summariser(runtime, window, asked or "").summarise(plan.replaced, may_fit)
         if len(summary.encode()) >= plan.freed:
             raise KetchError("the summary was no shorter than what it would replace")
         await runtime.conversation.append(plan.entry(summary, can_recall=not runtime.lean))
         self._has_suggested, self._retry_from = False, 0
         done = f"Summarised: about {before:,} tokens are now {view.tokens():,}."
         runtime.bus.emit(Notice(f"{done} The full transcript is kept."))
-        return done
+        await self._announce(asked, summary)
+        return True
+
+    async def _announce(self, asked: str | None, text: str | None) -> None:
+        for watcher in self._runtime.seams.summary_watchers:
+            await watcher(Summary(asked is not None, asked or "", text))
 
     @property
     def _view(self) -> View:

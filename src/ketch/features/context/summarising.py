@@ -7,6 +7,7 @@ from ketch.engine.tools import prose
 from ketch.engine.view import Part
 from ketch.errors import KetchError
 from ketch.features.context import quoting
+from ketch.llm import history
 from ketch.llm.failures import Cause, ModelError
 from ketch.llm.messages import Message, Reply, Request, Text
 from ketch.text import well_formed
@@ -26,19 +27,24 @@ class Summariser:
         self._order = f"{order}\n\nThe user asks of this summary: {focus}" if focus else order
 
     async def summarise(self, parts: Sequence[Part], may_fit: bool) -> str:
-        summary = await self._in_conversation() if may_fit else None
+        summary = await self._in_conversation(parts) if may_fit else None
         return summary or await self._in_pieces(parts)
 
-    async def _in_conversation(self) -> str | None:
+    async def _in_conversation(self, replaced: Sequence[Part]) -> str | None:
         """The request only adds to the last one, so nearly all of it comes from the cache."""
         runtime = self._runtime
         view = runtime.conversation.view
-        limit = min(self._limit, self._window - view.tokens() - len(self._order) // 2)
         if view.prefix is None or view.prefix.model != runtime.endpoint.name:
             return None
-        if limit < self._limit // 2:
+        messages, room = view.messages(), self._window - view.tokens() - len(self._order) // 2
+        step = _latest_step(view.parts[len(replaced) :])
+        if room < self._limit and step:
+            # The summary does not replace that step, and the request before it is known to fit.
+            messages = history.sendable([part.message for part in view.parts[: -len(step)]])
+            room += round(sum(part.size for part in step) * view.tokens_per_byte)
+        limit = min(self._limit, room)
+        if limit < self._limit // 4:
             return None
-        messages = view.messages()
         order = Text(f"<note>\n{self._order}\n</note>")
         last = messages.pop().blocks if messages[-1].role == "user" else []
         messages.append(Message("user", [*last, order]))
@@ -78,6 +84,11 @@ class Summariser:
         if reply.stop == "refusal" or not _text_of(reply):
             raise KetchError("the model wrote no summary")
         return _text_of(reply) + (" [Cut off.]" if reply.stop == "length" else "")
+
+
+def _latest_step(tail: list[Part]) -> list[Part]:
+    replies = [at for at, part in enumerate(tail) if part.message.role == "assistant"]
+    return tail[replies[-1] :] if replies else []
 
 
 def _text_of(reply: Reply) -> str:

@@ -73,17 +73,19 @@ class Dispatcher:
         async for outcome in self.fire(occasion, groups):
             self.report(occasion, outcome, outcome.failure or outcome.objection)
             if occasion.event == "SessionStart":
-                self.tell_model(outcome.text)
+                self.tell_model(occasion, outcome, outcome.text)
 
     def report(self, occasion: Occasion, outcome: Outcome, problem: str | None) -> None:
         if problem:
             text = f"The {occasion.event} hook {outcome.name} failed: {problem}"
             self._runtime.warn(self._runtime.secrets.redact(text))
 
-    def tell_model(self, text: str | None) -> None:
+    def tell_model(self, occasion: Occasion, outcome: Outcome, text: str | None) -> None:
         if text:
             redacted = self._runtime.secrets.redact(text)[:MAX_MESSAGE_CHARACTERS]
-            self._runtime.tell_model(f"From the user's hook:\n{redacted}")
+            # What was said at the start holds for the session, so it outlasts a summary.
+            topic = f"hook {outcome.name}" if occasion.event == "SessionStart" else ""
+            self._runtime.tell_model(f"From the user's hook:\n{redacted}", topic)
 
     async def close(self) -> None:
         if self._background:
@@ -135,7 +137,7 @@ class Dispatcher:
         if outcome.said.system_message:
             runtime.warn(runtime.secrets.redact(outcome.said.system_message))
         if occasion.event not in ("Stop", "SessionEnd"):
-            self.tell_model(outcome.said.hook_specific_output.additional_context)
+            self.tell_model(occasion, outcome, outcome.said.hook_specific_output.additional_context)
         return outcome
 
 

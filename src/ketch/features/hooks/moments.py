@@ -8,7 +8,7 @@ import msgspec
 
 from ketch.config.settings import HookEvent
 from ketch.engine import events
-from ketch.engine.runtime import Runtime
+from ketch.engine.runtime import Runtime, Summary
 from ketch.engine.toolpath import After, Before
 from ketch.engine.tools import Decision, Invocation, ToolResult
 from ketch.errors import KetchError, ToolError
@@ -33,6 +33,7 @@ class Moments:
         runtime.tools.add_after(After.HOOKS, self._after_call)
         runtime.seams.prompt_guards.append(self._guard_prompt)
         runtime.seams.stop_checks.append(self._before_stopping)
+        runtime.seams.summary_watchers.append(self._around_summary)
         runtime.cleanup.push_async_callback(hooks.close)
         source = "resume" if runtime.conversation.entries else "startup"
         await hooks.notify(Occasion("SessionStart", {"source": source}, source))
@@ -121,7 +122,7 @@ class Moments:
             if outcome.objection:
                 refusal = f"The hook {outcome.name} blocked the prompt: {outcome.objection}"
                 raise KetchError(self._runtime.secrets.redact(refusal))
-            self._hooks.tell_model(outcome.text)
+            self._hooks.tell_model(occasion, outcome, outcome.text)
 
     async def _before_stopping(self) -> str | None:
         turn = self._runtime.turn
@@ -142,6 +143,15 @@ class Moments:
             return None
         turn.send_backs["hooks"] = times + 1
         return "\n".join(["The user's Stop hook sends you back to work:", *objections])
+
+    async def _around_summary(self, summary: Summary) -> None:
+        trigger = "manual" if summary.was_asked_for else "auto"
+        details = {"trigger": trigger, "custom_instructions": summary.focus}
+        if summary.text is None:
+            await self._hooks.notify(Occasion("PreCompact", details, trigger))
+        else:
+            details["compact_summary"] = summary.text
+            await self._hooks.notify(Occasion("PostCompact", details, trigger))
 
     async def _notify_of_requests(self, after: int) -> None:
         async for event in self._runtime.bus.follow(after):
