@@ -23,8 +23,13 @@ def clean_environment(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def model(monkeypatch):
-    server = ScriptedModel()
+def model_type():
+    return ScriptedModel
+
+
+@pytest.fixture
+def model(monkeypatch, model_type):
+    server = model_type()
     monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")

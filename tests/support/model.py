@@ -4,6 +4,7 @@ import itertools
 import json
 import threading
 from dataclasses import dataclass, field
+from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from support import rules, streams
@@ -32,6 +33,7 @@ class Reply:
     stop: str = ""
     input_tokens: int = 100
     cached_tokens: int = 0
+    stored_tokens: int = 0
     output_tokens: int = 10
     # With a fault, the stream goes wrong before its last three events. The faults are
     # "drop" (the connection), "end" (cleanly, but early), "error" and "stall".
@@ -64,7 +66,7 @@ class Request:
             return self.body["system"][0]["text"]
         return self.body["messages"][0]["content"]
 
-    @property
+    @cached_property
     def blocks(self):
         """The whole request as a flat list. A request extends another if its list does."""
         body = rules.without_cache_marks(self.body)
@@ -131,11 +133,16 @@ class ScriptedModel:
         try:
             check = rules.check_anthropic if request.is_anthropic else rules.check_openai
             check(request.body, request.headers)
-            rules.require(self._steps, "the script has run out")
+            return self.next_step(request)
         except rules.RefusalError as refusal:
             self.refusals.append(str(refusal))
             return HttpError(400, str(refusal))
-        step = self._steps.pop(0)
+
+    def next_step(self, request):
+        rules.require(self._steps, "the script has run out")
+        return self.as_reply(self._steps.pop(0), request)
+
+    def as_reply(self, step, request):
         step = step(request) if callable(step) else step
         if isinstance(step, str):
             return Reply(step)

@@ -30,6 +30,7 @@ def anthropic_events(reply, body):
         deltas = [{"type": "input_json_delta", "partial_json": p} for p in halves(call.arguments)]
         blocks.append(({"type": "tool_use", "id": call.id, "name": call.name, "input": {}}, deltas))
     usage = {"input_tokens": reply.input_tokens, "cache_read_input_tokens": reply.cached_tokens}
+    usage["cache_creation_input_tokens"] = reply.stored_tokens
     yield event("message_start", message={"role": "assistant", "content": [], "usage": usage})
     yield event("ping")
     for index, (start, deltas) in enumerate(blocks):

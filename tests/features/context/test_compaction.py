@@ -1,0 +1,228 @@
+import asyncio
+import json
+import random
+
+import pytest
+from support.counting import SUMMARY, asks_for_summary
+from support.filling import context, notices, reads, text_of
+from support.model import HttpError, Reply, call
+from support.slash import finish, play
+
+from ketch.engine.pins import key_of_text
+
+REQUEST = "Rename `total` to `sum_of`, and   keep the tests green."
+
+
+@pytest.fixture
+def small(window):
+    window(20_000, clearResults=False)
+
+
+@pytest.mark.usefixtures("small")
+def test_a_summary_is_suggested_and_then_made_before_the_window_is_full(agent, model, dialect):
+    events = agent.turn(*reads(agent, 40, tokens=500), "done", prompt=REQUEST)
+
+    said = notices(events)
+    assert said.index("% full. /compact") < said.index("Summarised")
+    assert (model.overflows, events[-1].outcome) == (0, "done")
+    assert max(bill.tokens for bill in model.bills if not bill.is_summary) < 0.95 * 20_000
+    (summary,) = [bill for bill in model.bills if bill.is_summary]
+    assert summary.cached > 0.9 * summary.tokens
+    assert SUMMARY in model.last.user_text
+    assert REQUEST in model.last.user_text
+
+
+@pytest.mark.usefixtures("small")
+def test_a_large_last_result_does_not_cost_the_summary_its_cache(agent, model):
+    agent.tools(*reads(agent, 15), *reads(agent, 1, tokens=3500, name="large"))
+    (summary,) = [bill for bill in model.bills if bill.is_summary]
+    assert summary.cached > 0.9 * summary.tokens
+    assert model.last.results[-1].startswith("large0.txt line 0")
+
+
+def test_what_still_holds_comes_back_word_for_word(agent, model, window):
+    hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": "echo Ticket 77"}]}]}
+    window(20_000, clearResults=False, outputStyle="concise", hooks=hooks)
+    agent.write("KETCH.md", "Use tabs.")
+    agent.write("sub/KETCH.md", "Down here, use spaces.")
+    agent.write("sub/a.txt", "a")
+
+    steps = [call("Read", file_path="sub/a.txt"), *reads(agent, 45)]
+    agent.tools(*steps, prompt=REQUEST, permission_mode="plan")
+
+    assert len(model.summary_requests) >= 2
+    assert "Use tabs." in model.last.system
+    standing = [
+        REQUEST,
+        "use spaces.",
+        "Plan mode",
+        "Keep replies short",
+        "Ticket 77",
+        "Working dir",
+    ]
+    assert [model.last.user_text.count(text) for text in standing] == [1] * len(standing)
+
+
+def test_compact_keeps_the_latest_messages_and_takes_an_instruction(agent, model):
+    agent.settings(compactKeepN=4)
+    model.script(*reads(agent, 5), "one", "two")
+    play(agent, "first", "/compact keep the names", "second")
+    assert "keep the names" in model.summary_requests[0].user_text
+    assert [result[:5] for result in model.last.results] == ["file4"]
+
+
+def test_a_resume_sees_the_summary_and_the_transcript_keeps_everything(agent, model):
+    agent.settings(compactKeepN=0)
+    model.script(*reads(agent, 3), "one")
+    session_id = play(agent, "first", "/compact")[0].session_id
+
+    found = agent.tools(context(scope="recall", query="file1.txt line 7"), resume=True)[0]
+
+    assert SUMMARY in model.last.user_text
+    assert len(model.last.results) == 1
+    assert "file1.txt line 7" in found.text
+    assert "file1.txt line 7" in agent.run("session", "export", session_id).stdout
+
+
+def test_pinned_messages_outlast_every_summary(agent, model):
+    agent.settings(compactKeepN=0)
+    pinned_read, *others = reads(agent, 7)
+    model.script(pinned_read, "The key is blue.", *others[:3], "two", *others[3:], "three", "four")
+
+    async def scenario():
+        async with agent.session() as session:
+            await finish(session, "Never touch main.")
+            for key in (key_of_text("Never touch main."), key_of_text("The key is blue.")):
+                await finish(session, f"/pin {key}")
+            await finish(session, f"/pin {pinned_read.id}")
+            for line in ("more", "/compact", "yet more", "/compact", "last"):
+                await finish(session, line)
+
+    asyncio.run(scenario())
+    for text in ("Never touch main.", "The key is blue.", "file0.txt line 49"):
+        assert model.last.user_text.count(text) == 1
+
+
+def test_the_summary_is_paid_for(agent, model):
+    agent.settings(compactKeepN=0)
+    model.script(*reads(agent, 3), "one")
+    _, before, _, after = play(agent, "first", "/cost", "/compact", "/cost")
+    assert before.text != after.text
+
+
+def test_with_little_to_summarise_nothing_is_asked(agent, model):
+    model.script("one")
+    assert "nothing to summarise" in play(agent, "first", "/compact")[-1].text
+    assert len(model.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "failures",
+    [
+        [HttpError(400, "no")],
+        ["", ""],
+        [Reply("No.", stop="refusal")] * 2,
+        ["longer than the history " * 1000],
+    ],
+    ids=["error", "empty", "refusal", "long"],
+)
+def test_a_failed_summary_leaves_the_history_as_it_was(agent, model, failures):
+    agent.settings(compactKeepN=0)
+    model.summaries += failures
+    model.script(*reads(agent, 3), "one", "two")
+
+    _, failed, _ = play(agent, "first", "/compact", "second")
+
+    assert "The history is as it was" in failed.text
+    model.requests[:] = [each for each in model.requests if not asks_for_summary(each)]
+    model.assert_append_only()
+
+
+def test_a_model_that_calls_a_tool_instead_is_asked_without_tools(agent, model):
+    agent.settings(compactKeepN=0)
+    model.summaries.append(call("Bash", command="touch made"))
+    model.script(*reads(agent, 3), "one", "two")
+    play(agent, "first", "/compact", "second")
+    assert "tools" not in model.summary_requests[-1].body
+    assert SUMMARY in model.last.user_text
+    assert not (agent.project / "made").exists()
+
+
+@pytest.mark.parametrize("settings", [{"compactMode": "manual"}, {"autoCompact": False}])
+def test_manual_mode_is_silent_until_an_overflow(agent, model, window, settings):
+    window(20_000, clearResults=False, **settings)
+    events = agent.turn(*reads(agent, 24), "done")
+    assert "% full" not in notices(events)
+    assert (model.overflows, events[-1].outcome) == (1, "done")
+
+
+@pytest.mark.parametrize(("mode", "suggests"), [("strategic", True), ("auto", False)])
+def test_strategic_mode_suggests_early_and_only_between_tasks(agent, window, mode, suggests):
+    window(20_000, compactMode=mode)
+    events = agent.turn(*reads(agent, 11), "done")
+    assert ("between tasks" in notices(events[-3:])) is suggests
+    assert notices(events[:-3]) == ""
+
+
+def test_an_overflow_is_met_by_clearing_first(agent, model, dialect):
+    model.window = 20_000  # ketch believes that it is larger
+    assert agent.turn(*reads(agent, 40), "done")[-1].outcome == "done"
+    assert (model.overflows, model.summary_requests) == (1, [])
+
+
+def test_a_history_far_over_the_window_is_summarised_in_pieces(agent, model, window):
+    agent.tools(*reads(agent, 30))
+    window(8000, clearResults=False)
+    model.summaries += [f"Summary {number}." for number in range(20)]
+
+    assert agent.turn("two", resume=True)[-1].outcome == "done"
+
+    pieces = [request.user_text for request in model.summary_requests]
+    assert len(pieces) > 3
+    assert all(f"Summary {number}." in piece for number, piece in enumerate(pieces[1:]))
+    assert all(f"file{number}.txt line 20" in "".join(pieces) for number in range(28))
+    assert f"Summary {len(pieces) - 1}." in model.last.user_text
+
+
+def test_a_prompt_that_can_never_fit_stops_with_what_fills_the_window(agent, model, window):
+    window(20_000)
+    agent.tools(*reads(agent, 8))
+    result = agent.turn(prompt=text_of("paste", 30_000), resume=True)[-1]
+    assert result.outcome == "limit"
+    assert "it holds: your messages" in result.error
+    assert model.overflows <= 4
+
+
+def test_three_fruitless_rounds_are_the_last(agent, model):
+    agent.tools(*reads(agent, 30))
+    refusals = [HttpError(400, "prompt is too long")] * 9
+    before = len(model.requests)
+    assert agent.turn(*refusals, resume=True)[-1].outcome == "limit"
+    assert len(model.requests) - len(model.summary_requests) - before <= 4
+
+
+def test_the_hooks_are_told_before_and_after(agent, model, tmp_path):
+    hook = [{"hooks": [{"type": "command", "command": f"(cat; echo) >> {tmp_path}/log"}]}]
+    agent.settings(compactKeepN=0, hooks={"PreCompact": hook, "PostCompact": hook})
+    model.script(*reads(agent, 3), "one")
+    play(agent, "first", "/compact names")
+    before, after = map(json.loads, (tmp_path / "log").read_text().splitlines())
+    assert (before["trigger"], before["custom_instructions"]) == ("manual", "names")
+    assert (after["hook_event_name"], after["compact_summary"]) == ("PostCompact", SUMMARY)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_mix_of_results_turns_and_summaries_keeps_going(agent, model, dialect, window, seed):
+    chance = random.Random(seed)
+    window(16_000, compactKeepN=chance.choice([0, 3, 10]), autoCompact=seed != 3)
+    model.summaries += [chance.choice([SUMMARY, call("Glob", pattern="*")]), SUMMARY] * 30
+    for turn in range(5):
+        steps = []
+        for step in range(chance.randrange(1, 8)):
+            size = chance.choice([20, 300, 2500])
+            calls = reads(agent, chance.choice([1, 1, 3]), size, f"t{turn}s{step}-")
+            words = text_of("talk", chance.choice([0, 1500]))
+            steps.append(Reply(words, calls, thinking=chance.choice([None, "Hm."])))
+        result = agent.turn(*steps, "done", prompt=f"Task {turn}.", resume=turn > 0)[-1]
+        assert result.outcome == "done", result.error
+        assert f"Task {turn}." in model.last.user_text
