@@ -18,9 +18,10 @@ _PROGRAMS = {
     "git": "git",
     "compiled": "go cargo dotnet swift xcodebuild",
     "javascript": "npm pnpm yarn nx turbo biome oxlint vitest jest eslint tsc",
-    "builds": "gradle gradlew mvn mvnw mix composer make gmake cmake just task mise",
-    "operations": "helm gcloud tofu terraform ansible-playbook docker podman systemctl rsync ssh "
-    "ollama jira",
+    "builds": "gradle gradlew mvn mvnw mix composer composer.phar make gmake cmake "
+    "just task mise",
+    "operations": "helm gcloud tofu terraform ansible-playbook docker docker-compose podman "
+    "systemctl rsync ssh ollama jira",
     "linters": "shellcheck hadolint yamllint markdownlint markdownlint-cli markdownlint-cli2",
 }
 _FILES = {program: file for file, programs in _PROGRAMS.items() for program in programs.split()}
@@ -62,15 +63,21 @@ class Catalog:
         for each in self._custom:
             if self._matches(each, command):
                 return [each]
-        # Several may claim one command: `npm test` could be running jest or vitest.
-        return [each for each in self._known(command.program) if self._matches(each, command)]
+        return [
+            each
+            for candidate in (command, *command.likely_test_runners)
+            for each in self._known(candidate.program)
+            if self._matches(each, candidate)
+        ]
 
     def _matches(self, candidate: Filter, command: Command) -> bool:
         if candidate in self._dropped:
             return False
         patterns = [candidate.rules.match_command]
+        # People write `^tool$` and mean the tool with any arguments.
+        texts = [command.text] if candidate.is_built_in else [command.text, command.program]
         try:
-            return any(candidate.finds(patterns, text) for text in (command.text, command.program))
+            return any(candidate.finds(patterns, text) for text in texts)
         except RunawayError as error:
             self.drop(error)
             return False

@@ -38,8 +38,17 @@ _EXACT_OPTION = re.compile(
     r" (?:--(?:json|diff|help|version|porcelain|patch|dry-run|just-print|show-?[cC]onfig)\b"
     r"|-json\b|(?:-o|-f|--[\w-]*(?:format|output|reporter))[= ]?(?:json|yaml|xml|sarif|csv))"
 )
+# Subcommands that print a document.
+_EXACT_SUBCOMMAND = re.compile(
+    r"(?:helm (?:template|get|show)|(?:tofu|terraform) (?:output|show|state|console)"
+    r"|(?:docker|podman)(?: \w+)? inspect|docker[ -]compose\b.* config|systemctl\b.* (?:cat|show)"
+    r"|gh (?:api|pr diff)|(?:hg|svn|jj|kubectl) (?:diff|cat)|go doc|ollama run)(?: |$)"
+)
 # They run a command that is somewhere in their arguments.
-_CARRIERS = _names("ssh docker podman kubectl xargs parallel watch sh bash zsh dash eval su")
+_CARRIERS = _names(
+    "ssh docker docker-compose podman kubectl gcloud mise xargs parallel watch sh bash zsh dash "
+    "eval su"
+)
 # They print nothing, or nothing that a filter would take for noise.
 _BYSTANDERS = _names(
     "cd pushd popd export unset set source . true false : echo printf sleep tee mkdir rm touch "
@@ -65,6 +74,11 @@ _WRAPPERS = {
     **dict.fromkeys(("poetry run", "pdm run", "pipenv run", "pipx run", "hatch run"), _names("")),
     **dict.fromkeys(("pnpm exec", "pnpm dlx", "yarn exec", "yarn dlx", "bundle exec"), _names("")),
 }
+# `yarn jest` and `pnpm tsc` run the package's own program.
+_NODE_PROGRAMS = _names("jest vitest eslint tsc biome oxlint nx turbo markdownlint")
+_NODE_RUNNERS = _names("npm pnpm yarn nx turbo")
+_TASK_RUNNERS = _names("make gmake just task mise")
+_TEST_TASK = re.compile(r"(?:^|[ :_=-])(?:tests?|jest|vitest|check|coverage)\b|^t$")
 _PYTHON_VALUED = _names("-W -X")
 _GIT_VALUED = _names("-C -c --git-dir --work-tree")
 _HAS_SUBCOMMANDS = _names("git go cargo npm pnpm yarn pip uv poetry docker kubectl dotnet helm gh")
@@ -88,11 +102,24 @@ class Command(msgspec.Struct, frozen=True):
     def is_exact(self) -> bool:
         if self.program in _EXACT_PROGRAMS or _EXACT_OPTION.search(self.text):
             return True
+        if _EXACT_SUBCOMMAND.match(self.text):
+            return True
         if self.program == "git":
             return not _EXACT_GIT.isdisjoint(self.arguments[:1])
         if self.program in ("make", "just"):
             return "-n" in self.arguments
         return self.program in _CARRIERS and _mentions_exact(" ".join(self.arguments))
+
+    @property
+    def likely_test_runners(self) -> list["Command"]:
+        """What `npm test` or `make check` may be running. Only the project's files could tell."""
+        if not _TEST_TASK.search(" ".join(self.arguments)):
+            return []
+        for_node = [Command("jest", []), Command("vitest", [])]
+        if self.program in _TASK_RUNNERS:
+            others = [Command("pytest", []), Command("go", ["test"]), Command("cargo", ["test"])]
+            return for_node + others
+        return for_node if self.program in _NODE_RUNNERS else []
 
 
 class CommandLine(msgspec.Struct, frozen=True):
@@ -142,6 +169,8 @@ def _real_command(words: list[str]) -> Command | None:
         program, rest = _program(words[0]), words[1:]
         pair = " ".join([program, *rest[:1]])
         if _ASSIGNMENT.match(words[0]) or program in _KEYWORDS:
+            words = rest
+        elif program in ("yarn", "pnpm") and not _NODE_PROGRAMS.isdisjoint(rest[:1]):
             words = rest
         elif pair in _WRAPPERS:
             words = _after_options(rest[1:], _WRAPPERS[pair])

@@ -42,7 +42,7 @@ def run(
     if owner and exit_code == 0 and (message := _summary(source(), owner)) is not None:
         return _joined([Line(message)], limit)
     for each in filters:
-        lines = _stripped(lines, each)
+        lines = _stripped(lines, each, has_succeeded=exit_code == 0)
     if owner:
         lines = _cut(lines, owner)
     text = _joined(_folded(lines), limit)
@@ -77,16 +77,34 @@ def _summary(lines: Iterable[Line], by: Filter) -> str | None:
     return None
 
 
-def _stripped(lines: Iterable[Line], by: Filter) -> Iterator[Line]:
+def _stripped(lines: Iterable[Line], by: Filter, has_succeeded: bool) -> Iterator[Line]:
+    held: list[Line] = []
+    until = ""
+    for line, is_noise in _judged(lines, by):
+        if held and until and by.finds([until], line.text):
+            held = []
+        opened = (each for each in by.rules.headings if by.finds([each.pattern], line.text))
+        if heading := next(opened, None):
+            held, until = [], heading.until
+            if not line.is_vital:
+                held = [line]
+                continue
+        if line.is_vital or not is_noise:
+            yield from [*held, line]
+            held = []
+    # The last step to begin is where the command stopped, or still is.
+    if not has_succeeded:
+        yield from held
+
+
+def _judged(lines: Iterable[Line], by: Filter) -> Iterator[tuple[Line, bool]]:
+    """Each line, and whether the filter takes it for noise."""
+    patterns = by.rules.strip_lines_matching
     block: Block | None = None
     for line in lines:
         if block and by.finds([block.until], line.text):
             block = None
-        patterns = by.rules.strip_lines_matching
-        if line.is_vital or not by.finds(
-            [*patterns, block.lines] if block else patterns, line.text
-        ):
-            yield line
+        yield line, by.finds([*patterns, block.lines] if block else patterns, line.text)
         if block is None:
             opened = (each for each in by.rules.strip_within if by.finds([each.after], line.text))
             block = next(opened, None)

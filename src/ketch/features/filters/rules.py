@@ -37,6 +37,13 @@ class Block(_Table, frozen=True):
     lines: str = ""
 
 
+class Heading(_Table, frozen=True):
+    """A line that is noise, unless something is kept under it."""
+
+    pattern: str
+    until: str = ""
+
+
 class Rules(_Table, frozen=True):
     match_command: str
     description: str = ""
@@ -46,6 +53,7 @@ class Rules(_Table, frozen=True):
     match_output: list[Summary] = []
     strip_lines_matching: list[str] = []
     strip_within: list[Block] = []
+    headings: list[Heading] = []
     keep_lines_matching: list[str] = []
     truncate_lines_at: _Count = 0
     head_lines: _Count = 0
@@ -60,6 +68,8 @@ class Rules(_Table, frozen=True):
             found += [summary.pattern, summary.unless]
         for block in self.strip_within:
             found += [block.after, block.until, block.lines]
+        for heading in self.headings:
+            found += [heading.pattern, heading.until]
         return found
 
 
