@@ -4,7 +4,7 @@ from support.slash import play
 
 def test_the_usual_style_costs_nothing(agent, model):
     agent.turn("one")
-    assert "style" not in model.last.user_text
+    assert model.last.user_text.count("<note>") == 1
 
 
 @pytest.mark.parametrize(
@@ -37,4 +37,4 @@ def test_a_command_changes_the_style_for_the_session(agent, model):
 def test_caveman_cycles_and_refuses_an_unknown_level(agent):
     *cycled, refused = play(agent, *["/caveman"] * 4, "/caveman loud")
     assert [each.text.split()[3] for each in cycled] == ["lite,", "full,", "ultra,", "off,"]
-    assert "Expected one of" in refused.text
+    assert "Expected one of" in refused.error

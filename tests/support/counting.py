@@ -75,6 +75,8 @@ class CountingModel(ScriptedModel):
         now = len(self.bills)
         self.cache = {k: used for k, used in self.cache.items() if now - used <= LIFETIME_REQUESTS}
         near = {at for mark in marks for at in range(max(0, mark - LOOKBACK_BLOCKS), mark + 1)}
-        cached = max((prefixes[at][1] for at in near if prefixes[at][0] in self.cache), default=0)
-        self.cache |= {prefixes[mark][0]: now for mark in marks}
-        return cached
+        hit = max((at for at in near if prefixes[at][0] in self.cache), default=-1)
+        # A mark inside what was read keeps an entry alive, but makes none.
+        alive = [mark for mark in marks if mark > hit or prefixes[mark][0] in self.cache]
+        self.cache |= {prefixes[mark][0]: now for mark in alive}
+        return prefixes[hit][1] if hit >= 0 else 0

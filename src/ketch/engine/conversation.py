@@ -96,8 +96,8 @@ class Conversation:
 
     def request(self, messages: list[Message], limit: int, must_call: bool = False) -> Request:
         assert self.prefix is not None
-        system, tools, anchor = self.prefix.system, self.prefix.tools, self.view.anchor(messages)
-        return Request(system, tools, messages, limit, self.id, must_call, anchor)
+        system, tools, anchors = self.prefix.system, self.prefix.tools, self.view.anchors(messages)
+        return Request(system, tools, messages, limit, self.id, must_call, anchors)
 
     def unanswered_calls(self) -> list[CallResult]:
         """Results for the calls that a crash or a cancel left open."""

@@ -69,7 +69,9 @@ class View:
         # The start of the request, which no later entry can change, and the parts that made it.
         self._settled: list[Message] = []
         self._settled_parts = 0
-        self._anchor: int | None = None
+        # The last result of each of the latest two clearings, and the message that has it.
+        self._anchored: list[str] = []
+        self._anchors: dict[str, int] = {}
 
     def tokens(self) -> int:
         """The size of the next request: the provider's last count, and an estimate of the rest."""
@@ -92,13 +94,15 @@ class View:
         self._settled_parts += cut
         return self._settled + rest
 
-    def anchor(self, messages: Sequence[Message]) -> int | None:
-        """The message that has the latest cleared result. The next clearing starts after it."""
-        if self._anchor is None:
-            latest = next((part.answer for part in reversed(self.parts) if part.is_cleared), None)
-            holders = (at for at, each in enumerate(messages) if latest in each.blocks)
-            self._anchor = next(holders, -1) if latest else -1
-        return self._anchor if 0 <= self._anchor < len(messages) else None
+    def anchors(self, messages: Sequence[Message]) -> list[int]:
+        """Where the latest clearing ended. Right after one, also where its unchanged part ends."""
+        wanted = self._anchored if isinstance(self.last_edit, Cleared) else self._anchored[-1:]
+        if wanted and not self._anchors:
+            for at, message in enumerate(messages):
+                answers = [block for block in message.blocks if isinstance(block, ToolAnswer)]
+                self._anchors |= {answer.call_id: at for answer in answers}
+        found = [self._anchors[call_id] for call_id in wanted if call_id in self._anchors]
+        return [at for at in found if at < len(messages)]
 
     def result_of(self, call_id: str) -> str | None:
         """A call's result, if the model still has it."""
@@ -137,12 +141,15 @@ class View:
             case Cleared():
                 chosen = set(edit.positions)
                 self.parts = [_cleared(p) if p.position in chosen else p for p in self.parts]
+                ends = [p.answer.call_id for p in self.parts if p.answer and p.position in chosen]
+                self._anchored = [*self._anchored[-1:], *ends[-1:]]
             case Compacted():
+                self._anchored = []
                 self._compact(position, edit)
         # Reasoning is signed over all that came before it, so it survives no edit.
         self._change((Thinking, RedactedThinking), lambda _block: None)
         self.size = self.prefix_size + sum(part.size for part in self.parts)
-        self.last_edit, self._settled, self._settled_parts, self._anchor = edit, [], 0, None
+        self.last_edit, self._settled, self._settled_parts, self._anchors = edit, [], 0, {}
 
     def _compact(self, position: int, edit: Compacted) -> None:
         kept = set(edit.kept)

@@ -69,15 +69,15 @@ def encode(endpoint: Endpoint, request: Request) -> HttpRequest:
     return HttpRequest(url, headers, msgspec.json.encode(body))
 
 
-def _marked_messages(request: Request) -> set[int | None]:
+def _marked_messages(request: Request) -> set[int]:
     """With the system prompt's, these are the four marks that a request may have.
 
     One writes this request to the cache. One finds the previous request there, however many
-    blocks were added since. The anchor's keeps alive what the next clearing will not change.
+    blocks were added since. An anchor's keeps alive what the next clearing will not change.
     """
     positions = reversed(range(len(request.messages)))
     users = (at for at in positions if request.messages[at].role == "user")
-    return {*islice(users, 2), request.anchor}
+    return set([*islice(users, 1), *request.anchors, *islice(users, 1)][:3])
 
 
 def _encode_message(message: Message) -> list[dict[str, Any]]:

@@ -94,8 +94,8 @@ class Request(msgspec.Struct, frozen=True):
     cache_key: str = ""
     # Honoured where the server lets a reply be begun for the model.
     must_call: bool = False
-    # The message up to which the history stays the same even when results are next cleared.
-    anchor: int | None = None
+    # Messages up to which the history stays the same even when results are cleared. At most two.
+    anchors: list[int] = []
 
 
 class Reply(msgspec.Struct, frozen=True):

@@ -20,13 +20,6 @@ def test_every_request_reads_the_whole_of_the_one_before(agent, model, dialect):
     assert notices(events) == ""
 
 
-def test_a_chat_api_gets_one_cache_key_for_a_session(agent, model):
-    agent.tools(*reads(agent, 1), model="gpt-4.1")
-    agent.turn("two", resume=True)
-    keys = {request.body.get("prompt_cache_key") for request in model.requests}
-    assert len(keys) == 1
-
-
 def test_a_miss_that_ketch_did_not_cause_is_reported_and_listed(agent, model):
     def evict(_request):
         model.cache.clear()

@@ -133,7 +133,7 @@ def test_a_failed_summary_leaves_the_history_as_it_was(agent, model, failures):
 
     _, failed, _ = play(agent, "first", "/compact", "second")
 
-    assert "The history is as it was" in failed.text
+    assert "The history is as it was" in failed.error
     model.requests[:] = [each for each in model.requests if not asks_for_summary(each)]
     model.assert_append_only()
 
@@ -211,11 +211,15 @@ def test_the_hooks_are_told_before_and_after(agent, model, tmp_path):
     assert (after["hook_event_name"], after["compact_summary"]) == ("PostCompact", SUMMARY)
 
 
+def calls_a_tool_if_it_can(request):
+    return call("Glob", pattern="*") if "tools" in request.body else SUMMARY
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_any_mix_of_results_turns_and_summaries_keeps_going(agent, model, dialect, window, seed):
     chance = random.Random(seed)
     window(16_000, compactKeepN=chance.choice([0, 3, 10]), autoCompact=seed != 3)
-    model.summaries += [chance.choice([SUMMARY, call("Glob", pattern="*")]), SUMMARY] * 30
+    model.summaries += [calls_a_tool_if_it_can] * (seed % 2) * 60
     for turn in range(5):
         steps = []
         for step in range(chance.randrange(1, 8)):
