@@ -1,12 +1,11 @@
 """Matches that differ from the file only in whitespace or quote style."""
 
 import re
-from collections import Counter
-from itertools import pairwise
 
 import msgspec
 
 from ketch.engine import lines
+from ketch.engine.syntax import indent_of, indent_unit
 
 MAX_CHARACTERS = 50_000
 _QUOTES = "'\"\u2018\u2019\u201c\u201d"
@@ -60,8 +59,8 @@ def rewritten(text: str, match: re.Match[str], old: str, new: str) -> tuple[int,
     found = [lines.bare(line) for line in lines.split(text[start:end])]
     if not starts_line:
         # The first line has no indentation of its own, so the others go by that of its line.
-        found[0] = _indent(text[line_start:start]) + found[0]
-    result = "\n".join(_reindented(found, old_lines, new_lines, _indent_unit(text)))
+        found[0] = indent_of(text[line_start:start]) + found[0]
+    result = "\n".join(_reindented(found, old_lines, new_lines, indent_unit(text)))
     return start, end, result if starts_line else result.lstrip(" \t")
 
 
@@ -101,7 +100,7 @@ def _reindented(found: list[str], old: list[str], new: list[str], unit: str) -> 
     *new_rows, last = _rows(new)
     old_texts = [row.text.rstrip() for row in old_rows[:-1]]
     places = lines.aligned(old_texts, [row.text.rstrip() for row in new_rows])
-    model_unit = _indent_unit("\n".join(new), _indent_unit("\n".join(old), unit))
+    model_unit = indent_unit("\n".join(new), indent_unit("\n".join(old), unit))
     step = len(model_unit.expandtabs(_TAB_WIDTH))
     result: list[str] = []
     previous = None
@@ -125,26 +124,10 @@ def _best_reference(line: str, place: int, old: list[str]) -> int:
 
 def _shifted(line: str, reference: str, in_file: str, step: int, unit: str) -> str:
     levels, spare = divmod(_width(line) - _width(reference), step)
-    indent = _indent(in_file)
+    indent = indent_of(in_file)
     indent = indent + unit * levels if levels >= 0 else indent[: levels * len(unit)]
     return indent + " " * spare + line.lstrip(" \t")
 
 
-def _indent(line: str) -> str:
-    return line[: len(line) - len(line.lstrip(" \t"))]
-
-
 def _width(line: str) -> int:
-    return len(_indent(line).expandtabs(_TAB_WIDTH))
-
-
-def _indent_unit(text: str, default: str = "    ") -> str:
-    """The most common step from one line's indentation to a deeper next line's."""
-    indents = [_indent(line) for line in lines.split(text[:200_000]) if line.strip()]
-    steps = Counter(
-        deeper[len(outer) :]
-        for outer, deeper in pairwise(indents)
-        if len(deeper) > len(outer) and deeper.startswith(outer)
-    )
-    steps.pop(" ", None)  # the stars of a block comment
-    return steps.most_common(1)[0][0] if steps else default
+    return len(indent_of(line).expandtabs(_TAB_WIDTH))

@@ -4,8 +4,9 @@ import asyncio
 import threading
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
+import msgspec
 from msgspec import Meta
 
 from ketch.config.encoding import Encoding
@@ -18,8 +19,12 @@ from ketch.features.files.paging import read_page
 from ketch.features.files.seen import SeenFiles
 from ketch.text import byte_length, counted, human_size, well_formed
 
+if TYPE_CHECKING:
+    from ketch.features.files.thinning import LongFile
+
 READ_CAP_BYTES = 50_000
 DEFAULT_LINES = 2000
+_THINNED_OVER_LINES = 500
 # A file that does not fit opens with a short page, since it may be the wrong file or part.
 _FIRST_PAGE_BYTES = 16_000
 _FOOTER_BYTES = 200
@@ -34,12 +39,21 @@ class ReadParameters(Parameters, frozen=True):
     limit: Annotated[int, Meta(ge=1, le=2**53)] | None = None
 
 
+class _Opened(msgspec.Struct, frozen=True):
+    path: Path
+    encoding: Encoding
+    # None for a file too large to load.
+    digest: str | None
+    stop: threading.Event
+
+
 class Read:
     def __init__(self, runtime: Runtime, seen: SeenFiles) -> None:
         self._workspace = runtime.workspace
         self._secrets = runtime.secrets
         self._seen = seen
         self._tools = runtime.tools
+        self._level = runtime.settings.code_filter_level
 
     @property
     def _cap(self) -> int:
@@ -73,42 +87,87 @@ class Read:
         if path.is_dir():
             return ToolResult(_listing(path, self._workspace))
         size = textfile.require_regular(path, given.file_path, self._workspace).st_size
-        with path.open("rb") as file:
-            start = file.read(_LOADED_BYTES + 1)
+        with path.open("rb") as stream:
+            start = stream.read(_LOADED_BYTES + 1)
         encoding = textfile.require_text(start, given.file_path, size)
         digest = textfile.digest(start) if len(start) <= _LOADED_BYTES else None
+        text = well_formed(start[len(encoding.bom) :].decode(encoding.codec, "replace"))
+        file = _Opened(path, encoding, digest, stop)
         if digest and given.offset is None and given.limit is None:
-            text = well_formed(start[len(encoding.bom) :].decode(encoding.codec, "replace"))
+            if shortened := self._shortened(given, file, text, digest):
+                return shortened
             if byte_length(text) <= self._cap:
                 shown = text if text.strip() else "(The file is empty or blank.)"
                 return ToolResult(shown, on_delivered=partial(self._seen.saw_whole, path, digest))
-        self._secrets.notice_private_keys(start.decode(encoding.codec, "replace"))
-        return self._paged(given, path, encoding, digest, stop)
-
-    def _paged(
-        self,
-        given: ReadParameters,
-        path: Path,
-        encoding: Encoding,
-        digest: str | None,
-        stop: threading.Event,
-    ) -> ToolResult:
-        first = given.offset or 1
+        self._secrets.notice_private_keys(text)
         is_range = given.offset is not None or given.limit is not None
-        room = (self._cap if is_range else min(self._cap, _FIRST_PAGE_BYTES)) - _FOOTER_BYTES
+        room = self._cap if is_range else min(self._cap, _FIRST_PAGE_BYTES)
+        return self._paged(given, file, room)[0]
+
+    def _shortened(
+        self, given: ReadParameters, file: _Opened, text: str, digest: str
+    ) -> ToolResult | None:
+        """A long source file, thinned or outlined. None leaves it to the plain read."""
+        count = text.count("\n") + (not text.endswith("\n"))
+        if count <= (DEFAULT_LINES if self._level == "none" else _THINNED_OVER_LINES):
+            return None
+        from ketch.engine import syntax
+
+        grammar = syntax.grammar_of(file.path)
+        if grammar is None:
+            return None
+        from ketch.features.files import thinning
+
+        long_file = thinning.analyse(text, grammar, digest, self._secrets)
+        if long_file is None:
+            return None
+        room = min(self._cap // 2, _FIRST_PAGE_BYTES)
+        if thinned := self._thinned(long_file, byte_length(text), room):
+            return thinned
+        if count <= DEFAULT_LINES:
+            return None
+        page, next_line = self._paged(given, file, room)
+        outline = long_file.outline(next_line, room - _FOOTER_BYTES)
+        return msgspec.structs.replace(page, text=f"{page.text}\n{outline}") if outline else None
+
+    def _thinned(self, long_file: "LongFile", plain_bytes: int, room: int) -> ToolResult | None:
+        """Nothing of it counts as seen, as Write would lose what is left out."""
+        from ketch.features.files.thinning import fitting
+
+        if self._level == "none":
+            return None
+        heading, rows = long_file.heading(self._level), long_file.thinned(self._level)
+        whole = "\n".join([heading, *(row.text for row in rows)])
+        if not rows or plain_bytes <= min(byte_length(whole), self._cap):
+            return None  # the numbers would cost more than the thinning saves
+        if len(long_file.lines) <= DEFAULT_LINES and byte_length(whole) <= self._cap:
+            return ToolResult(whole)
+        page = fitting(rows, room - len(heading) - _FOOTER_BYTES)
+        if not page:
+            return None
+        parts = [heading, *(row.text for row in page)]
+        if len(page) < len(rows):
+            next_line = page[-1].number + 1
+            parts.append(f"[Go on with offset={next_line}.]")
+            parts.append(long_file.outline(next_line, room - _FOOTER_BYTES))
+        return ToolResult("\n".join(filter(None, parts)))
+
+    def _paged(self, given: ReadParameters, file: _Opened, room: int) -> tuple[ToolResult, int]:
+        """A page, and the number of the line after it."""
+        first = given.offset or 1
         wanted = range(first, first + (given.limit or DEFAULT_LINES))
-        page = read_page(path, encoding, wanted, room, stop)
+        page = read_page(file.path, file.encoding, wanted, room - _FOOTER_BYTES, file.stop)
         if not page.rows and first > 1:
             raise ToolError(f"{given.file_path} has only {counted(page.first - 1, 'line')}.")
         lines = range(first, first + len(page.rows))
         text = "\n".join(page.rows) or "(The file is empty.)"
         if not page.reached_end:
-            size = human_size(path.stat().st_size)
+            size = human_size(file.path.stat().st_size)
             text += f"\n[The file is {size}. Go on with offset={lines.stop}.]"
-        if digest is None or page.has_clipped_lines:
-            return ToolResult(text)
-        mark_seen = partial(self._seen.saw_lines, path, digest, lines, page.reached_end)
-        return ToolResult(text, on_delivered=mark_seen)
+        if file.digest is None or page.has_clipped_lines:
+            return ToolResult(text), lines.stop
+        mark_seen = partial(self._seen.saw_lines, file.path, file.digest, lines, page.reached_end)
+        return ToolResult(text, on_delivered=mark_seen), lines.stop
 
 
 def _listing(folder: Path, workspace: Workspace) -> str:
