@@ -96,8 +96,8 @@ class HookGroup(Section, frozen=True):
 class Snippet(Section, frozen=True):
     name: Annotated[str, Meta(pattern=r"^[A-Za-z_]\w*$", examples=["errw"])]
     template: Annotated[str, _doc("The code, with {{.param}} for each parameter.")]
-    params: list[Name] = []
-    lang: Annotated[str, _doc("go, py, ts, js or rs. Default: every file.")] = ""
+    params: list[Annotated[str, Meta(pattern=r"^[A-Za-z_]\w*$", examples=["msg"])]] = []
+    lang: Annotated[str, _doc("A file extension, such as go or py. Default: every file.")] = ""
 
 
 class Snippets(Section, frozen=True):
@@ -146,7 +146,8 @@ class Settings(Section, frozen=True):
     output_filter: Annotated[bool, _doc("Strip noise from commands' output.")] = True
     short_rereads: Annotated[bool, _doc("Answer a repeated Read with a pointer or a diff.")] = True
     code_filter_level: Annotated[
-        Literal["none", "minimal", "aggressive"], _doc("Thin whole-file reads over 500 lines.")
+        Literal["none", "minimal", "aggressive"],
+        _doc("Thin source files over 500 lines: no comments, or signatures only."),
     ] = "none"
     clear_results: Annotated[bool, _doc("Clear old tool results when that pays.")] = True
     compact_mode: Annotated[
