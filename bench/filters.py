@@ -17,7 +17,7 @@ from ketch.features.filters.shortening import shorten
 OUTPUTS = Path(__file__).parent / "outputs"
 TARGET = 0.7
 # The notice names this file, so its length counts against the saving.
-STORED_AT = Path("/home/dev/.ketch/outputs/0123456789ab/01234567.txt")
+STORED_AT = Path("/home/dev/.ketch/outputs") / ("0" * 32) / "01234567.txt"
 ROOM = 16_000
 
 # Each tool's own way to report a problem. Nothing here comes from the filters' idea of an error.

@@ -108,9 +108,12 @@ def test_filters_can_be_switched_off(agent, monkeypatch, switch):
 def test_debugging_names_the_filter(agent, monkeypatch):
     agent.write(agent.home / "filters.toml", QUIET_SEQ)
     monkeypatch.setenv("KETCH_FILTER_DEBUG", "1")
-    _, notices = play(agent, bash(NOISY), bash(f"{NOISY} | cat"))
+    _, notices = play(agent, bash(NOISY), bash(f"{NOISY} | cat"), bash("seq 3"))
     assert notices[0].startswith("Filter for seq (seq): 1691 to ")
     assert "exact text" in notices[1]
+    assert "200 characters or fewer" in notices[2]
+    monkeypatch.setenv("KETCH_FILTER_DEBUG", "")
+    assert play(agent, bash(NOISY))[1] == []
 
 
 def test_a_projects_filters_need_trust_again_after_each_change(agent):

@@ -58,6 +58,7 @@ def filtered(table, lines, command="tool", exit_code=0):
         ("keep_lines_matching = ['p 7 ', 'p 9 ']", [STEPS[7], STEPS[9]]),
         ("strip_lines_matching = ['[1-9]']", [STEPS[0]]),
         ("head_lines = 1", [STEPS[0], "[29 lines omitted]"]),
+        ("head_lines = '1'", [STEPS[0], "[29 lines omitted]"]),
         ("tail_lines = 1", ["[29 lines omitted]", STEPS[29]]),
         ("head_lines = 1\ntail_lines = 1", [STEPS[0], "[28 lines omitted]", STEPS[29]]),
         ("head_lines = 3\ntail_lines = 3\nmax_lines = 1", [STEPS[0], "[29 lines omitted]"]),
@@ -67,6 +68,15 @@ def filtered(table, lines, command="tool", exit_code=0):
         ("[[match_output]]\npattern = 'step'\nmessage = 'built'", ["built"]),
         ("match_output = [{pattern = 'step', message = 'built', unless = '17'}]", None),
         ("strip_within = [{after = 'p 0 ', until = 'p 29 '}]", [STEPS[0], STEPS[29]]),
+        (
+            "strip_lines_matching = ['[1-9]']\nheadings = [{pattern = 'p [0-5] '}]",
+            [],
+        ),
+        (
+            "strip_lines_matching = ['p (?!7 |9 )']\n"
+            "headings = [{pattern = 'p [258] ', until = 'p 9 '}]",
+            [STEPS[5], STEPS[7], STEPS[9]],
+        ),
         (
             r"replace = [{pattern = 'step (\d+).*', replacement = '<$1>'},"
             r" {pattern = '<(7)>', replacement = 'only \1'}]"
@@ -113,6 +123,7 @@ HOSTILE = st.lists(
             "match_output = [{pattern = '', message = 'all is well'}]",
             "keep_lines_matching = ['^nothing$']",
             "strip_within = [{after = '', until = '^never$'}]",
+            "headings = [{pattern = ''}]",
             "truncate_lines_at = 2",
             "head_lines = 1",
             "tail_lines = 2",
@@ -172,6 +183,12 @@ def test_the_real_command_is_found(command):
     assert [each.text for each in line.commands] == ["pytest -q"] and not line.is_exact
 
 
+@pytest.mark.parametrize("pattern", ["^build$", "^build --all", r"^uv run \./scripts/build"])
+def test_a_filter_may_name_the_program_or_the_command_as_typed(pattern):
+    catalog = Catalog(f"[filters.mine]\nmatch_command = '{pattern}'", "filters.toml")
+    assert catalog.filters_for(commandline.parse("cd app && uv run ./scripts/build --all"))
+
+
 @given(st.text("ab -m'\"\\;&|()<>$`#=\n"), st.sampled_from(["", "python ", "timeout ", "uv run "]))
 def test_any_line_that_starts_with_cat_is_exact(rest, wrapper):
     assert commandline.parse(f"cat a; {wrapper}{rest}").is_exact
@@ -193,6 +210,20 @@ def test_one_bad_filter_does_not_cost_the_others(mistake, complaint):
     assert [each.name for each in rules.parse(text, "filters.toml", problems)] == ["good"]
     [problem] = problems
     assert "the filter bad is skipped" in problem and complaint in problem
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        ("max_lines =\xa03", r"The line is: max_lines =\xa03"),
+        ("```toml", "The line is: ```toml"),
+        (r'on_empty = "\d+"', "single quotes"),
+    ],
+)
+def test_a_broken_file_shows_the_line_at_fault(line, complaint):
+    problems = []
+    assert rules.parse(f"[filters.a]\n{line}\n", "filters.toml", problems) == []
+    assert "filters.toml is skipped" in problems[0] and complaint in problems[0]
 
 
 def test_a_spill_is_streamed(tmp_path):

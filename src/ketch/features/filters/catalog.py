@@ -74,8 +74,10 @@ class Catalog:
         if candidate in self._dropped:
             return False
         patterns = [candidate.rules.match_command]
-        # People write `^tool$` and mean the tool with any arguments.
-        texts = [command.text] if candidate.is_built_in else [command.text, command.program]
+        texts = [command.text]
+        if not candidate.is_built_in:
+            # People write `^tool$` for the tool with any arguments, or copy what they would type.
+            texts += [command.program, command.typed]
         try:
             return any(candidate.finds(patterns, text) for text in texts)
         except RunawayError as error:

@@ -52,7 +52,7 @@ _CARRIERS = _names(
 # They print nothing, or nothing that a filter would take for noise.
 _BYSTANDERS = _names(
     "cd pushd popd export unset set source . true false : echo printf sleep tee mkdir rm touch "
-    "exit for done fi } [ [[ test"
+    "nproc pwd exit for done fi } [ [[ test"
 )
 _KEYWORDS = _names("if then else elif while until do ! {")
 # For each, its options that take a value.
@@ -87,6 +87,8 @@ _HAS_SUBCOMMANDS = _names("git go cargo npm pnpm yarn pip uv poetry docker kubec
 class Command(msgspec.Struct, frozen=True):
     program: str
     arguments: list[str]
+    # With its folder and the programs that wrap it.
+    typed: str = ""
 
     @property
     def text(self) -> str:
@@ -165,6 +167,7 @@ def _simple_commands(line: str) -> Iterator[list[str]]:
 
 
 def _real_command(words: list[str]) -> Command | None:
+    typed = " ".join(words).replace("\n", " ")
     while words:
         program, rest = _program(words[0]), words[1:]
         pair = " ".join([program, *rest[:1]])
@@ -181,7 +184,8 @@ def _real_command(words: list[str]) -> Command | None:
         elif program == "python" and (module := _module(rest)):
             words = module
         else:
-            return Command(program, _after_options(rest, _GIT_VALUED) if program == "git" else rest)
+            arguments = _after_options(rest, _GIT_VALUED) if program == "git" else rest
+            return Command(program, arguments, typed)
     return None
 
 

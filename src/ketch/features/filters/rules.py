@@ -145,17 +145,18 @@ class Filter:
 def parse(text: str, source: str, problems: list[str], is_built_in: bool = False) -> list[Filter]:
     """A file's sound filters. What is wrong with the others is added to `problems`."""
     try:
-        file = msgspec.convert(tomllib.loads(text), _File)
+        file = msgspec.convert(tomllib.loads(text), _File, strict=False)
         if file.match_output and len(file.filters) != 1:
             raise ValueError("write [[filters.NAME.match_output]], to say whose it is")
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
-        problems.append(f"{source} is skipped: {error}.")
+        problems.append(f"{source} is skipped: {error}.{_line_hint(text, str(error))}")
         return []
     filters = []
     for name, table in file.filters.items():
         shared = {"match_output": file.match_output} if file.match_output else {}
         try:
-            found = Filter(name, source, msgspec.convert(shared | table, Rules), is_built_in)
+            rules = msgspec.convert(shared | table, Rules, strict=False)
+            found = Filter(name, source, rules, is_built_in)
             if not is_built_in:  # the tests check those, and most are never compiled
                 found.check()
             filters.append(found)
@@ -166,6 +167,17 @@ def parse(text: str, source: str, problems: list[str], is_built_in: bool = False
 
 def skipped(name: str, source: str, problem: str) -> str:
     return f"{source}: the filter {name} is skipped: {problem}."
+
+
+def _line_hint(text: str, problem: str) -> str:
+    """The line at fault, with what cannot be seen, such as a no-break space, spelled out."""
+    place = re.search(r"\(at line (\d+)", problem)
+    if place is None:
+        return ""
+    line = text.split("\n")[int(place[1]) - 1][:80]
+    shown = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
+    advice = " Put a pattern in single quotes." if "Unescaped" in problem else ""
+    return f"{advice} The line is: {shown}"
 
 
 def _spelling_hint(table: dict[str, Any]) -> str:

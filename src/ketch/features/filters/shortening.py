@@ -1,6 +1,7 @@
 """Decide what becomes of one output: which filters apply, and whether their result is worth it."""
 
 import io
+import re
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,6 +22,7 @@ _MAX_LINE_BYTES = 16_000
 _QUICKLY_READ_BYTES = 200_000
 # The footer's path takes more tokens than prose of its length does.
 _MIN_SAVING_BYTES = 40
+_HUNK = re.compile(r"(?:\x1b\[[\d;]*m)*@@ -[\d,]+ \+[\d,]+ @@")
 
 
 class Outcome(msgspec.Struct, frozen=True):
@@ -60,7 +62,7 @@ def _filtered(raw: RawOutput, filters: list[Filter], is_alone: bool, limit: int)
     deadline = time.monotonic() + _MAX_SECONDS
 
     def read() -> Iterator[str]:
-        return _in_time(_lines(raw), deadline, filters)
+        return _in_time(_unless_diff(_lines(raw)), deadline, filters)
 
     return pipeline.run(read, filters, raw.exit_code, is_alone, limit)
 
@@ -79,6 +81,14 @@ def _lines(raw: RawOutput) -> Iterator[str]:
             yield decode_output(line)
     if left:
         raise pipeline.PassThroughError("its stored text is incomplete")
+
+
+def _unless_diff(lines: Iterator[str]) -> Iterator[str]:
+    """A script or a recipe may print a diff, in which every space and repeated line counts."""
+    for line in lines:
+        if _HUNK.match(line):
+            raise pipeline.PassThroughError("it holds a diff")
+        yield line
 
 
 def _in_time(lines: Iterator[str], deadline: float, filters: list[Filter]) -> Iterator[str]:

@@ -19,10 +19,10 @@ log = logging.getLogger(__name__)
 
 
 class Stage:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, is_debugging: bool) -> None:
         self._runtime = runtime
         self._catalog = Catalog.of(runtime.config)
-        self._is_debugging = runtime.workspace.environ.get("KETCH_FILTER_DEBUG", "0") != "0"
+        self._is_debugging = is_debugging
         # Calls run side by side, and the catalog is for one thread at a time.
         self._turn = asyncio.Lock()
 

@@ -16,6 +16,7 @@ run() {
 
 anonymous() {
   sed -E -e "s#$WORK#/home/dev#g" -e "s#${TOOLS:-/opt/tools}#/home/dev/.local#g" \
+    -e "s#[^ ]*/bin/npm #/usr/bin/npm #" \
     -e "s#$HOME/#/home/dev/#g" -e "s#^Linux $(hostname) .*#Linux box 6.1.0 x86_64#"
 }
 
@@ -41,7 +42,7 @@ END
   git init -q && git add .
   {
     printf 'repos:\n- repo: local\n  hooks:\n'
-    for hook in 'ruff check' 'mypy' 'python -m unittest'; do
+    for hook in 'ruff check --select F' 'mypy' 'python -m unittest'; do
       echo "  - {id: ${hook##* }, name: $hook, entry: $hook, language: system, types: [python]}"
     done
   } >.pre-commit-config.yaml
@@ -230,6 +231,7 @@ capture_operations() {
   run helm-pass "helm lint shop"
   echo 'name: {{ .Values.missing.name }}' >shop/templates/extra.yaml
   run helm-fail "helm lint shop"
+  export TF_CLI_CONFIG_FILE=$WORK/tofurc && touch "$TF_CLI_CONFIG_FILE"
   printf 'resource "terraform_data" "part" {\n  count = 2\n  input = "cart"\n}\n' >main.tf
   run tofu-init-pass "tofu init"
   run tofu-apply-pass "tofu apply -auto-approve"
@@ -278,6 +280,33 @@ capture_linters() {
   run yamllint-warning-pass "yamllint shop.yml"
   printf '# Shop\n### Usage\ntext \n' >README.md
   run markdownlint-fail "markdownlint README.md"
+  printf 'FROM debian:latest\nADD . /app\nRUN cd /app && apt-get install make\n' >Dockerfile
+  run hadolint-fail "hadolint Dockerfile"
+}
+
+capture_git() {
+  project theirs
+  git init -q -b main && seq 99 >cart.py && git add .
+  git -c user.name=Dev -c user.email=dev@example.com commit -qm Start
+  run git-clone-progress-pass "git clone --progress file://$PWD ../mine"
+  git branch coupons && git tag v1 && cd ../mine || exit
+  run git-fetch-pass "git fetch --progress"
+  run git-fetch-fail "git fetch upstream"
+}
+
+# The model is a GGUF file that holds only the name of its architecture.
+capture_ollama() {
+  project model
+  export OLLAMA_HOST=127.0.0.1:21434 OLLAMA_NO_CLOUD=1
+  HOME=$WORK ollama serve >/dev/null 2>&1 &
+  trap 'kill $!' EXIT
+  python -c 'import struct; open("empty.gguf", "wb").write(struct.pack("<4sIQQQ20sIQ5s27x",
+    b"GGUF", 3, 0, 1, 20, b"general.architecture", 8, 5, b"llama"))'
+  for _ in $(seq 50); do ollama list >/dev/null 2>&1 && break || sleep 0.2; done
+  echo 'FROM ./empty.gguf' >Modelfile
+  run ollama-create-pass "ollama create shop"
+  echo 'PARAMETER warmth 1' >>Modelfile
+  run ollama-create-fail "ollama create shop"
 }
 
 for each in "$@"; do ("capture_$each"); done
