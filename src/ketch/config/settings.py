@@ -97,7 +97,11 @@ class Snippet(Section, frozen=True):
     name: Annotated[str, Meta(pattern=r"^[A-Za-z_]\w*$", examples=["errw"])]
     template: Annotated[str, _doc("The code, with {{.param}} for each parameter.")]
     params: list[Annotated[str, Meta(pattern=r"^[A-Za-z_]\w*$", examples=["msg"])]] = []
-    lang: Annotated[str, _doc("A file extension, such as go or py. Default: every file.")] = ""
+    lang: Annotated[
+        str,
+        Meta(pattern=r"^\.?[A-Za-z0-9_+-]*$", examples=["go"]),
+        _doc("One file extension, such as go or py. Default: every file."),
+    ] = ""
 
 
 class Snippets(Section, frozen=True):

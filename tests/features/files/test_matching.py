@@ -81,7 +81,7 @@ def test_only_the_changed_word_changes(path, before, layout, after, encoding, is
         old = "\n".join(f'v{n} = "q"' for n in range(len(rows)))
     new = old.replace(f"v{changed}", "new")
     path.write_bytes(encoding.encode(text))
-    file = textfile.load(path, "file")
+    file = textfile.load(path, "file", workspace=None)  # only a missing file needs one
     edited = apply_edit(file.text, old, new, replace_all=False)
     wanted = text.replace(f"v{changed} = 'q'", 'new = "q"' if is_loose else "new = 'q'")
     assert edited.was_loose == is_loose

@@ -137,3 +137,16 @@ def test_setup_without_git_keeps_the_persons_own_snippets(on):
     play(on, "/setup-snippets --yes")
     saved = json.loads((on.project / ".ketch/settings.json").read_text())["snippets"]
     assert [snippet["name"] for snippet in saved["snippets"]] == ["errw", "must"]
+
+
+def test_a_lang_that_no_file_could_have_is_refused(agent):
+    agent.settings(snippets={"snippets": [CHECK | {"lang": "go, py"}]})
+    assert "lang: Expected something like go" in agent.run("-p", "go").stderr
+
+
+def test_nothing_is_loaded_for_parsing_before_the_first_request(on, monkeypatch):
+    monkeypatch.setenv("KETCH_CODE_FILTER_LEVEL", "minimal")
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    on.model.script("done")
+    imports = on.run("-p", "go").stderr
+    assert "ketch.features.files.read" in imports and "tree_sitter" not in imports

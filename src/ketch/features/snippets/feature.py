@@ -34,10 +34,10 @@ class Snippets:
     async def announce(self) -> None:
         """As a note, so that a change of snippets leaves the cache as it is."""
         runtime = self._runtime
-        if self._active != (runtime.conversation.recall(_TOLD_KEY, list[Snippet]) or []):
-            text = await asyncio.to_thread(self._in_words) if self._active else _WITHDRAWN
+        text = await asyncio.to_thread(self._in_words) if self._active else _WITHDRAWN
+        if text != (runtime.conversation.recall(_TOLD_KEY, str) or _WITHDRAWN):
             runtime.tell_model(text, topic="snippets")
-            runtime.remember_with_note(_TOLD_KEY, self._active)
+            runtime.remember_with_note(_TOLD_KEY, text)
 
     def _in_words(self) -> str:
         from ketch.features.snippets.library import in_words
