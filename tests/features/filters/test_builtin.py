@@ -30,6 +30,7 @@ TOOLS = (
     "markdownlint, systemctl, rsync, ssh, ollama, make, cmake, just, task, mise, jira"
 )
 CATALOG = Catalog()
+IS_UPDATING = "KETCH_UPDATE_EXAMPLES" in os.environ
 
 
 def load(path):
@@ -63,7 +64,7 @@ def test_example(path):
     assert chosen(raw.command)
     text = kept(raw) + "\n"
     expected = EXAMPLES / "expected" / path.name
-    if os.environ.get("KETCH_UPDATE_EXAMPLES"):
+    if IS_UPDATING:
         expected.write_text(text, encoding="utf-8")
     assert text == expected.read_text(encoding="utf-8")
     warnings = re.compile(r"\b(?:warn|warning|deprecated)\b", re.IGNORECASE)
@@ -77,7 +78,8 @@ def test_every_tool_and_every_filter_has_an_example():
         assert any(text.startswith(f"{tool} ") for text in shown), tool
     used = {chosen(command)[0].name for command in commands}
     assert used == {each.name for each in built_in()}
-    assert sorted(os.listdir(EXAMPLES / "expected")) == sorted(path.name for path in INPUTS)
+    expected = sorted(path.name for path in (EXAMPLES / "expected").iterdir())
+    assert expected == sorted(path.name for path in INPUTS)
 
 
 def test_examples_name_no_real_machine():
@@ -90,7 +92,7 @@ def test_the_manual_lists_the_filters_and_the_examples_that_were_not_captured():
     section = manual.partition("## Built-in filters")[2].partition("\n## ")[0]
     table, _, caveat = section.partition("Not captured")
     assert [each.name for each in built_in() if f"`{each.name}`" not in table] == []
-    named = {name.split()[0] for name in re.findall(r"`(.+?)`", caveat)}
+    named = {name.split()[0] for name in re.findall(r"`(.+?)`", caveat)} - {"written/"}
     assert named == {chosen(load(path).command)[0].name for path in WRITTEN}
 
 

@@ -18,8 +18,7 @@ _PROGRAMS = {
     "git": "git",
     "compiled": "go cargo dotnet swift xcodebuild",
     "javascript": "npm pnpm yarn nx turbo biome oxlint vitest jest eslint tsc",
-    "builds": "gradle gradlew mvn mvnw mix composer composer.phar make gmake cmake "
-    "just task mise",
+    "builds": "gradle gradlew mvn mvnw mix composer composer.phar make gmake cmake just task mise",
     "operations": "helm gcloud tofu terraform ansible-playbook docker docker-compose podman "
     "systemctl rsync ssh ollama jira",
     "linters": "shellcheck hadolint yamllint markdownlint markdownlint-cli markdownlint-cli2",

@@ -171,9 +171,11 @@ def _real_command(words: list[str]) -> Command | None:
     while words:
         program, rest = _program(words[0]), words[1:]
         pair = " ".join([program, *rest[:1]])
-        if _ASSIGNMENT.match(words[0]) or program in _KEYWORDS:
-            words = rest
-        elif program in ("yarn", "pnpm") and not _NODE_PROGRAMS.isdisjoint(rest[:1]):
+        if (
+            _ASSIGNMENT.match(words[0])
+            or program in _KEYWORDS
+            or (program in ("yarn", "pnpm") and not _NODE_PROGRAMS.isdisjoint(rest[:1]))
+        ):
             words = rest
         elif pair in _WRAPPERS:
             words = _after_options(rest[1:], _WRAPPERS[pair])

@@ -110,6 +110,9 @@ class Filter:
                 raise ValueError(f"the pattern {_quoted(pattern)} is invalid: {error}") from error
 
     def finds(self, patterns: list[str], text: str) -> bool:
+        if self.is_built_in and len(patterns) > 1:
+            # One search is quicker. A user's patterns may have flags or numbered groups.
+            patterns = ["|".join(patterns)]
         for pattern in patterns:
             try:
                 if self._compile(pattern).search(text, timeout=_PATTERN_SECONDS):
@@ -136,7 +139,7 @@ class Filter:
 
     def _compile(self, pattern: str) -> regex.Pattern[str]:
         if pattern not in self._compiled:
-            if _unrolled_size(pattern) > _MAX_UNROLLED:
+            if not self.is_built_in and _unrolled_size(pattern) > _MAX_UNROLLED:
                 raise OverflowError("its repeat counts are too large")
             self._compiled[pattern] = regex.compile(pattern, regex.MULTILINE)
         return self._compiled[pattern]
