@@ -22,8 +22,10 @@ MAX_SOURCE_BYTES = 2_000_000
 MAX_DEPTH = 1000
 MAX_PARSE_SECONDS = 5.0
 _CHUNK_BYTES = 4096
-# Python's scanner keeps its open indents in a buffer of fixed size, and aborts when that is full.
+# Python's scanner keeps its open indents in a buffer of fixed size, and crashes when that is full.
 _MAX_PYTHON_INDENTS = 200
+# It goes on counting an indent after a backslash.
+_PYTHON_INDENT = re.compile(rb"[\r\n\f]((?:[ \t]|\\\r?\n)++)")
 
 
 class Grammar(msgspec.Struct, frozen=True):
@@ -117,10 +119,7 @@ def parse(text: str, grammar: Grammar) -> Source:
     data = encoded(text)
     if len(data) > MAX_SOURCE_BYTES:
         raise TooComplexError("it is over 2 MB")
-    if (
-        grammar is _PYTHON
-        and len(set(re.findall(rb"[\r\n\f]([ \t]+)", data))) > _MAX_PYTHON_INDENTS
-    ):
+    if grammar is _PYTHON and len(set(_PYTHON_INDENT.findall(data))) > _MAX_PYTHON_INDENTS:
         raise TooComplexError("it is indented too deeply")
     parser = Parser(_language(grammar))
     deadline = time.monotonic() + MAX_PARSE_SECONDS

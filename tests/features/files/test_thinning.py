@@ -193,3 +193,10 @@ def test_secrets_stay_hidden_when_their_marks_are_left_out(agent):
     (result,) = agent.tools(read())
     assert "BEGIN" not in result.text and rows(result)[2].startswith('k = "[secret:')
     assert key_line[:12] not in result.text and "ghp_" not in result.text
+
+
+@pytest.mark.parametrize("step", [" ", " \\\n"])
+def test_indents_that_would_crash_the_parser_never_reach_it(step):
+    text = "".join(step * n + "if 'x':\n" for n in range(900))
+    with pytest.raises(syntax.TooComplexError, match="indented"):
+        syntax.parse(text, syntax.grammar_of(Path("a.py")))
