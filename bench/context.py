@@ -30,7 +30,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.counting import CountingModel
 from support.model import KEY, Call, Reply, ScriptedModel, call
 
-PACKAGE = "click==8.1.7"
+PACKAGE = "click==8.3.1"
 MODEL = "claude-sonnet-5-5"
 WINDOW = 200_000
 TASKS = 20
@@ -187,7 +187,8 @@ def bill(folder: Path, names: list[str]) -> None:
     tools = Path(sys.executable).parent
     os.environ.update(PATH=f"{tools}:{os.environ['PATH']}", PYTHONDONTWRITEBYTECODE="1")
     source = fetch(folder)
-    os.environ["PYTHONPATH"] = "src"
+    # click makes errors of warnings, and a newer pytest than its own has more of those.
+    os.environ.update(PYTHONPATH="src", PYTEST_ADDOPTS="-W ignore::pytest.PytestWarning")
     bugs, first = find_bugs(source), 0.0
     print("| Variant | Billed tokens | To the first | Largest request | Summaries |")
     for name in names:

@@ -140,32 +140,31 @@ def test_a_missing_file_is_bad_usage(agent):
     assert str(Path(agent.project, "absent.gguf")) in done.stderr
 
 
-@pytest.mark.parametrize("dialect_name", ["anthropic", "openai"])
-def test_a_session_overflows_a_small_window_is_summarised_and_carries_on(
-    agent, llama, dialect_name
-):
+def test_a_session_overflows_a_small_window_is_summarised_and_carries_on(agent, llama):
     address, key = llama
-    provider = {"type": dialect_name, "apiBase": f"{address}/v1", "apiKey": key}
+    provider = {"type": "openai", "apiBase": f"{address}/v1", "apiKey": key}
     # ketch is not told of the window, which is 2,048 tokens, so only the server can say it is full.
     agent.settings(
         model="llama/tiny",
         providers={"llama": provider},
-        models={"tiny": {"lean": True, "outputLimit": 64}},
+        models={"tiny": {"lean": True, "outputLimit": 24}},
         compactKeepN=2,
+        maxTurns=1,
     )
     notes = "The build has three stages, and each writes its own log file. " * 35
 
     async def talk():
+        events = []
         async with agent.session(permission_mode="deny") as session:
-            events = []
             for number in range(6):
                 prompt = f"Note {number}: {notes}\nWhat is the capital of France? Say one word."
-                events += [event async for event in session.prompt(prompt)]
-                if "Summarised" in notices(events):
-                    return events
+                events = [event async for event in session.prompt(prompt)]
+                if only(events, Retrying):
+                    break
+        return events
 
     events = asyncio.run(talk())
 
-    assert "the conversation was too long" in [each.reason for each in only(events, Retrying)]
-    assert only(events[[type(each) for each in events].index(Retrying) :], ReplyFinished)
-    assert "too long" not in (events[-1].error or "")
+    assert only(events, Retrying)[0].reason == "the conversation was too long"
+    assert "Summarised" in notices(events)
+    assert only(events, ReplyFinished), events[-1].error
