@@ -114,7 +114,7 @@ class _Commands:
         return Output(f"Imported as {record.id[:8]}.", open_session=record.id)
 
     def _stored_record(self) -> SessionRecord:
-        if not self._runtime.conversation.entries:
+        if not self._runtime.conversation.view.parts:
             raise UsageError("This session is still empty.")
         return self._runtime.conversation.record
 
