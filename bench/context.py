@@ -23,6 +23,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
+import msgspec
+
 import ketch
 from ketch.events import ReplyFinished, ToolFinished
 
@@ -31,6 +33,8 @@ from support.counting import CountingModel
 from support.model import KEY, Call, Reply, ScriptedModel, call
 
 PACKAGE = "click==8.3.1"
+# Kept between runs, since finding them takes minutes.
+FOUND_BUGS = Path(__file__).parents[1] / ".tools" / f"bugs-in-{PACKAGE}.json"
 MODEL = "claude-sonnet-5-5"
 WINDOW = 200_000
 TASKS = 20
@@ -165,8 +169,9 @@ def session_in(project: Path, settings: dict) -> ketch.Session:
     )
 
 
-async def episode(project: Path, bugs: list[Bug], model: CountingModel, settings: dict) -> None:
-    chance = random.Random(0)
+async def episode(project: Path, bugs: list[Bug], model: CountingModel, settings: dict) -> int:
+    """Returns how often the first test run showed the model the failing test."""
+    chance, sightings = random.Random(0), 0
     modules = sorted({bug.path for bug in bugs})
     settings = settings | {"models": {MODEL: {"contextWindow": WINDOW}}}
     async with session_in(project, settings) as session:
@@ -178,9 +183,10 @@ async def episode(project: Path, bugs: list[Bug], model: CountingModel, settings
             events = [event async for event in session.prompt("A test broke. Mend and commit.")]
             assert events[-1].outcome == "done", events[-1].error
             first, *results = [event for event in events if isinstance(event, ToolFinished)]
-            assert bug.failing_test.split("::")[-1] in first.text, "the failing test was hidden"
+            sightings += bug.failing_test.split("::")[-1] in first.text
             assert not results[-1].is_error, results[-1].text
             model.requests.clear()
+    return sightings
 
 
 def bill(folder: Path, names: list[str]) -> None:
@@ -189,20 +195,25 @@ def bill(folder: Path, names: list[str]) -> None:
     source = fetch(folder)
     # click makes errors of warnings, and a newer pytest than its own has more of those.
     os.environ.update(PYTHONPATH="src", PYTEST_ADDOPTS="-W ignore::pytest.PytestWarning")
-    bugs, first = find_bugs(source), 0.0
-    print("| Variant | Billed tokens | To the first | Largest request | Summaries |")
+    if not FOUND_BUGS.exists():
+        FOUND_BUGS.parent.mkdir(exist_ok=True)
+        FOUND_BUGS.write_bytes(msgspec.json.encode(find_bugs(source)))
+    bugs, first = msgspec.json.decode(FOUND_BUGS.read_bytes(), type=list[Bug]), 0.0
+    print(
+        "| Variant | Billed tokens | To the first | Largest request | Summaries | Failure shown |"
+    )
     for name in names:
         project = shutil.copytree(source, folder / name / "click")
         model = CountingModel()
         model.window, model.summaries = WINDOW, ["note" * SUMMARY_TOKENS] * 100
         with serving(model, folder / name / "home"):
-            asyncio.run(episode(project, bugs, model, VARIANTS[name]))
+            sightings = asyncio.run(episode(project, bugs, model, VARIANTS[name]))
         summaries = sum(each.is_summary for each in model.bills)
         billed = sum(CACHED * b.cached + STORED * (b.tokens - b.cached) for b in model.bills)
         billed += WRITTEN * SUMMARY_TOKENS * summaries
         first, largest = first or billed, max(each.tokens for each in model.bills)
         row = f"| {name} | {billed:,.0f} | {billed / first:.2f}x | {largest:,} | {summaries} |"
-        print(row, flush=True)
+        print(row, f"{sightings} of {TASKS} |", flush=True)
 
 
 class InstantModel(ScriptedModel):
