@@ -230,3 +230,59 @@ def test_any_mix_of_results_turns_and_summaries_keeps_going(agent, model, dialec
         result = agent.turn(*steps, "done", prompt=f"Task {turn}.", resume=turn > 0)[-1]
         assert result.outcome == "done", result.error
         assert f"Task {turn}." in model.last.user_text
+
+
+@pytest.mark.usefixtures("small")
+def test_a_failed_summary_does_not_put_off_the_next_once_there_has_been_room(agent, model):
+    model.summaries.append(HttpError(400, "no"))
+
+    filling = iter(reads(agent, 60, tokens=300))
+
+    def until_summarised(_request):
+        if model.summary_requests:
+            model.script(*reads(agent, 40, tokens=500), "done")
+            return "full"
+        model.script(until_summarised)
+        return next(filling)
+
+    model.script(until_summarised)
+    play(agent, "first", "/undo", "second")
+    assert (len(model.summary_requests), model.overflows) == (2, 0)
+
+
+def test_the_early_suggestion_does_not_use_up_the_one_at_90_percent(agent, model, window):
+    window(20_000, compactMode="strategic", clearResults=False)
+    model.script(*reads(agent, 11), "one", *reads(agent, 20, 300, "more"), "two")
+
+    async def scenario():
+        async with agent.session() as session:
+            return [notices([event async for event in session.prompt(each)]) for each in "ab"]
+
+    first, second = asyncio.run(scenario())
+    assert "between tasks" in first
+    assert second.count("by itself at 95%") == 1
+
+
+def test_reads_that_are_pinned_together_outlast_summaries_together(agent, model):
+    agent.settings(compactKeepN=0)
+    together = reads(agent, 2, name="pair")
+    model.script(together, *reads(agent, 3), "one", *reads(agent, 4, name="more"), "two", "three")
+    play(agent, "first", f"/pin {together[0].id}", "/compact", "second", "/compact", "third")
+    assert len(model.summary_requests) == 2
+    assert [model.last.user_text.count(f"pair{n}.txt line 49") for n in (0, 1)] == [1, 1]
+
+
+def test_a_result_pinned_after_it_was_cleared_is_quoted_whole(agent, model, window):
+    window(20_000, compactKeepN=0)
+    steps = reads(agent, 15)
+    model.script(*steps, "one", "two")
+    play(agent, "first", f"/pin {steps[0].id}", "/compact", "second")
+    assert model.summary_requests[0].results[0].startswith("[Cleared")
+    assert "file0.txt line 49" in model.last.user_text
+
+
+def test_a_request_that_has_been_answered_is_not_put_again_without_its_answer(agent, model):
+    agent.settings(compactKeepN=0)
+    model.script(*reads(agent, 3), "Dropped it.", "two")
+    play(agent, "Drop the table.", "/compact", "second")
+    assert "Drop the table." not in model.last.user_text

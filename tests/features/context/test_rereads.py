@@ -91,3 +91,27 @@ def test_the_read_that_a_recent_pointer_leans_on_is_not_cleared(agent, model, wi
 def test_it_can_be_switched_off(agent, model):
     agent.tools(read(), read(), settings={"shortRereads": False})
     assert model.last.results[0] == model.last.results[1]
+
+
+@pytest.mark.parametrize("damage", ["echo oops > a.txt", "rm a.txt"])
+def test_a_file_that_was_short_or_gone_at_the_last_read_is_not_unchanged(agent, model, damage):
+    agent.write("copy.txt", TEXT)
+    restore = call("Bash", command="cp copy.txt a.txt")
+    agent.tools(read(), call("Bash", command=damage), read(), restore, read())
+    assert model.last.results[-1].startswith("a line 0")
+
+
+def test_the_pointer_for_a_first_page_does_not_speak_for_the_whole_file(agent, model):
+    agent.write("a.txt", text_of("a", 20_000))
+    agent.tools(read(), call("Bash", command="sed -i 's/line 999/LINE 999/' a.txt"), read())
+    assert model.last.results[-1].startswith("[Unchanged in the lines that this same Read")
+
+
+def test_a_summary_warns_that_a_kept_pointer_may_have_lost_its_read(agent, model):
+    agent.settings(compactKeepN=3)
+    model.script(read(), *reads(agent, 3), read(), "one", read(), "two")
+    play(agent, "go", "/compact", "again")
+    pointer, again = model.last.results
+    assert pointer.startswith("[Unchanged")
+    assert "Read that file again" in model.last.user_text
+    assert again.startswith("a line 0")

@@ -1,11 +1,12 @@
 """Which old results to clear, and whether that pays."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 
 import msgspec
 
-from ketch.engine.view import Part, View
+from ketch.engine.view import View
 from ketch.features.context.cache import Rates
+from ketch.llm.messages import Message
 
 KEPT_RESULTS = 6
 PRESSURE = 0.7
@@ -49,7 +50,8 @@ def plan(
     replies = [at for at, part in enumerate(view.parts) if part.message.role == "assistant"]
     unseen = [call_id for at, call_id in results if replies and at > replies[-1]]
     latest = [call_id for _, call_id in results[-KEPT_RESULTS:]] + unseen
-    spared = {*latest, *needed_by(latest), *pins, *_beside_pinned(view.parts, pins)}
+    messages = (part.message for part in view.parts)
+    spared = {*latest, *needed_by(latest), *pins, *beside_pinned(messages, pins)}
     cleared = [at for at, _ in results if view.parts[at].is_cleared]
     start = cleared[-1] if cleared and not from_start else 0
     chosen = [
@@ -63,7 +65,7 @@ def plan(
     return Clearing([view.parts[at].position for at in chosen], tokens[0], tokens[1], len(replies))
 
 
-def _beside_pinned(parts: list[Part], pins: Collection[str]) -> set[str]:
+def beside_pinned(messages: Iterable[Message], pins: Collection[str]) -> set[str]:
     """Reads that were sent together are one line on screen, and are pinned together."""
-    groups = [[call.id for call in part.message.calls] for part in parts] if pins else []
+    groups = [[call.id for call in message.calls] for message in messages] if pins else []
     return {call_id for group in groups if set(group) & set(pins) for call_id in group}

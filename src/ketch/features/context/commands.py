@@ -36,7 +36,9 @@ async def _context(runtime: Runtime, context: Context, _argument: str) -> Output
     if view.prefix is None:
         return Output("The window is empty.")
     used, window = view.tokens(), context.planner.window
-    room = f" of {window:,} ({100 * used // window}%)" if window else "; the window's size is unknown"
+    room = (
+        f" of {window:,} ({100 * used // window}%)" if window else "; the window's size is unknown"
+    )
     rows = [f"About **{used:,}** tokens{room}.", "", "| Part | Tokens | Share |", "|---|--:|--:|"]
     for share in breakdown.of(view, conversation.entries):
         rows.append(f"| {share.label} | {share.tokens:,} | {share.tokens / used:.0%} |")

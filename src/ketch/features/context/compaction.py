@@ -15,12 +15,13 @@ from ketch.engine.entries import (
 )
 from ketch.engine.pins import key_of_text
 from ketch.engine.view import Part, View, message_of
-from ketch.features.context import quoting
+from ketch.features.context import clearing, quoting, rereads
 from ketch.llm.messages import Text
 
 # Of the window. With more, the next summary would be due at once.
 _TAIL_SHARE = 0.25
 _ATTACHED_SHARE = 0.15
+_POINTERS = "Where a result below points to a read above that is gone, Read that file again."
 
 
 class Compaction(msgspec.Struct, frozen=True):
@@ -31,10 +32,12 @@ class Compaction(msgspec.Struct, frozen=True):
     tail_from: int | None
     # In bytes.
     freed: int
+    has_pointers: bool
 
     def entry(self, summary: str, can_recall: bool) -> Compacted:
         way_back = " The Context tool recalls what it leaves out, by query." if can_recall else ""
         parts = [f"Your summary of the conversation's earlier part.{way_back}", summary]
+        parts += [_POINTERS] if self.has_pointers else []
         parts += ["The user pinned these:", *self.quoted] if self.quoted else []
         return Compacted("\n\n".join(parts), self.kept, self.tail_from)
 
@@ -46,16 +49,36 @@ def plan(
     start = _start_of_tail(view.parts, entries, keep, window_bytes * _TAIL_SHARE)
     older, tail = view.parts[:start], view.parts[start:]
     kept = _standing_notes(view.parts, entries)
-    kept |= _current_request(older, entries, window_bytes * _ATTACHED_SHARE)
+    if tail or not _ends_with_answer(older):  # without its answer, it would read as a new one
+        kept |= _current_request(older, entries, window_bytes * _ATTACHED_SHARE)
+    pins = {*pins, *_beside_pinned(entries, pins)}
     pinned = [part for part in older if _is_pinned(part, pins)]
     kept |= {part.position for part in pinned if isinstance(entries[part.position], UserInput)}
-    quoted = [quoting.plain(part.message) for part in pinned if part.position not in kept]
+    quoted = [
+        _as_first_sent(entries[part.position]) for part in pinned if part.position not in kept
+    ]
     quoted += _pinned_before(entries, older, pins)
     dropped = [part for part in older if part.position not in kept]
     is_only_a_summary = all(isinstance(entries[part.position], Compacted) for part in dropped)
     freed = 0 if is_only_a_summary else sum(p.size for p in dropped) - sum(map(len, quoted))
     positions = [part.position for part in older if part.position in kept]
-    return Compaction(older, positions, quoted, tail[0].position if tail else None, freed)
+    has_pointers = any(part.answer and rereads.points_above(part.answer.text) for part in tail)
+    tail_from = tail[0].position if tail else None
+    return Compaction(older, positions, quoted, tail_from, freed, has_pointers)
+
+
+def _ends_with_answer(parts: list[Part]) -> bool:
+    return bool(parts) and parts[-1].message.role == "assistant" and not parts[-1].message.calls
+
+
+def _as_first_sent(entry: Entry) -> str:
+    message = message_of(entry)
+    return quoting.plain(message) if message else ""
+
+
+def _beside_pinned(entries: Sequence[Entry], pins: Collection[str]) -> set[str]:
+    messages = filter(None, map(message_of, entries)) if pins else ()
+    return clearing.beside_pinned(messages, pins)
 
 
 def _start_of_tail(parts: list[Part], entries: Sequence[Entry], keep: int, room: float) -> int:

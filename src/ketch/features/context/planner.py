@@ -34,9 +34,10 @@ class Planner:
         self._runtime = runtime
         self._rereads = rereads
         self.cache = Cache(runtime, last_used)
-        self._has_suggested = False
+        self._suggested_at: set[float] = set()
         # No summary is tried again until the history is this large.
         self._retry_from = 0
+        self._retry_window = 0
         # By model: a size that its provider has refused, whatever the catalogue says.
         self._refused_at: dict[str, int] = {}
 
@@ -61,6 +62,8 @@ class Planner:
         if view.tokens() >= limit:
             await self._compact_unasked(window)
         else:
+            if view.tokens() < SUGGEST_AT * window:  # an undo or a clearing has made room
+                self._retry_from = 0
             self._suggest(SUGGEST_AT, "ketch summarises by itself at 95%")
 
     def after_reply(self, reply: Reply) -> None:
@@ -117,7 +120,7 @@ class Planner:
         if len(summary.encode()) >= plan.freed:
             raise KetchError("the summary was no shorter than what it would replace")
         await runtime.conversation.append(plan.entry(summary, can_recall=not runtime.lean))
-        self._has_suggested, self._retry_from = False, 0
+        self._suggested_at, self._retry_from = set(), 0
         done = f"Summarised: about {before:,} tokens are now {view.tokens():,}."
         runtime.bus.emit(Notice(f"{done} The full transcript is kept."))
         await self._announce(asked, summary)
@@ -150,13 +153,15 @@ class Planner:
             entries.append(Note(_HOW_TO_RECALL, topic="cleared"))
         await runtime.conversation.append(*entries)
         results = counted(len(plan.positions), "old result")
-        text = f"Cleared {results}, about {plan.saved:,} tokens. The model can fetch them back."
+        way_back = "The transcript keeps them" if runtime.lean else "The model can fetch them back"
+        text = f"Cleared {results}, about {plan.saved:,} tokens. {way_back}."
         runtime.bus.emit(Notice(text))
 
     async def _compact_unasked(self, window: int) -> None:
         """The request goes out even if this fails, since it may still fit."""
-        if self._view.tokens() < self._retry_from:
+        if self._view.tokens() < self._retry_from and window == self._retry_window:
             return
+        self._retry_window = window
         try:
             await self.compact(least=_WORTHWHILE * window)
         except KetchError as error:
@@ -166,8 +171,8 @@ class Planner:
 
     def _suggest(self, share: float, remark: str) -> None:
         used, window = self._view.tokens(), self.window
-        if window is not None and used >= share * window and not self._has_suggested:
-            self._has_suggested = True
+        if window is not None and used >= share * window and share not in self._suggested_at:
+            self._suggested_at |= {share, SUGGEST_BETWEEN_TASKS_AT}
             text = f"The window is {used / window:.0%} full. /compact makes room; {remark}."
             self._runtime.bus.emit(Notice(text))
 

@@ -12,7 +12,8 @@ from ketch.text import well_formed
 
 _SMALLEST_BYTES = 400
 _LARGEST_DIFF_SHARE = 0.4
-_UNCHANGED = "[Unchanged since you last read it, above. Ask again for the text.]"
+_UNCHANGED = "[Unchanged since you last read all of it, above. Ask again for the text.]"
+_SAME_PAGE = "[Unchanged in the lines that this same Read last gave. Ask again for the text.]"
 _CHANGED = "[Changed only like this since you read all of it, above. Ask again for the text.]"
 
 
@@ -36,12 +37,16 @@ class Rereads:
     async def shorten(self, call: Invocation, result: ToolResult) -> ToolResult:
         if call.tool.name != "Read":
             self._just_shortened.clear()
-        if call.tool.name != "Read" or result.is_error or len(result.text) < _SMALLEST_BYTES:
+            return result
+        given = call.arguments
+        key = well_formed(f"context.read:{call.access.reads[0]}:{given.offset}:{given.limit}")
+        if result.is_error or len(result.text) < _SMALLEST_BYTES:
+            # This is the last read now, and a pointer would be taken to mean it.
+            if self._conversation.recall(key, Known) is not None:
+                await self._conversation.remember(key, None)
             return result
         import hashlib
 
-        given = call.arguments
-        key = well_formed(f"context.read:{call.access.reads[0]}:{given.offset}:{given.limit}")
         digest = hashlib.sha256(result.text.encode("utf-8", "replace")).hexdigest()[:24]
         text, known = result.text, Known([call.id], digest)
         earlier = None if key in self._just_shortened else self._conversation.recall(key, Known)
@@ -63,11 +68,20 @@ class Rereads:
     ) -> tuple[str, Known] | None:
         held = [self._conversation.view.result_of(call_id) for call_id in earlier.calls]
         if earlier.digest == digest and None not in held:
-            return _UNCHANGED, earlier
+            return _pointer(text), earlier
         if held[0] is None or _is_numbered(text) or _is_numbered(held[0]):
             return None
         diff = await asyncio.to_thread(_exact_diff, held[0], text)
         return (f"{_CHANGED}\n{diff}", Known([earlier.calls[0], call.id], digest)) if diff else None
+
+
+def points_above(text: str) -> bool:
+    return text.startswith(("[Unchanged ", _CHANGED))
+
+
+def _pointer(text: str) -> str:
+    """A page says nothing of the rest of its file, which may have changed."""
+    return _SAME_PAGE if _is_numbered(text) else _UNCHANGED
 
 
 def _is_numbered(text: str) -> bool:

@@ -58,7 +58,12 @@ def _merged(pages: list[tuple[int, int]]) -> tuple[tuple[int, int], ...]:
 def require_seen(sighting: Sighting | None, digest: str, name: str) -> None:
     if sighting is not None and sighting.digest != digest:
         raise ToolError(f"{name} has changed since you read it. Read it again, or use Edit.")
-    if sighting is None or not sighting.is_whole:
+    if sighting is None:
+        raise ToolError(
+            f"{name} exists, and you have not read all of it, or not since older results were "
+            "dropped. Read it, or use Edit."
+        )
+    if not sighting.is_whole:
         raise ToolError(f"{name} exists, and you have not read all of it. Read it, or use Edit.")
 
 
