@@ -161,6 +161,13 @@ def test_routing(command, names):
         "ollama run small hello",
         "go test -json ./...",
         "make -n",
+        "xzcat dump.sql.xz",
+        "gzip -dc a.txt.gz",
+        "unzip -p a.whl a/core.py",
+        "tar -xOf a.tar a.py",
+        "wget -qO- localhost/a.txt",
+        "python -m json.tool a.json",
+        "iconv -f latin1 a.txt",
     ],
 )
 def test_documents_stay_exact(command):

@@ -28,7 +28,7 @@ def _names(text: str) -> frozenset[str]:
 _EXACT_PROGRAMS = _names(
     "cat tac bat zcat head tail less more nl sed awk gawk grep egrep fgrep zgrep rg ag ack jq yq "
     "diff cmp comm cut sort uniq tr paste column fold od xxd hexdump strings base64 ls tree find "
-    "fd curl man printenv sqlite3 psql mysql"
+    "fd curl man printenv sqlite3 psql mysql xzcat bzcat zstdcat iconv xmllint json.tool"
 )
 _EXACT_GIT = _names(
     "diff show log blame grep cat-file format-patch diff-tree diff-index diff-files range-diff "
@@ -43,6 +43,11 @@ _EXACT_SUBCOMMAND = re.compile(
     r"(?:helm (?:template|get|show)|(?:tofu|terraform) (?:output|show|state|console)"
     r"|(?:docker|podman)(?: \w+)? inspect|docker[ -]compose\b.* config|systemctl\b.* (?:cat|show)"
     r"|gh (?:api|pr diff)|(?:hg|svn|jj|kubectl) (?:diff|cat)|go doc|ollama run)(?: |$)"
+)
+# Options that send a file's content to the output.
+_PRINTS_FILE = re.compile(
+    r"(?:gzip|gunzip|xz|bzip2|zstd)\b.* (?:-[a-z]*c|--stdout)|unzip\b.* -[a-z]*[pc]"
+    r"|tar\b.* (?:-[a-zA-Z]*O|--to-stdout)|wget\b.* -[a-z]*O ?-(?: |$)"
 )
 # They run a command that is somewhere in their arguments.
 _CARRIERS = _names(
@@ -104,7 +109,7 @@ class Command(msgspec.Struct, frozen=True):
     def is_exact(self) -> bool:
         if self.program in _EXACT_PROGRAMS or _EXACT_OPTION.search(self.text):
             return True
-        if _EXACT_SUBCOMMAND.match(self.text):
+        if _EXACT_SUBCOMMAND.match(self.text) or _PRINTS_FILE.match(self.text):
             return True
         if self.program == "git":
             return not _EXACT_GIT.isdisjoint(self.arguments[:1])
