@@ -286,3 +286,39 @@ def test_a_request_that_has_been_answered_is_not_put_again_without_its_answer(ag
     model.script(*reads(agent, 3), "Dropped it.", "two")
     play(agent, "Drop the table.", "/compact", "second")
     assert "Drop the table." not in model.last.user_text
+
+
+@pytest.mark.usefixtures("small")
+def test_a_cancel_during_a_summary_loses_nothing_and_the_next_turn_summarises(agent, model):
+    model.summaries.append(Reply("Half a summary", fault="stall"))
+    model.script(*reads(agent, 40, tokens=500), "done")
+
+    async def scenario():
+        async with agent.session() as session:
+            first = asyncio.create_task(session.run(REQUEST))
+            await asyncio.to_thread(model.stalled.wait, 20)
+            session.cancel()
+            return await first, await session.run("go on")
+
+    cancelled, resumed = asyncio.run(scenario())
+    assert cancelled.outcome != "done"
+    assert (resumed.outcome, model.overflows) == ("done", 0)
+    assert model.summary_requests[-1].results[0].startswith("file0.txt line 0")
+    assert "Half a summary" not in json.dumps(model.last.body)
+
+
+def test_a_summary_straight_after_a_model_switch_carries_over(agent, model):
+    agent.settings(compactKeepN=3)
+    thoughtful = [Reply(calls=[each], thinking="Hm.") for each in reads(agent, 5)]
+    model.script(*thoughtful, "one", "two")
+    done = play(agent, "first", "/model gpt-4.1", "/compact", "second")
+    assert [each.error for each in done] == [None] * 4
+    assert not model.last.is_anthropic
+    assert SUMMARY in model.last.user_text
+
+
+def test_a_small_model_is_not_said_to_fetch_back_what_it_cannot(agent, model):
+    agent.settings(models={"gpt-4.1": {"lean": True, "contextWindow": 10_000}})
+    said = notices(agent.turn(*reads(agent, 14, tokens=500), "done", model="gpt-4.1"))
+    assert "The transcript keeps them" in said
+    assert "fetch them back" not in said
