@@ -141,3 +141,10 @@ def test_concurrent_edits_through_two_names_all_land(agent):
     agent.model.script(*[answer] * 6)
     asyncio.run(together())
     assert path.read_text().split()[:24] == [f"new{n}." for n in range(24)]
+
+
+def test_a_read_does_not_count_for_a_write_in_the_same_reply(agent):
+    path = agent.write("a.txt", "precious\n")
+    blind = [call("Read", file_path="a.txt"), call("Write", file_path="a.txt", content="x\n")]
+    assert agent.tools(blind)[1].is_error
+    assert path.read_text() == "precious\n"

@@ -90,7 +90,7 @@ class Changes:
 
     async def _preview(self, given: WriteParameters | EditParameters, call: Invocation) -> str:
         path = call.access.writes[0]
-        change = await asyncio.to_thread(self._planner(given), path, self._seen.last(path))
+        change = await asyncio.to_thread(self._planner(given), path, self._seen.known(path))
         return await self._diff(call, change)
 
     async def _diff(self, call: Invocation, change: Change) -> str:
@@ -109,14 +109,14 @@ class Changes:
         cancelled = threading.Event()
         try:
             change = await asyncio.to_thread(
-                _carry_out, plan, path, self._seen.last(path), cancelled
+                _carry_out, plan, path, self._seen.known(path), cancelled
             )
         except OSError as error:
             raise ToolError(f"Cannot write {name}: {error.strerror}. It is unchanged.") from error
         finally:
             cancelled.set()
         if change.is_known:
-            await self._seen.saw_whole(path, textfile.digest(change.data))
+            await self._seen.wrote(path, textfile.digest(change.data))
         return ToolResult(change.confirmation, diff=await self._diff(call, change))
 
 

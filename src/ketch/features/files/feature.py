@@ -6,6 +6,7 @@ from ketch.features.files.seen import SeenFiles
 
 async def start(runtime: Runtime) -> None:
     seen = SeenFiles(runtime.conversation)
+    runtime.seams.request_checks.append(seen.before_request)
     changes = Changes(runtime, seen)
     registry = runtime.tools.registry
     registry.add(Read(runtime, seen).tool())

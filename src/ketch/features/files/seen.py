@@ -20,15 +20,28 @@ class Sighting(msgspec.Struct, frozen=True, array_like=True):
 class SeenFiles:
     def __init__(self, conversation: Conversation) -> None:
         self._conversation = conversation
+        # What the model had seen, when it wrote its latest reply, of files it has read since.
+        self._before_reply: dict[Path, Sighting | None] = {}
 
-    def last(self, path: Path) -> Sighting | None:
+    async def before_request(self) -> None:
+        self._before_reply.clear()
+
+    def known(self, path: Path) -> Sighting | None:
+        """A Read does not count for a Write in the same reply, which was written blind."""
+        return self._before_reply.get(path, self._last(path))
+
+    async def wrote(self, path: Path, digest: str) -> None:
+        await self.saw_whole(path, digest)
+        self._before_reply.pop(path, None)
+
+    def _last(self, path: Path) -> Sighting | None:
         return self._conversation.recall(_key(path), Sighting)
 
     async def saw_whole(self, path: Path, digest: str) -> None:
         await self._keep(path, Sighting(digest, is_whole=True))
 
     async def saw_lines(self, path: Path, digest: str, lines: range, reached_end: bool) -> None:
-        before = self.last(path)
+        before = self._last(path)
         if before is None or before.digest != digest:
             before = Sighting(digest)
         if before.is_whole:
@@ -41,6 +54,7 @@ class SeenFiles:
             await self._keep(path, Sighting(digest, pages, last_line))
 
     async def _keep(self, path: Path, sighting: Sighting) -> None:
+        self._before_reply.setdefault(path, self._last(path))
         # Once results are cleared or summarised, the model would write from memory.
         await self._conversation.remember(_key(path), sighting, is_volatile=True)
 
