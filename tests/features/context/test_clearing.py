@@ -65,6 +65,13 @@ def test_a_resume_sends_the_same_cleared_history(agent, model, window):
     assert is_cleared(model.last.results[0])
 
 
+def test_a_new_prompt_clears_sooner_than_the_middle_of_a_task(agent, model):
+    agent.tools(*reads(agent, 25))
+    model.assert_append_only()
+    agent.turn("two", resume=True)
+    assert sum(map(is_cleared, model.last.results)) == 19
+
+
 def test_a_model_switch_is_a_free_moment_to_clear(agent, model):
     agent.tools(*reads(agent, 16))
     agent.turn("two", resume=True, model="gpt-4.1")

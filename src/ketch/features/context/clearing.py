@@ -14,6 +14,8 @@ PRESSURE = 0.7
 _SMALLEST_BYTES = 400
 # Each clearing drops the model's reasoning, and has it fetch some things again. So it is rare.
 _BULK_TOKENS = 40_000
+# A new prompt is the moment when old results are least likely to be missed.
+_BULK_BETWEEN_TASKS_TOKENS = 15_000
 _BULK_WHEN_FREE_TOKENS = 8000
 _BULK_SHARE_OF_WINDOW = 0.1
 _REFETCHED_SHARE = 0.25
@@ -27,6 +29,7 @@ class Clearing(msgspec.Struct, frozen=True):
     saved: int
     rewritten: int
     requests_so_far: int
+    is_between_tasks: bool = False
 
     def pays(self, rates: Rates, is_cold: bool, used: int, window: int | None) -> bool:
         if window and used >= PRESSURE * window and self.saved >= _BULK_SHARE_OF_WINDOW * window:
@@ -36,7 +39,8 @@ class Clearing(msgspec.Struct, frozen=True):
         gain = rates.read * self.saved * min(self.requests_so_far, _MAX_HORIZON)
         cost = (rates.write - rates.read) * self.rewritten
         cost += rates.write * self.saved * _REFETCHED_SHARE
-        return self.saved >= _BULK_TOKENS and gain > cost
+        least = _BULK_BETWEEN_TASKS_TOKENS if self.is_between_tasks else _BULK_TOKENS
+        return self.saved >= least and gain > cost
 
 
 def plan(
@@ -62,7 +66,9 @@ def plan(
     saved = sum(view.parts[at].size for at in chosen)
     behind = sum(part.size for part in view.parts[chosen[0] :]) - saved if chosen else 0
     tokens = [round(size * view.tokens_per_byte) for size in (saved, behind)]
-    return Clearing([view.parts[at].position for at in chosen], tokens[0], tokens[1], len(replies))
+    has_answered = bool(replies) and not view.parts[replies[-1]].message.calls
+    positions = [view.parts[at].position for at in chosen]
+    return Clearing(positions, tokens[0], tokens[1], len(replies), has_answered)
 
 
 def beside_pinned(messages: Iterable[Message], pins: Collection[str]) -> set[str]:
