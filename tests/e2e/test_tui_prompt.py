@@ -5,7 +5,7 @@ import json
 import os
 
 from support.driver import require_program
-from support.tmux import Terminal
+from support.tmux import Terminal, with_hook
 
 PNG = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk"
@@ -126,3 +126,15 @@ def test_the_editor_gets_the_draft_and_gives_it_back(agent):
         terminal.press("Enter")
         terminal.idle("Seen.")
     assert "image" in [block["type"] for _, block in agent.model.last.blocks[2:]]
+
+
+def test_commands_that_load_late_are_still_offered(agent, tmp_path):
+    gate = tmp_path / "gate"
+    os.mkfifo(gate)
+    held = with_hook(tmp_path, "ketch.features.audit.commands", f"open({str(gate)!r}).read()")
+    with Terminal(agent.project, environment=held) as terminal:
+        terminal.ready()
+        terminal.type("/audi")
+        terminal.prompt_is("/audi")
+        gate.write_text("")
+        terminal.expect("List the latest calls")

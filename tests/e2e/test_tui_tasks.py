@@ -152,6 +152,8 @@ def test_without_a_provider_it_leads_into_connect(agent, monkeypatch):
     for provider in ("ANTHROPIC", "OPENAI"):
         monkeypatch.delenv(f"{provider}_API_KEY")
         monkeypatch.delenv(f"{provider}_BASE_URL")
+    # With no address set, a fault would send the request to the vendor. This keeps it here.
+    monkeypatch.setenv("HTTPS_PROXY", agent.model.url)
     agent.model.script("Hello there.")
     with Terminal(agent.project) as terminal:
         terminal.asks("Connect a model", "small open model")
@@ -162,7 +164,7 @@ def test_without_a_provider_it_leads_into_connect(agent, monkeypatch):
         terminal.prompt_is("hello")
         terminal.press("C-u")
         # Only now, since a provider with an address counts as set up.
-        agent.settings(providers={"anthropic": {"baseUrl": agent.model.url}})
+        agent.settings(providers={"anthropic": {"apiBase": agent.model.url}})
         terminal.send("/connect")
         terminal.asks("Connect a model")
         terminal.type("1")

@@ -39,7 +39,7 @@ async def _help(ui: Ui, _argument: str) -> None:
     from ketch.frontends.tui.keys import actions
 
     lines = ["| Command | |", "|---|---|"]
-    for info in ui.known_commands():
+    for info in await ui.all_commands():
         usage = f"/{info.name} {info.usage}".strip().replace("|", "\\|")
         lines.append(f"| `{usage}` | {info.summary} |")
     for context, bindings in ui.keymap.by_context().items():

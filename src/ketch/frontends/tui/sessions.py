@@ -13,7 +13,6 @@ from ketch.frontends.tui.draw.blocks import GAP, Line
 from ketch.frontends.tui.launch import Opened
 from ketch.frontends.tui.overlays.dialog import Choice, Dialog
 from ketch.frontends.tui.overlays.picker import Entry, Picker
-from ketch.frontends.tui.prompt import completion
 from ketch.frontends.tui.tab import Tab
 from ketch.frontends.tui.timeline import Timeline
 from ketch.frontends.tui.ui import Ui
@@ -159,9 +158,10 @@ def _is_unused(tab: Tab) -> bool:
 
 
 async def _learn_commands(ui: Ui, tab: Tab) -> None:
-    ui.commands = await tab.session.commands()
-    if ui.completion is not None and ui.completion.word.text.startswith("/"):
-        ui.completion.offers = completion.for_command(ui.completion.word, ui.known_commands())
+    try:
+        ui.commands = await tab.session.commands()
+    finally:
+        ui.commands_loaded.set()
 
 
 def _welcome(ui: Ui, model: str) -> items.Item:

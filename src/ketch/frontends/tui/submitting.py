@@ -72,8 +72,17 @@ def refresh_completion(ui: Ui) -> None:
     elif word.text.startswith("/"):
         offers = completion.for_command(word, ui.known_commands())
         ui.completion = Completion(word, offers) if offers else None
+        if not ui.commands_loaded.is_set():
+            ui.spawn(_offer_once_loaded(ui, word))
     else:
         ui.spawn(_offer_files(ui, word))
+
+
+async def _offer_once_loaded(ui: Ui, word: Word) -> None:
+    await ui.commands_loaded.wait()
+    if _word_to_complete(ui) == word:
+        ui.completion = None
+        refresh_completion(ui)
 
 
 def _word_to_complete(ui: Ui) -> Word | None:

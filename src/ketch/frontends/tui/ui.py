@@ -53,6 +53,7 @@ class Ui:
         self.files = Files(Workspace(start.config, os.environ))
         # The sessions' commands, and the terminal's own.
         self.commands: list[CommandInfo] = []
+        self.commands_loaded = asyncio.Event()
         self.own_commands: list[CommandInfo] = []
         self.listeners: list[Callable[[Tab, Event | None], None]] = []
         self.tabs = [Tab(self.on_event, self.guarded)]
@@ -83,6 +84,12 @@ class Ui:
         infos = {info.name: info for info in (*self.commands, *self.own_commands)}
         infos.pop("pin", None)  # a key does that here
         return [infos[name] for name in sorted(infos)]
+
+    async def all_commands(self) -> list[CommandInfo]:
+        """Waits for an open session's commands, which take a moment to load."""
+        if self.tab.id is not None:
+            await self.commands_loaded.wait()
+        return self.known_commands()
 
     def flash(self, text: str) -> None:
         """Show a word above the prompt, for a moment."""

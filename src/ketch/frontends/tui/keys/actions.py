@@ -33,7 +33,7 @@ def describe(action: str) -> str:
 async def _open_palette(ui: Ui) -> None:
     listed = {name: action for name, action in ACTIONS.items() if action.is_in_palette}
     entries = [Entry(name, each.summary, ui.keymap.keys_for(name)) for name, each in listed.items()]
-    infos = {f"/{info.name}": info for info in ui.known_commands()}
+    infos = {f"/{info.name}": info for info in await ui.all_commands()}
     entries += [Entry(name, info.summary, name) for name, info in infos.items()]
     chosen = await ui.show(Picker("Commands", entries, searches_detail=True))
     if chosen in infos and not completion.runs_bare(infos[chosen]):
