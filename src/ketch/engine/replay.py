@@ -13,22 +13,20 @@ _TELLING_ARGUMENTS = ("command", "file_path", "pattern", "question", "task_id", 
 
 
 def as_events(entries: Sequence[Entry], session_id: str) -> Iterator[events.Event]:
-    calls: dict[str, events.ToolStarted] = {}
-    for position in live_positions(entries):
-        match entry := entries[position]:
-            case UserInput():
-                images = sum(isinstance(block, Image) for block in entry.blocks)
-                yield events.TurnStarted(session_id, "", Message("user", entry.blocks).text, images)
-            case ModelReply():
-                yield from _reply(entry)
-                calls |= {b.id: _started(b) for b in entry.blocks if isinstance(b, ToolCall)}
-            case CallResult() if entry.call_id in calls:
-                yield (started := calls.pop(entry.call_id))
-                outcome = (entry.text, entry.is_error, entry.diff)
-                yield events.ToolFinished(entry.call_id, started.tool, *outcome)
-    for started in calls.values():
-        yield started
-        yield events.ToolFinished(started.call_id, started.tool, "Outcome unknown.", is_error=True)
+    live = [entries[position] for position in live_positions(entries)]
+    results = {entry.call_id: entry for entry in live if isinstance(entry, CallResult)}
+    for entry in live:
+        if isinstance(entry, UserInput):
+            images = sum(isinstance(block, Image) for block in entry.blocks)
+            yield events.TurnStarted(session_id, "", Message("user", entry.blocks).text, images)
+        elif isinstance(entry, ModelReply):
+            yield from _reply(entry)
+            # In the order in which they were called, though they may have ended in another.
+            for call in Message("assistant", entry.blocks).calls:
+                yield (started := _started(call))
+                result = results.get(call.id) or CallResult(call.id, "Outcome unknown.", True)
+                outcome = (result.text, result.is_error, result.diff)
+                yield events.ToolFinished(call.id, started.tool, *outcome)
 
 
 def _reply(reply: ModelReply) -> Iterator[events.Event]:

@@ -1,11 +1,15 @@
 import asyncio
 
 from support.model import Reply, call
+from support.turns import only
 
 from ketch import events
+from ketch.engine import entries, replay
+from ketch.events import ToolFinished
 from ketch.frontends.tui.draw import palette
 from ketch.frontends.tui.reader import Reader
 from ketch.frontends.tui.timeline import Timeline
+from ketch.llm.messages import ToolCall, Usage
 
 
 def timeline_of(happened):
@@ -115,3 +119,14 @@ def test_a_long_diff_and_a_long_prompt_are_folded():
         item.toggle()
 
     assert len(lines(timeline)) == 50 + 1 + 100
+
+
+def test_calls_are_replayed_in_the_order_they_were_made_not_finished():
+    calls = [ToolCall(name, "Read", "{}") for name in ("slow", "quick")]
+    stored = [
+        entries.ModelReply("model", calls, "calls", Usage(), None),
+        entries.CallResult("quick", "b"),
+        entries.CallResult("slow", "a"),
+    ]
+    finished = only(list(replay.as_events(stored, "id")), ToolFinished)
+    assert [each.text for each in finished] == ["a", "b"]

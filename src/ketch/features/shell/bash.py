@@ -96,7 +96,7 @@ class Bash:
         if given.run_in_background:
             self._jobs.require_room()
         cwd = self._workspace.resolve(given.workdir or ".")
-        process = await self._start(given.command, cwd, call.confinement)
+        process = await self._start(call, given.command, cwd, call.confinement)
         try:
             return await self._see_through(given, call, process)
         finally:
@@ -130,17 +130,22 @@ class Bash:
         raise ToolError(f"Not run: {vanished} no longer exists. Now in {workspace.root}.")
 
     async def _start(
-        self, command: str, cwd: Path, confinement: Confinement | None = None
+        self, call: Invocation, command: str, cwd: Path, confinement: Confinement | None = None
     ) -> ShellProcess:
         runtime = self._runtime
         limit = runtime.settings.max_spill_bytes
         capture = Capture(runtime.outputs.new_path(), limit, runtime.secrets)
         launch = Launch(command, ShellState(cwd, self._definitions), self._environ, confinement)
-        return await ShellProcess.start(launch, capture)
+        try:
+            return await ShellProcess.start(launch, capture)
+        except asyncio.CancelledError:
+            # On a busy machine it has run for a while before we learn that it has started.
+            call.partial_output = await capture.text(self._cap, quick=True)
+            raise
 
     async def _initialise(self, call: Invocation) -> None:
         settings = self._runtime.settings
-        process = await self._start(settings.shell_init, self._workspace.root)
+        process = await self._start(call, settings.shell_init, self._workspace.root)
         self._runtime.cleanup.push_async_callback(process.kill)
         in_time = await self._wait(process, call, settings.background_after)
         self._needs_init = False
