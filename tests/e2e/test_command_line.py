@@ -114,15 +114,15 @@ def test_a_silent_pipe_is_left_alone_unless_a_dash_waits_for_it(agent, model):
 
 
 def test_flags_reach_the_session_and_name_files_from_the_shell(agent, model, tmp_path):
-    agent.write("../shared/a.txt", "shared")
+    agent.write("../common/a.txt", "common")
     agent.write("../focus.md", "Be brief.")
     agent.write("../schema.json", '{"type": "array", /* saved by hand */}'.encode("utf-16"))
     agent.settings(maxTurns=1)
-    calls = [call("Read", file_path="../shared/a.txt"), call("Write", file_path="b", content="")]
+    calls = [call("Read", file_path="../common/a.txt"), call("Write", file_path="b", content="")]
     model.script(calls, "prose", "[1]")
 
     done = agent.run(
-        *("go", "--cwd", "project", "--add-dir", "shared", "--bare", "--model", "gpt-4.1"),
+        *("go", "--cwd", "project", "--add-dir", "common", "--bare", "--model", "gpt-4.1"),
         *("--context", "focus.md", "--append-system-prompt", "Be kind."),
         *("--json-schema", "schema.json", "--permission-mode", "acceptEdits"),
         cwd=tmp_path,

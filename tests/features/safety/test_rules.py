@@ -124,15 +124,15 @@ def test_only_a_rule_that_names_a_guarded_folder_spares_its_question(project):
 
 
 def test_links_are_followed_and_allow_paths_widen_the_project(project):
-    (project.parent / "shared").mkdir()
-    (project / "link").symlink_to(project.parent / "shared")
+    (project.parent / "common").mkdir()
+    (project / "link").symlink_to(project.parent / "common")
     (project / "innocent").symlink_to(".git/config")
     court = Court(project, permissionMode="acceptEdits")
-    wider = Court(project, permissionMode="acceptEdits", allowPaths=["../shared"])
+    wider = Court(project, permissionMode="acceptEdits", allowPaths=["../common"])
 
     assert court.on("Write", "link/new.txt") == court.on("Write", "innocent") == "ask"
     assert wider.on("Write", "link/new.txt") == "allow"
-    assert wider.on("Write", "../shared-not/new.txt") == "ask"
+    assert wider.on("Write", "../common-not/new.txt") == "ask"
 
 
 @given(pattern=st.text("ab*", min_size=1, max_size=7), text=st.text("ab", max_size=8))
