@@ -131,7 +131,7 @@ def test_flags_reach_the_session_and_name_files_from_the_shell(agent, model, tmp
     assert (done.returncode, done.stdout) == (0, "[1]\n"), done.stderr
     assert model.last.body["model"] == "gpt-4.1"
     assert model.last.system.endswith("Be brief.\n\nBe kind.")
-    assert model.last.results[0] == "shared"
+    assert model.last.results[0] == "common"
     assert (agent.project / "b").exists()
 
 
