@@ -16,7 +16,7 @@ from ketch.engine.events import ModeChanged, Notice, Retrying
 from ketch.engine.policies import require_known_price, require_money
 from ketch.engine.secrets import Secrets
 from ketch.engine.slash import SlashCommands
-from ketch.engine.status import Status, context_tokens, total_cost
+from ketch.engine.status import Status, total_cost
 from ketch.engine.toolpath import ToolPath
 from ketch.engine.turn import Spend, Turn
 from ketch.engine.workspace import Workspace
@@ -138,15 +138,14 @@ class Runtime(msgspec.Struct, kw_only=True):
         self.tools.lean = endpoint.info.lean
 
     async def status(self) -> Status:
-        entries = self.conversation.entries
         status = Status(
             session_id=self.conversation.id,
             title=self.conversation.record.title,
             model=self.endpoint.name,
             mode=self.mode,
             cwd=well_formed(str(self.workspace.cwd)),
-            cost_usd=total_cost(entries),
-            context_tokens=context_tokens(entries),
+            cost_usd=total_cost(self.conversation.entries),
+            context_tokens=self.conversation.view.tokens(),
             context_window=self.endpoint.info.window,
         )
         for source in self.seams.status_sources:

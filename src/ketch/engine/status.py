@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from ketch.config.settings import PermissionMode
-from ketch.engine.entries import Entry, ModelReply, live_positions
+from ketch.engine.entries import Entry, ModelReply
 from ketch.engine.events import MAIN_AGENT
 from ketch.engine.turn import Spend
 
@@ -39,12 +39,3 @@ def total_spend(entries: Sequence[Entry]) -> Spend:
 def total_cost(entries: Sequence[Entry]) -> float | None:
     costs = [entry.cost_usd for entry in entries if isinstance(entry, ModelReply)]
     return None if None in costs else sum(filter(None, costs))
-
-
-def context_tokens(entries: Sequence[Entry]) -> int:
-    """As the provider counted them at the latest reply."""
-    for position in reversed(live_positions(entries)):
-        entry = entries[position]
-        if isinstance(entry, ModelReply) and entry.blocks:
-            return entry.usage.prompt_tokens + entry.usage.output_tokens
-    return 0

@@ -131,6 +131,7 @@ def _pinned_before(entries: Sequence[Entry], older: list[Part], pins: Collection
     if not pins or not older or not isinstance(entries[older[0].position], Compacted):
         return []
     in_view = {part.position for part in older}
-    gone = (at for at in live_positions(entries) if at < max(in_view) and at not in in_view)
+    end = max(in_view)
+    gone = (at for at in live_positions(entries) if at < end and at not in in_view)
     parts = [Part.of(at, message) for at in gone if (message := message_of(entries[at]))]
     return [quoting.plain(part.message) for part in parts if _is_pinned(part, pins)]

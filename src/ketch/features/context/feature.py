@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 from ketch.engine.features import add_commands
 from ketch.engine.runtime import Runtime
-from ketch.engine.status import Status
 from ketch.engine.toolpath import After
 from ketch.features.context import tool
 from ketch.features.context.rereads import Rereads
@@ -26,7 +25,6 @@ async def start(runtime: Runtime) -> None:
     seams.request_checks.append(context.before_request)
     seams.reply_watchers.append(context.after_reply)
     seams.stop_checks.append(context.between_tasks)
-    seams.status_sources.append(context.add_to_status)
     seams.make_room = context.after_overflow
     runtime.tools.registry.add(tool.declare(runtime))
     add_commands(runtime, "ketch.features.context.commands", context)
@@ -61,9 +59,6 @@ class Context:
 
     async def after_overflow(self, complaint: str, attempt: int) -> None:
         await self.planner.after_overflow(complaint, attempt)
-
-    async def add_to_status(self, status: Status) -> None:
-        status.context_tokens = self._runtime.conversation.view.tokens()
 
     def _is_needed(self) -> bool:
         window = self._runtime.endpoint.info.window or 2 * _SMALL_TOKENS
