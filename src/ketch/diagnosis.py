@@ -105,7 +105,7 @@ def _sandbox(config: Configuration) -> Finding:
 
 def _ledger(paths: Paths) -> Iterator[Finding]:
     async def count_sessions() -> int:
-        async with Ledger.open(paths.ledger if paths.ledger.exists() else None) as ledger:
+        async with Ledger.open_existing(paths.ledger) as ledger:
             return len(await ledger.sessions(None))
 
     try:

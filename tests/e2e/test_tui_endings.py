@@ -6,7 +6,7 @@ import signal
 import pytest
 from support.driver import require_program
 from support.model import Reply
-from support.tmux import Terminal, with_hook
+from support.tmux import Terminal, held_at, with_hook
 
 KEPT = "will be in the prompt next time"
 
@@ -14,13 +14,6 @@ KEPT = "will be in the prompt next time"
 def kept_draft(agent):
     [file] = agent.home.glob("**/drafts/*")
     return file.read_text()
-
-
-def held_at(module, tmp_path):
-    """The environment of a start that waits at an import, and the gate to write to."""
-    gate = tmp_path / "gate"
-    os.mkfifo(gate)
-    return with_hook(tmp_path, module, f"open({str(gate)!r}).read()"), gate
 
 
 def test_keys_and_pastes_are_kept_while_it_loads(agent, tmp_path):

@@ -5,7 +5,7 @@ import json
 import os
 
 from support.driver import require_program
-from support.tmux import Terminal, with_hook
+from support.tmux import Terminal, held_at
 
 PNG = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk"
@@ -129,9 +129,7 @@ def test_the_editor_gets_the_draft_and_gives_it_back(agent):
 
 
 def test_commands_that_load_late_are_still_offered(agent, tmp_path):
-    gate = tmp_path / "gate"
-    os.mkfifo(gate)
-    held = with_hook(tmp_path, "ketch.features.audit.commands", f"open({str(gate)!r}).read()")
+    held, gate = held_at("ketch.features.audit.commands", tmp_path)
     with Terminal(agent.project, environment=held) as terminal:
         terminal.ready()
         terminal.type("/audi")

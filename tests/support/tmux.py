@@ -166,3 +166,10 @@ def with_hook(folder, module, code):
     """An environment in which `code` runs once ketch has imported `module`, as `module`."""
     (folder / "sitecustomize.py").write_text(_HOOK.format(module=module, code=code))
     return {"PYTHONPATH": folder}
+
+
+def held_at(module, tmp_path):
+    """The environment of a start that waits at an import, and the gate to write to."""
+    gate = tmp_path / "gate"
+    os.mkfifo(gate)
+    return with_hook(tmp_path, module, f"open({str(gate)!r}).read()"), gate

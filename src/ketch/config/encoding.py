@@ -34,6 +34,10 @@ class Encoding(msgspec.Struct, frozen=True):
     def decode(self, data: bytes) -> str:
         return data[len(self.bom) :].decode(self.codec, self.errors)
 
+    def decode_for_reading(self, data: bytes) -> str:
+        """What cannot be decoded is replaced, so the text must not be written back."""
+        return data[len(self.bom) :].decode(self.codec, "replace")
+
     def encode(self, text: str) -> bytes:
         return self.bom + text.encode(self.codec, self.errors)
 

@@ -152,6 +152,14 @@ def live_positions(stored: Sequence[Entry]) -> list[int]:
     return positions[::-1]
 
 
+def live_entries(stored: Sequence[Entry]) -> list[Entry]:
+    return [stored[position] for position in live_positions(stored)]
+
+
+def turn_starts(stored: Sequence[Entry]) -> list[int]:
+    return [at for at in live_positions(stored) if isinstance(stored[at], TurnBegan)]
+
+
 def encode(entry: Entry) -> str:
     return msgspec.json.encode(entry).decode()
 

@@ -2,7 +2,13 @@
 
 import zlib
 
+from ketch.engine.conversation import Conversation
+
 PINS_KEY = "sessions.pins"
+
+
+def pins_of(conversation: Conversation) -> list[str]:
+    return conversation.recall(PINS_KEY, list[str]) or []
 
 
 def key_of_text(text: str) -> str:

@@ -6,14 +6,14 @@ from typing import Any
 import msgspec
 
 from ketch.engine import events
-from ketch.engine.entries import CallResult, Entry, ModelReply, UserInput, live_positions
+from ketch.engine.entries import CallResult, Entry, ModelReply, UserInput, live_entries
 from ketch.llm.messages import Image, Message, Text, Thinking, ToolCall
 
 _TELLING_ARGUMENTS = ("command", "file_path", "pattern", "question", "task_id", "query", "name")
 
 
 def as_events(entries: Sequence[Entry], session_id: str) -> Iterator[events.Event]:
-    live = [entries[position] for position in live_positions(entries)]
+    live = live_entries(entries)
     results = {entry.call_id: entry for entry in live if isinstance(entry, CallResult)}
     for entry in live:
         if isinstance(entry, UserInput):

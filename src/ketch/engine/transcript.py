@@ -44,8 +44,8 @@ class Transcript(msgspec.Struct, frozen=True):
     def markdown(self, result_lines: int | None = None) -> str:
         """The conversation. With `result_lines`, results are shortened and notes left out."""
         parts = [f"# {self.record.title}"]
-        for position in entries.live_positions(self.entries):
-            match entry := self.entries[position]:
+        for entry in entries.live_entries(self.entries):
+            match entry:
                 case UserInput():
                     parts += ["## You", Message("user", entry.blocks).text]
                     parts += [f"[{b.media_type}]" for b in entry.blocks if isinstance(b, Image)]
@@ -67,8 +67,7 @@ class Transcript(msgspec.Struct, frozen=True):
     def plain_text(self) -> str:
         """Only what was said."""
         parts = []
-        for position in entries.live_positions(self.entries):
-            entry = self.entries[position]
+        for entry in entries.live_entries(self.entries):
             if isinstance(entry, UserInput | ModelReply):
                 speaker = "You" if isinstance(entry, UserInput) else "ketch"
                 text = Message("user", entry.blocks).text

@@ -6,7 +6,7 @@ import os
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 
 import msgspec
@@ -53,6 +53,11 @@ class Ledger:
             yield cls(database)
         finally:
             await database.close()
+
+    @classmethod
+    def open_existing(cls, path: Path) -> AbstractAsyncContextManager["Ledger"]:
+        """For looking, which must create no file. A ledger that is not there is empty."""
+        return cls.open(path if path.exists() else None)
 
     async def sessions(self, project: Path | None, limit: int = -1) -> list[SessionRecord]:
         """Top-level sessions, latest first: one project's, or all."""

@@ -62,4 +62,4 @@ def _text(data: bytes) -> str | None:
     encoding = detect(data)
     if encoding is None:
         return None
-    return well_formed(data[len(encoding.bom) :].decode(encoding.codec, "replace"))
+    return well_formed(encoding.decode_for_reading(data))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 from ketch.engine import consulting, git
-from ketch.engine.entries import UserInput
+from ketch.engine.entries import UserInput, turn_starts
 from ketch.engine.runtime import Runtime
 from ketch.engine.slash import CommandInfo, Output, SlashCommand
 from ketch.errors import KetchError, UsageError
@@ -90,7 +90,7 @@ class _Commands:
     def _prompts(self) -> list[str]:
         entries = self._conversation.entries
         prompts = []
-        for start in history.turn_starts(entries):
+        for start in turn_starts(entries):
             later = (entries[at] for at in range(start, len(entries)))
             prompt = next((entry for entry in later if isinstance(entry, UserInput)), None)
             prompts.append(Message("user", prompt.blocks).text if prompt else "")

@@ -10,17 +10,13 @@ from ketch.engine.entries import (
     FileState,
     Rewind,
     TurnBegan,
-    live_positions,
+    turn_starts,
 )
 from ketch.errors import UsageError
 from ketch.features.checkpoints.contents import FOLDER
 from ketch.text import counted
 
 _NEVER_COVERED = "what commands did to git's own data, outside the project, or to ignored files"
-
-
-def turn_starts(entries: Sequence[Entry]) -> list[int]:
-    return [at for at in live_positions(entries) if isinstance(entries[at], TurnBegan)]
 
 
 def start_of_turn(entries: Sequence[Entry], number: int) -> int:

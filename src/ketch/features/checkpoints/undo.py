@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 import msgspec
 
 from ketch.engine.conversation import Conversation
-from ketch.engine.entries import Entry, FileChange, Note, Rewind
+from ketch.engine.entries import Entry, FileChange, Note, Rewind, turn_starts
 from ketch.errors import UsageError
 from ketch.features.checkpoints import contents, history, restoring
 from ketch.features.checkpoints.bracket import MAX_EDITED_BYTES
@@ -54,7 +54,7 @@ class Undoer:
         self._blobs = blobs
 
     async def plan_undo(self) -> Undo:
-        turns = len(history.turn_starts(self._conversation.entries))
+        turns = len(turn_starts(self._conversation.entries))
         if not turns:
             raise UsageError("There is nothing to undo.")
         return await self.plan_rewind(turns)
@@ -63,7 +63,7 @@ class Undoer:
         """Back to just before a turn."""
         entries = self._conversation.entries
         start = history.start_of_turn(entries, turn)
-        last = len(history.turn_starts(entries))
+        last = len(turn_starts(entries))
         turns = f"turn {turn}" if turn == last else f"turns {turn} to {last}"
         scope = "files and conversation" if files and chat else "files" if files else "conversation"
         undo = Undo(f"Undo {turns} ({scope}):", start if chat else None)

@@ -9,9 +9,9 @@ from ketch.engine.entries import (
     Entry,
     ModelReply,
     Note,
-    TurnBegan,
     UserInput,
     live_positions,
+    turn_starts,
 )
 from ketch.engine.pins import key_of_text
 from ketch.engine.view import Part, View, message_of
@@ -104,7 +104,7 @@ def _standing_notes(parts: list[Part], entries: Sequence[Entry]) -> set[int]:
 def _current_request(older: list[Part], entries: Sequence[Entry], room: float) -> set[int]:
     """The turn's prompt and steers, and what came with the prompt, as far as there is room."""
     held = {part.position: part for part in older}
-    began = _start_of_turn(entries)
+    began = max(turn_starts(entries), default=0)
     own = [at for at in sorted(held) if at > began and isinstance(entries[at], UserInput)]
     kept = set(own)
     for at in range(began, own[0] if own else began):
@@ -112,12 +112,6 @@ def _current_request(older: list[Part], entries: Sequence[Entry], room: float) -
             kept.add(at)
             room -= held[at].size
     return kept
-
-
-def _start_of_turn(entries: Sequence[Entry]) -> int:
-    return max(
-        (at for at in live_positions(entries) if isinstance(entries[at], TurnBegan)), default=0
-    )
 
 
 def _is_pinned(part: Part, pins: Collection[str]) -> bool:

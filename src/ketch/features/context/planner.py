@@ -2,7 +2,7 @@
 
 from ketch.engine.entries import Cleared, Entry, Note
 from ketch.engine.events import Notice
-from ketch.engine.pins import PINS_KEY
+from ketch.engine.pins import pins_of
 from ketch.engine.runtime import Runtime, Summary
 from ketch.engine.view import View
 from ketch.errors import KetchError, LimitError, StorageError
@@ -136,7 +136,7 @@ class Planner:
 
     @property
     def _pins(self) -> set[str]:
-        return set(self._runtime.conversation.recall(PINS_KEY, list[str]) or [])
+        return set(pins_of(self._runtime.conversation))
 
     @property
     def _is_manual(self) -> bool:

@@ -91,7 +91,7 @@ class Read:
             start = stream.read(_LOADED_BYTES + 1)
         encoding = textfile.require_text(start, given.file_path, size)
         digest = textfile.digest(start) if len(start) <= _LOADED_BYTES else None
-        text = well_formed(start[len(encoding.bom) :].decode(encoding.codec, "replace"))
+        text = well_formed(encoding.decode_for_reading(start))
         file = _Opened(path, encoding, digest, stop)
         if digest and given.offset is None and given.limit is None:
             if shortened := self._shortened(given, file, text, digest):

@@ -6,7 +6,7 @@ import msgspec
 
 from ketch.engine import entries
 from ketch.engine.events import NEW_SESSION
-from ketch.engine.pins import PINS_KEY
+from ketch.engine.pins import PINS_KEY, pins_of
 from ketch.engine.runtime import Runtime
 from ketch.engine.slash import CommandInfo, Output, SlashCommand, first_word
 from ketch.engine.transcript import Transcript
@@ -82,7 +82,7 @@ class _Commands:
         if not key:
             raise UsageError("Pin a message with p in the transcript.")
         conversation = self._runtime.conversation
-        pins = set(conversation.recall(PINS_KEY, list[str]) or [])
+        pins = set(pins_of(conversation))
         await conversation.remember(PINS_KEY, sorted(pins ^ {key}))
         return Output()
 

@@ -1,10 +1,10 @@
-from ketch.engine.pins import PINS_KEY
+from ketch.engine.pins import pins_of
 from ketch.engine.runtime import Runtime
 from ketch.engine.status import Status
 
 
 async def start(runtime: Runtime) -> None:
     async def add_pins(status: Status) -> None:
-        status.pins = runtime.conversation.recall(PINS_KEY, list[str]) or []
+        status.pins = pins_of(runtime.conversation)
 
     runtime.seams.status_sources.append(add_pins)

@@ -14,7 +14,7 @@ from ketch.engine.entries import (
     Note,
     TurnBegan,
     UserInput,
-    live_positions,
+    live_entries,
 )
 from ketch.errors import UsageError
 from ketch.llm.messages import Block, Image, Message, Text, ToolCall, Usage
@@ -35,7 +35,7 @@ class Shared(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def pack(entries: Sequence[Entry], title: str, redact: Redact) -> bytes:
-    live = [entries[position] for position in live_positions(entries)]
+    live = live_entries(entries)
     # A secret that is recognised by its label anywhere is then known everywhere, earlier too.
     for entry in live:
         _portable(entry, redact)

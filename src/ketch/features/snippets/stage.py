@@ -82,4 +82,4 @@ def _current_text(path: Path) -> str:
     if len(data) > syntax.MAX_SOURCE_BYTES:
         raise ToolError("Snippets cannot be used in this file: it is over 2 MB.")
     encoding = detect(data)
-    return data[len(encoding.bom) :].decode(encoding.codec, "replace") if encoding else ""
+    return encoding.decode_for_reading(data) if encoding else ""

@@ -32,7 +32,7 @@ def main(arguments: list[str]) -> int:
 
 async def _load(options: argparse.Namespace) -> list[Record]:
     paths = common.paths_of(options)
-    async with Ledger.open(paths.ledger if paths.ledger.exists() else None) as ledger:
+    async with Ledger.open_existing(paths.ledger) as ledger:
         session_id = (await ledger.find(options.id)).id if options.id is not None else None
         project = None if options.all or session_id else well_formed(str(paths.project))
         return await log.latest(ledger.database, project, session_id, options.limit)

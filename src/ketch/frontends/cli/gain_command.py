@@ -24,6 +24,6 @@ def main(arguments: list[str]) -> int:
 
 async def _load(options: argparse.Namespace) -> list[gains.Total]:
     paths = common.paths_of(options)
-    async with Ledger.open(paths.ledger if paths.ledger.exists() else None) as ledger:
+    async with Ledger.open_existing(paths.ledger) as ledger:
         project = None if options.all else well_formed(str(paths.project))
         return await gains.totals(ledger.database, project)

@@ -38,7 +38,7 @@ def main(arguments: list[str]) -> int:
 async def _with_ledger(options: argparse.Namespace) -> None:
     paths = common.paths_of(options)
     # Looking must not create a ledger.
-    async with Ledger.open(paths.ledger if paths.ledger.exists() else None) as ledger:
+    async with Ledger.open_existing(paths.ledger) as ledger:
         await options.run(options, ledger, paths)
 
 

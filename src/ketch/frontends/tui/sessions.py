@@ -127,7 +127,7 @@ async def pick(ui: Ui) -> None:
 async def _latest_items(ledger: Ledger, session_id: str) -> list[items.Item]:
     def latest() -> list[items.Item]:
         decoded = [entries.decode(each.body) for each in stored]
-        live = [decoded[at] for at in entries.live_positions(decoded)[-_PREVIEWED_ENTRIES:]]
+        live = entries.live_entries(decoded)[-_PREVIEWED_ENTRIES:]
         timeline = Timeline()
         for event in replay.as_events(live, session_id):
             timeline.take(event)

@@ -10,6 +10,7 @@ from ketch.frontends.tui.prompt import completion, images, wrapping
 from ketch.frontends.tui.prompt.completion import Completion
 from ketch.frontends.tui.prompt.draft import Draft
 from ketch.frontends.tui.ui import Ui
+from ketch.frontends.tui.vim import lines
 from ketch.text import one_line
 
 _WORD_REACH = 500
@@ -62,12 +63,11 @@ def word_end(draft: Draft) -> int:
 
 
 def line_start(draft: Draft) -> int:
-    return draft.text.rfind("\n", 0, draft.cursor) + 1
+    return lines.start(draft.text, draft.cursor)
 
 
 def line_end(draft: Draft) -> int:
-    end = draft.text.find("\n", draft.cursor)
-    return len(draft.text) if end < 0 else end
+    return lines.end(draft.text, draft.cursor)
 
 
 def delete_to(draft: Draft, offset: int) -> None:
