@@ -16,7 +16,10 @@ from ketch.frontends.cli import common, console, parser
 from ketch.frontends.cli.parser import Parser
 from ketch.text import well_formed
 
-_INTERNAL = ("Gateway", "TaskOutput", "TaskStop", "AskUser", "EnterPlanMode", "ExitPlanMode")
+_INTERNAL = (
+    *("Gateway", "TaskOutput", "TaskStop", "Context"),
+    *("AskUser", "EnterPlanMode", "ExitPlanMode"),
+)
 
 
 def main(arguments: list[str]) -> int:
