@@ -13,5 +13,5 @@ if ! command -v uv >/dev/null; then
   uv() { "$root/.tools/bin/uv" "$@"; }
 fi
 
-uv sync --quiet --frozen --project "$root" --extra local --inexact "$@"
+uv sync --quiet --frozen --project "$root" --all-extras --inexact "$@"
 export PATH="$root/.venv/bin:$PATH"

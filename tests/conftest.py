@@ -6,6 +6,24 @@ from hypothesis import settings
 from support.driver import Driver
 from support.model import KEY, ScriptedModel
 
+from ketch.llm.presets import presets
+
+OWN_PREFIXES = (
+    "KETCH_",
+    "ANTHROPIC_",
+    "OPENAI_",
+    "AWS_",
+    "GOOGLE_",
+    "GIT_",
+    "XDG_",
+    "BROWSER",
+    "DISPLAY",
+    "WAYLAND_",
+)
+PROVIDER_VARIABLES = {
+    name for each in presets().values() for name in (*each.key_variables, *each.base_variables)
+}
+
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("quick")
 
@@ -15,8 +33,10 @@ def clean_environment(monkeypatch, tmp_path):
     """No test sees the developer's keys, settings or proxies."""
     for name in list(os.environ):
         is_proxy = name.lower().endswith("_proxy")
-        if is_proxy or name.startswith(("KETCH_", "ANTHROPIC_", "OPENAI_", "GIT_", "XDG_")):
+        if is_proxy or name in PROVIDER_VARIABLES or name.startswith(OWN_PREFIXES):
             monkeypatch.delenv(name)
+    # Or the AWS credential chain would end by asking the machine's metadata service.
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     (tmp_path / "user").mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
     monkeypatch.setenv("KETCH_HOME", str(tmp_path / "home"))

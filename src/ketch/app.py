@@ -17,6 +17,7 @@ from ketch.engine.approvals import Approvals, Responders
 from ketch.engine.bus import EventBus
 from ketch.engine.conversation import Conversation
 from ketch.engine.features import Feature, start_all
+from ketch.engine.models import Models
 from ketch.engine.policies import require_known_price
 from ketch.engine.runtime import Launch, Runtime
 from ketch.engine.secrets import Secrets, in_environment
@@ -25,7 +26,6 @@ from ketch.engine.slash import SlashCommands
 from ketch.engine.toolpath import ToolPath
 from ketch.engine.workspace import Workspace
 from ketch.errors import UsageError
-from ketch.llm.client import ModelClient
 from ketch.llm.endpoint import Endpoint
 from ketch.llm.routing import Router
 from ketch.store.ledger import Ledger, SessionRecord, new_id
@@ -64,8 +64,8 @@ FEATURES = [
     _built_in("local"),
     _built_in("sessions", has_commands=True),
     _built_in("git", has_commands=True),
-    _built_in("costs", has_commands=True),
-    _built_in("models", starts=False, has_commands=True),
+    _built_in("costs"),
+    _built_in("models", has_commands=True),
     _built_in("settings", starts=False, has_commands=True),
     Feature("doctor", commands="ketch.diagnosis"),
     _built_in("hooks"),
@@ -87,7 +87,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
 
 @asynccontextmanager
 async def open_session(options: Options) -> AsyncIterator[EngineSession]:
-    config = await asyncio.to_thread(_configure, options)
+    config, router = await asyncio.to_thread(_configure, options)
     settings = config.settings
     async with AsyncExitStack() as cleanup:
         bus = EventBus()
@@ -106,20 +106,18 @@ async def open_session(options: Options) -> AsyncIterator[EngineSession]:
         conversation = await asyncio.to_thread(
             Conversation, writer, (entries.decode(entry.body) for entry in stored)
         )
-        endpoint = _choose_model(config, conversation)
-        client = ModelClient(settings.max_retries, settings.stream_idle_timeout)
-        cleanup.push_async_callback(client.close)
-        client.prepare(endpoint)
+        secrets = Secrets([*router.providers.all_keys(), *in_environment(os.environ)])
+        models = Models(config, secrets)
+        cleanup.push_async_callback(models.client.close)
+        endpoint = await _choose_model(config, conversation, router, models)
         outputs = await _open_outputs(config, ledger, record, cleanup)
-        router = Router(settings, os.environ)
-        secrets = Secrets([*router.keys(), *in_environment(os.environ)])
         runtime = Runtime(
             config=config,
             launch=options.launch,
             endpoint=endpoint,
-            client=client,
+            models=models,
             commands=SlashCommands(bus),
-            workspace=Workspace(config, router.environment_without_keys()),
+            workspace=Workspace(config, router.providers.environment_without_keys()),
             database=ledger.database,
             outputs=outputs,
             conversation=conversation,
@@ -139,12 +137,12 @@ async def open_session(options: Options) -> AsyncIterator[EngineSession]:
         yield session
 
 
-def _configure(options: Options) -> Configuration:
+def _configure(options: Options) -> tuple[Configuration, Router]:
     paths = Paths.discover(options.cwd, os.environ)
     config = layers.load(paths, os.environ, options.flags, trust=options.trust, bare=options.bare)
     if config.settings.session_persist:
         make_private_folder(paths.home)
-    return config
+    return config, Router.of(config)
 
 
 async def _choose_session(ledger: Ledger, project: Path, options: Options) -> SessionRecord:
@@ -164,14 +162,20 @@ async def _choose_session(ledger: Ledger, project: Path, options: Options) -> Se
     return record
 
 
-def _choose_model(config: Configuration, conversation: Conversation) -> Endpoint:
+async def _choose_model(
+    config: Configuration, conversation: Conversation, router: Router, models: Models
+) -> Endpoint:
     """A resumed session keeps its model, unless this run names one."""
-    name = config.settings.model
+    name, prefix, budget = config.settings.model, conversation.prefix, config.settings.max_budget
     is_named_now = {"flags", "environment"} & set(config.origins(("model",)))
-    if conversation.prefix is not None and not is_named_now:
-        name = conversation.prefix.model
-    endpoint = Router(config.settings, os.environ).resolve(name)
-    require_known_price(config.settings, endpoint)
+    if prefix is not None and not is_named_now:
+        name = prefix.stands_in_for or prefix.model
+    endpoint = router.resolve(name)
+    models.client.prepare(endpoint)
+    endpoint = await models.with_model(router, endpoint)
+    if budget is not None:
+        endpoint = await models.described(endpoint)
+        require_known_price(budget, endpoint)
     return endpoint
 
 

@@ -22,6 +22,7 @@ from ketch.engine.workspace import Workspace
 from ketch.errors import KetchError
 from ketch.features.instructions.loading import Loader
 from ketch.features.safety.sandbox import availability
+from ketch.llm import credentials
 from ketch.llm.routing import NoProviderError, Router
 from ketch.store.ledger import Ledger
 from ketch.store.mounts import is_network_path
@@ -85,13 +86,15 @@ def _settings(config: Configuration) -> Iterator[Finding]:
 
 def _model(config: Configuration) -> Finding:
     try:
-        endpoint = Router(config.settings, os.environ).resolve(config.settings.model)
+        endpoint = Router.of(config).resolve(config.settings.model)
     except NoProviderError as error:
         return Finding("warn", "model", str(error))
     except KetchError as error:
         return Finding("fail", "model", str(error))
     place = urlsplit(endpoint.api_base).hostname or "this machine"
-    key = f", key from {endpoint.key_source}" if endpoint.api_key else ""
+    key = f", key from {endpoint.key.source}" if endpoint.key else ""
+    if credentials.is_exposed(file := config.paths.credentials):
+        return Finding("warn", "model", f"Others may read your keys. Run: chmod 600 {file}")
     return Finding("ok", "model", f"{endpoint.name} on {place}{key}")
 
 

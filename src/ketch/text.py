@@ -1,7 +1,7 @@
 """Small text helpers that every layer needs."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _CONTROL = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]"  # colours and cursor moves
@@ -70,3 +70,15 @@ def dollars(amount: float | None) -> str:
     if amount is None:
         return "cost unknown"
     return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:.2f}"
+
+
+def columns(rows: Sequence[Sequence[str]], left: int) -> str:
+    """A table. Its first `left` columns are text, and the rest are figures."""
+    cells = [[printable(cell).replace("\n", " ") for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = []
+    for row in cells:
+        sized = zip(row, widths, strict=True)
+        padded = [c.ljust(w) if at < left else c.rjust(w) for at, (c, w) in enumerate(sized)]
+        lines.append("  ".join(padded).rstrip())
+    return "\n".join(lines)

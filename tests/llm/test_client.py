@@ -174,7 +174,7 @@ def test_a_foreign_trailer_and_an_open_connection_do_not_spoil_a_reply(monkeypat
 @pytest.mark.parametrize(
     ("content_type", "body", "message"),
     [
-        ("text/html", "<h1>Sign in</h1>", r"check the base URL \(Sign in\)"),
+        ("text/html", "<h1>Sign in</h1>", r'a web page, "Sign in"\. Check the base URL'),
         ("application/json", '{"error": {"code": 429, "message": "busy"}}', "busy.*3 attempts"),
     ],
 )
@@ -285,7 +285,7 @@ def test_proxy_variables_apply_except_on_loopback(
             relay(connection, upstream)
 
     if is_remote:  # so that the test needs no other host
-        monkeypatch.setattr(transport, "_is_loopback", lambda _host: False)
+        monkeypatch.setattr(transport, "is_loopback", lambda _host: False)
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
     monkeypatch.setenv("NO_PROXY", exempt)
     with serving(tunnel) as url:
@@ -296,7 +296,7 @@ def test_proxy_variables_apply_except_on_loopback(
 
 def test_a_cancel_is_not_lost_when_a_chunk_is_ready_at_that_moment(model):
     async def cancel_a_read(http):
-        async with http.post(f"{model.url}/v1/messages", headers, body) as stream:
+        async with http.send(f"{model.url}/v1/messages", headers, body) as stream:
             asyncio.current_task().cancel()
             while await stream.read() is not None:
                 pass

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import rules
 
-from ketch.llm import anthropic, history, openai_chat
-from ketch.llm.catalog import ModelInfo
+from ketch.llm import history
+from ketch.llm.adapters import anthropic, openai_chat
+from ketch.llm.catalog.facts import ModelInfo
 from ketch.llm.endpoint import Endpoint
 from ketch.llm.messages import Image, Message, Request, Text, Thinking, ToolAnswer, ToolCall
 from ketch.llm.text_calls import with_one_call

@@ -4,7 +4,8 @@ import pytest
 from ketch.config.settings import Settings
 from ketch.errors import UsageError
 from ketch.llm.messages import Usage
-from ketch.llm.routing import Router, presets
+from ketch.llm.presets import presets
+from ketch.llm.routing import Router
 
 # Nothing here makes a request.
 URL = "http://127.0.0.1:9/v1"

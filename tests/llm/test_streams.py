@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from support import streams
 from support.model import Call, Reply
 
-from ketch.llm.anthropic import MessagesAssembler
+from ketch.llm.adapters.anthropic import MessagesAssembler
+from ketch.llm.adapters.openai_chat_stream import ChatAssembler
 from ketch.llm.failures import Cause, ModelError
-from ketch.llm.messages import Text, Thinking, ToolCall, Usage
-from ketch.llm.openai_chat import ChatAssembler
-from ketch.llm.sse import EventParser
+from ketch.llm.framing.sse import EventParser
+from ketch.llm.messages import Seal, Text, Thinking, ToolCall, Usage
 
 SCRIPTED = Reply("Hé 😀", [Call("Read", '{"a": "é"}', "c1")], thinking="hm", cached_tokens=7)
 DIALECTS = [(streams.anthropic_events, MessagesAssembler), (streams.openai_events, ChatAssembler)]
@@ -96,7 +96,7 @@ def test_done_without_a_finish_reason_does_not_pass_for_a_whole_reply(deltas):
 def test_content_may_be_a_list_and_may_split_a_character():
     thought = {"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]}
     reply = chat({"content": [thought, {"text": "\ud83d"}]}, {"content": "\ude00\ud83d"})
-    assert reply.message.blocks == [Thinking("hm"), Text("😀\ufffd")]
+    assert reply.message.blocks == [Thinking("hm", seal=Seal("openai")), Text("😀\ufffd")]
 
 
 def test_a_gateways_nulls_and_zeros_lose_nothing():

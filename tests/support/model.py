@@ -57,6 +57,12 @@ class Request:
     body: dict
 
     @property
+    def key(self):
+        names = ("x-api-key", "x-goog-api-key", "api-key", "authorization")
+        given = next((self.headers[name] for name in names if name in self.headers), "")
+        return given.removeprefix("Bearer ")
+
+    @property
     def is_anthropic(self):
         return self.path.endswith("/messages")
 
@@ -99,6 +105,9 @@ class ScriptedModel:
     def __init__(self, tls=None):
         self.requests = []
         self.refusals = []
+        # By path: JSON, an HttpError, or a function of the Request. `lookups` has who asked.
+        self.documents = {}
+        self.lookups = []
         self.stalled = threading.Event()
         self._steps = []
         self._closing = threading.Event()
@@ -125,10 +134,17 @@ class ScriptedModel:
         for earlier, later in itertools.pairwise(self.requests):
             assert later.blocks[: len(earlier.blocks)] == earlier.blocks
 
+    def document(self, request):
+        self.lookups.append(request)
+        found = self.documents.get(request.path.partition("?")[0], HttpError(404, "no such path"))
+        if callable(found):
+            return found(request)
+        is_open = isinstance(found, HttpError) or request.key == KEY
+        return found if is_open else HttpError(401, "invalid x-api-key")
+
     def answer(self, request):
         self.requests.append(request)
-        key = request.headers.get("x-api-key") or request.headers.get("authorization", "")
-        if key.removeprefix("Bearer ") != KEY:
+        if request.key != KEY:
             return HttpError(401, "invalid x-api-key")
         try:
             check = rules.check_anthropic if request.is_anthropic else rules.check_openai
@@ -171,11 +187,29 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         request = Request(self.path, {k.lower(): v for k, v in self.headers.items()}, body)
+        if self.path in self.server.model.documents:
+            self._send_document(request)
+            return
         step = self.server.model.answer(request)
         if isinstance(step, HttpError):
             self._send_error(step)
         else:
             self._send_reply(step, request)
+
+    def do_GET(self):
+        self._send_document(Request(self.path, {k.lower(): v for k, v in self.headers.items()}, {}))
+
+    def _send_document(self, request):
+        found = self.server.model.document(request)
+        if isinstance(found, HttpError):
+            self._send_error(found)
+            return
+        data = json.dumps(found).encode()
+        self.send_response(200)
+        self.send_header("content-type", "application/json")
+        self.send_header("content-length", len(data))
+        self.end_headers()
+        self.wfile.write(data)
 
     def _send_error(self, error):
         data = json.dumps({"error": {"type": "api_error", "message": error.message}}).encode()

@@ -43,6 +43,14 @@ class Paths(msgspec.Struct, frozen=True):
         return self.state / "checkpoints"
 
     @property
+    def credentials(self) -> Path:
+        return self.home / "credentials.json"
+
+    @property
+    def cache(self) -> Path:
+        return self.home / "cache"
+
+    @property
     def plans(self) -> Path:
         return self.home / "plans"
 

@@ -51,8 +51,11 @@ def _masked(key: str, value: Any) -> Any:
         return value
     if key == "apiKey":
         return MASK
-    return _ASSIGNED_SECRET.sub(rf"\1{MASK}", without_password(value))
+    if key == "apiKeyCommand":  # its arguments may be the key, or unlock it
+        return re.sub(r"(?s)\s.*|=.*", f" {MASK}", value.strip())
+    return without_secrets(value)
 
 
-def without_password(url: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]+(?=@)", MASK, url)
+def without_secrets(text: str) -> str:
+    """Mask a URL's password, and what follows `key=` and its like."""
+    return _ASSIGNED_SECRET.sub(rf"\1{MASK}", re.sub(r"(?<=://)[^/\s]+(?=@)", MASK, text))

@@ -6,7 +6,9 @@ import msgspec
 from msgspec import Meta
 
 PermissionMode = Literal["default", "acceptEdits", "plan", "auto", "bypassPermissions", "deny"]
-ProviderType = Literal["anthropic", "openai"]
+ProviderType = Literal["anthropic", "openai", "openai-responses", "gemini", "bedrock", "ollama"]
+Effort = Literal["low", "medium", "high", "xhigh", "max"]
+ThinkingMode = Literal["auto", "adaptive", "enabled", "disabled", ""]
 Behavior = Literal["allow", "ask", "deny"]
 OutputStyle = Literal["normal", "concise", "verbose", "markdown"]
 CavemanMode = Literal["off", "lite", "full", "ultra", ""]
@@ -49,9 +51,15 @@ class Section(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
 
 
 class ProviderSettings(Section, frozen=True):
-    type: Annotated[ProviderType | None, _doc("The wire format. Default: openai.")] = None
+    type: Annotated[ProviderType | None, _doc("The wire format. Default: the preset's.")] = None
     api_base: Annotated[Name | None, _doc("The server's base URL.")] = None
     api_key: Annotated[str | None, _doc('The key, or "$VAR" to read the environment.')] = None
+    api_key_command: Annotated[Name | None, _doc("A shell command that prints the key.")] = None
+    account: Annotated[Name | None, _doc("The stored account whose key is used.")] = None
+    region: Annotated[
+        Annotated[str, Meta(pattern=r"^[a-z0-9-]+$", examples=["us-east-1"])] | None,
+        _doc("The AWS region, for Bedrock."),
+    ] = None
 
 
 class ModelSettings(Section, frozen=True):
@@ -62,6 +70,8 @@ class ModelSettings(Section, frozen=True):
     cache_read_price: Annotated[Price | None, _doc("Dollars per million cached tokens.")] = None
     cache_write_price: Annotated[Price | None, _doc("Dollars per million tokens cached.")] = None
     lean: Annotated[bool | None, _doc("Use the profile for small models.")] = None
+    images: Annotated[bool | None, _doc("Whether it can be sent images.")] = None
+    efforts: Annotated[list[Effort] | None, _doc("The effort levels that it accepts.")] = None
 
 
 class PermissionRule(Section, frozen=True):
@@ -111,6 +121,14 @@ class Snippets(Section, frozen=True):
 
 class Settings(Section, frozen=True):
     model: Annotated[Name | None, _doc("A tier, a model id, provider/model, or local.")] = None
+    small_model: Annotated[Name | None, _doc("For side work. Default: haiku.")] = None
+    fallback_models: Annotated[list[Name], _doc("Take over in turn when a model is down.")] = []
+    model_aliases: Annotated[dict[str, Name], _doc("Your names for models, and tiers.")] = {}
+    thinking_mode: Annotated[ThinkingMode, _doc("Whether the model thinks.")] = "auto"
+    budget_tokens: Annotated[
+        int, Meta(ge=0, le=10_000_000), _doc("Tokens to think in, when thinkingMode is enabled.")
+    ] = 0
+    effort_level: Annotated[Effort | None, _doc("How hard it works. Default: its own.")] = None
     api_base_url: Annotated[Name | None, _doc("The base URL for Anthropic's API.")] = None
     providers: Annotated[dict[str, ProviderSettings], _doc("Model servers, by name.")] = {}
     model_routing: Annotated[dict[str, str], _doc("Model id globs, mapped to providers.")] = {}

@@ -19,6 +19,7 @@ _HARMLESS_KEYS = frozenset(
         *("denyTools", "denyPaths", "theme", "vimMode", "notifications"),
         *("outputFilter", "shortRereads", "codeFilterLevel", "clearResults", "compactMode"),
         *("autoCompact", "compactKeepN", "outputStyle", "cavemanMode"),
+        *("thinkingMode", "budgetTokens", "effortLevel"),
     }
 )
 _LIMITS = ("maxBudget", "maxTurns")

@@ -2,9 +2,16 @@
 
 from collections.abc import Sequence
 
+import msgspec
+
+from ketch.engine import calling
 from ketch.engine.events import QuestionRequest, TextFormat
 from ketch.engine.runtime import Runtime
+from ketch.errors import UsageError
+from ketch.llm.endpoint import Endpoint
+from ketch.llm.failures import Cause, ModelError
 from ketch.llm.messages import Message, Request, Text
+from ketch.llm.reasoning import Wish
 from ketch.store.ledger import new_id
 from ketch.text import well_formed
 
@@ -22,19 +29,40 @@ async def choose(
     detail: str = "",
     detail_format: TextFormat = "text",
     takes_text: bool = False,
+    notes: Sequence[str] = (),
 ) -> str | None:
     """The person's answer, or None if they gave none."""
     request = QuestionRequest(new_id(), well_formed(question), list(map(well_formed, options)))
     request.detail, request.detail_format = well_formed(detail), detail_format
-    request.takes_text = takes_text
+    request.takes_text, request.notes = takes_text, list(map(well_formed, notes))
     answer = await runtime.approvals.ask(request)
     text = answer.text.strip()
     return text if answer.allow and (text in options or (takes_text and text)) else None
 
 
-async def ask_aside(runtime: Runtime, instructions: str, text: str) -> str:
-    """One request of its own. Its cost counts as the session's."""
-    limit = min(_ASIDE_TOKENS, runtime.endpoint.info.output_limit)
+async def ask_small_model(runtime: Runtime, instructions: str, text: str, purpose: str) -> str:
+    """One request of its own, for side work. Its cost counts as the session's."""
+    named = runtime.settings.small_model
+    try:
+        small = await runtime.models.resolve(named or "haiku", runtime.endpoint)
+        calling.admit(runtime, small)
+        return await _ask(runtime, small, instructions, text, purpose)
+    except (ModelError, UsageError) as error:
+        # A gateway or an account may lack the small tier. A model named in the settings must work.
+        if named or (isinstance(error, ModelError) and not _is_out_of_reach(error)):
+            raise
+    return await _ask(runtime, runtime.endpoint, instructions, text, purpose)
+
+
+def _is_out_of_reach(error: ModelError) -> bool:
+    return error.cause in (Cause.NO_MODEL, Cause.OVERFLOW) or error.status == 403
+
+
+async def _ask(
+    runtime: Runtime, endpoint: Endpoint, instructions: str, text: str, purpose: str
+) -> str:
+    limit = min(_ASIDE_TOKENS, endpoint.info.output_limit)
     request = Request(instructions, [], [Message("user", [Text(well_formed(text))])], limit)
-    reply = await runtime.ask_aside(request)
+    unthinking = msgspec.structs.replace(endpoint, wish=Wish("disabled"))
+    reply = await calling.ask_aside(runtime, request, purpose, unthinking)
     return well_formed(reply.message.text)

@@ -19,6 +19,8 @@ class Prefix(_Entry, frozen=True, tag="prefix"):
     model: str
     system: str
     tools: list[ToolSpec]
+    # The model that was chosen, if `model` is its fallback. A resumed session goes back to it.
+    stands_in_for: str = ""
 
 
 class UserInput(_Entry, frozen=True, tag="user"):
@@ -41,6 +43,8 @@ class ModelReply(_Entry, frozen=True, tag="assistant"):
     stop: Stop
     usage: Usage
     cost_usd: float | None
+    # For a call that is no step of the conversation, such as "summary".
+    purpose: str = ""
 
 
 class CallStarted(_Entry, frozen=True, tag="call_started"):

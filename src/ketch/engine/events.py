@@ -122,6 +122,8 @@ class QuestionRequest(BaseEvent, tag="question_request"):
     multi_select: bool = False
     # With false, only one of the options will do.
     takes_text: bool = True
+    # A few words about each option, in the same order, or none.
+    notes: list[str] = []
     # What the question is about.
     detail: str = ""
     detail_format: TextFormat = "text"
@@ -132,6 +134,10 @@ Request = ApprovalRequest | PlanRequest | QuestionRequest
 
 class ModeChanged(BaseEvent, tag="mode_changed"):
     mode: PermissionMode
+
+
+class ModelChanged(BaseEvent, tag="model_changed"):
+    model: str
 
 
 class RequestAnswered(BaseEvent, tag="request_answered"):
@@ -194,6 +200,7 @@ Event = (
     | QuestionRequest
     | RequestAnswered
     | ModeChanged
+    | ModelChanged
     | SteerChanged
     | CommandFinished
     | Result

@@ -46,8 +46,7 @@ async def open_turn(runtime: Runtime, prompt: UserInput) -> None:
     conversation = runtime.conversation
     await _admit(runtime, prompt)
     opening: list[Entry] = [*conversation.unanswered_calls(), TurnBegan()]
-    if conversation.prefix is None or conversation.prefix.model != runtime.endpoint.name:
-        opening.append(await _freeze_prefix(runtime))
+    opening += await new_prefix(runtime)
     for opener in runtime.seams.turn_openers:
         await opener()
     notes = [entry for entry in runtime.inbox if not isinstance(entry, UserInput)]
@@ -110,7 +109,13 @@ async def _admit(runtime: Runtime, prompt: UserInput) -> None:
         await guard(Message("user", prompt.blocks).text)
 
 
-async def _freeze_prefix(runtime: Runtime) -> Prefix:
+async def new_prefix(runtime: Runtime) -> list[Prefix]:
+    """One if the conversation has none for the model in use."""
+    prefix, endpoint = runtime.conversation.prefix, runtime.endpoint
+    runtime.tools.lean = endpoint.info.lean
+    if prefix is not None and prefix.model == endpoint.name:
+        return []
     sections = [await source() for source in runtime.seams.system_sections]
     system = well_formed("\n\n".join(section for section in sections if section))
-    return Prefix(runtime.endpoint.name, system, runtime.tools.registry.specs(runtime.lean))
+    tools = runtime.tools.registry.specs(endpoint.info.lean)
+    return [Prefix(endpoint.name, system, tools, endpoint.stands_in_for)]

@@ -6,7 +6,6 @@ from ketch.config.settings import Settings
 from ketch.engine.tools import ToolResult
 from ketch.engine.turn import Spend, Turn
 from ketch.errors import LimitError, UsageError
-from ketch.llm.catalog import ModelInfo
 from ketch.llm.endpoint import Endpoint
 from ketch.llm.messages import Message, ToolCall
 from ketch.text import counted
@@ -18,33 +17,36 @@ STOP_AFTER_FAILURES = 10
 MAX_CONTINUATIONS = 5
 
 
-def output_tokens(settings: Settings, model: ModelInfo) -> int:
+def output_tokens(settings: Settings, endpoint: Endpoint) -> int:
     if settings.max_output_tokens is not None:
         return settings.max_output_tokens
-    thinks = model.thinking in ("adaptive", "built_in")
-    return min(DEFAULT_OUTPUT_TOKENS + (THINKING_TOKENS if thinks else 0), model.output_limit)
+    most = endpoint.info.output_limit
+    plan = endpoint.thinking(most)
+    room = plan.budget
+    if plan.mode == "adaptive":
+        room = THINKING_TOKENS * (3 if plan.effort in ("xhigh", "max") else 1)
+    return min(DEFAULT_OUTPUT_TOKENS + room, most)
 
 
-def require_known_price(settings: Settings, endpoint: Endpoint) -> None:
-    if settings.max_budget is not None and not endpoint.info.prices:
+def require_known_price(budget: float | None, endpoint: Endpoint) -> None:
+    if budget is not None and not endpoint.info.prices:
         raise UsageError(
             f"A budget cannot be kept, as the price of {endpoint.model} is unknown. "
             f"Set models.{endpoint.model}.inputPrice and .outputPrice."
         )
 
 
-def require_allowance(settings: Settings, turn: Turn, run_spend: Spend) -> None:
+def require_allowance(settings: Settings, turn: Turn) -> None:
     """Raise unless another model call is allowed."""
     if settings.max_turns is not None and turn.model_calls >= settings.max_turns:
         raise LimitError(
             f"Reached the limit of {counted(settings.max_turns, 'model call')}. "
             "Go on with --continue, or raise --max-turns."
         )
-    require_money(settings, run_spend)
 
 
 def require_money(settings: Settings, run_spend: Spend) -> None:
-    spent = run_spend.cost_usd or 0
+    spent = run_spend.known_cost_usd
     if settings.max_budget is not None and spent >= settings.max_budget:
         raise LimitError(
             f"Spent ${spent:.4f} of the ${settings.max_budget:g} budget. "

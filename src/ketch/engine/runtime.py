@@ -12,8 +12,8 @@ from ketch.engine.approvals import Approvals
 from ketch.engine.bus import EventBus
 from ketch.engine.conversation import Conversation
 from ketch.engine.entries import Entry, ModelReply, Note, State
-from ketch.engine.events import ModeChanged, Notice, Retrying
-from ketch.engine.policies import require_known_price, require_money
+from ketch.engine.events import ModeChanged, Notice
+from ketch.engine.models import Models
 from ketch.engine.secrets import Secrets
 from ketch.engine.slash import SlashCommands
 from ketch.engine.status import Status, total_cost
@@ -21,9 +21,9 @@ from ketch.engine.toolpath import ToolPath
 from ketch.engine.turn import Spend, Turn
 from ketch.engine.workspace import Workspace
 from ketch.errors import UsageError
-from ketch.llm.client import ModelClient, Retry
 from ketch.llm.endpoint import Endpoint
-from ketch.llm.messages import Block, Delta, Reply, Request
+from ketch.llm.failures import ModelError
+from ketch.llm.messages import Reply
 from ketch.store.database import Database
 from ketch.store.outputs import OutputStore
 from ketch.text import well_formed
@@ -58,12 +58,18 @@ class Seams(msgspec.Struct):
     turn_openers: list[Callable[[], Awaitable[None]]] = []
     # Awaited before each request. One ends the turn by raising KetchError.
     request_checks: list[Callable[[], Awaitable[None]]] = []
+    # Awaited before each call to a model, side work included. One refuses by raising KetchError.
+    money_checks: list[Callable[[], Awaitable[None]]] = []
+    # Told of each call's cost, just before it is stored.
+    spend_watchers: list[Callable[[ModelReply], None]] = []
+    # Given a request's last failure. True if it has switched to a model that is worth asking.
+    fall_back: Callable[[ModelError], Awaitable[bool]] | None = None
     # Told of each reply to the conversation, before it is stored.
     reply_watchers: list[Callable[[Reply], None]] = []
     # Given a provider's complaint of overflow and the try's number. It raises when it gives up.
     make_room: Callable[[str, int], Awaitable[None]] | None = None
     summary_watchers: list[Callable[[Summary], Awaitable[None]]] = []
-    # Told of a model before the session switches to it. One refuses by raising KetchError.
+    # Told of a model before the session uses it. One refuses by raising KetchError.
     model_checks: list[Callable[[Endpoint], None]] = []
     status_sources: list[Callable[[Status], Awaitable[None]]] = []
     # Asked when the model has finished. Text sends it back to work.
@@ -76,7 +82,7 @@ class Runtime(msgspec.Struct, kw_only=True):
     config: Configuration
     launch: Launch
     endpoint: Endpoint
-    client: ModelClient
+    models: Models
     commands: SlashCommands
     workspace: Workspace
     database: Database
@@ -105,39 +111,16 @@ class Runtime(msgspec.Struct, kw_only=True):
     def lean(self) -> bool:
         return self.endpoint.info.lean
 
-    async def ready_endpoint(self) -> Endpoint:
-        launcher = self.seams.launchers.get(self.endpoint.provider)
-        return await launcher(self.endpoint) if launcher else self.endpoint
-
-    async def record(self, reply: Reply, kept: list[Block]) -> float | None:
-        """Count a reply's cost, and commit the blocks that stay in the conversation."""
-        cost = self.endpoint.info.cost(reply.usage)
-        self.turn.spend.add(reply.usage, cost)
-        self.spend.add(reply.usage, cost)
-        entry = ModelReply(self.endpoint.name, kept, reply.stop, reply.usage, cost)
-        await self.conversation.append(entry)
-        return cost
-
-    async def ask_aside(self, request: Request) -> Reply:
-        """A request whose reply is no part of the conversation. Its cost is."""
-        require_money(self.settings, self.spend)
-        reply = await self.client.complete(await self.ready_endpoint(), request, self._on_aside)
-        await self.record(reply, [])
-        return reply
-
-    def _on_aside(self, item: Delta | Retry) -> None:
-        if isinstance(item, Retry):
-            self.bus.emit(Retrying(item.attempt, round(item.wait_seconds, 2), item.reason))
-
-    def switch_model(self, endpoint: Endpoint) -> None:
-        """Between turns. The next one starts a new prefix."""
-        require_known_price(self.settings, endpoint)
-        for check in self.seams.model_checks:
-            check(endpoint)
-        self.endpoint = endpoint
-        self.tools.lean = endpoint.info.lean
+    async def describe(self, may_ask: bool = True) -> Endpoint:
+        """The model in use, with its window and prices. A first request goes without them."""
+        endpoint = self.endpoint
+        described = await self.models.described(endpoint, may_ask)
+        if self.endpoint is endpoint:
+            self.endpoint = described
+        return described
 
     async def status(self) -> Status:
+        await self.describe(may_ask=False)
         status = Status(
             session_id=self.conversation.id,
             title=self.conversation.record.title,

@@ -27,6 +27,10 @@ class Secrets:
         self._recent: deque[str] = deque(maxlen=_MAX_SEARCHED)
         self._by_placeholder: dict[str, str] = {}
 
+    def add(self, secret: str) -> None:
+        if len(secret) >= _SHORTEST_KNOWN and secret not in self._known:
+            self._known.append(secret)
+
     def redact(self, text: str) -> str:
         return self.redact_part("", text, "")
 

@@ -11,13 +11,18 @@ from ketch.llm.messages import Usage
 
 class Spend(msgspec.Struct):
     usage: Usage = Usage()
-    # None once any call's price is unknown.
-    cost_usd: float | None = 0.0
+    known_cost_usd: float = 0.0
+    # Some call's price is unknown.
+    is_partial: bool = False
+
+    @property
+    def cost_usd(self) -> float | None:
+        return None if self.is_partial else self.known_cost_usd
 
     def add(self, usage: Usage, cost_usd: float | None) -> None:
         self.usage += usage
-        if self.cost_usd is not None:
-            self.cost_usd = None if cost_usd is None else self.cost_usd + cost_usd
+        self.known_cost_usd += cost_usd or 0
+        self.is_partial |= cost_usd is None
 
 
 class Turn(msgspec.Struct):
@@ -32,6 +37,7 @@ class Turn(msgspec.Struct):
     lacked_approval: bool = False
     # How often each stop check has sent the model back.
     send_backs: dict[str, int] = {}
+    failed_models: list[str] = []
     is_continuing: bool = False
     # A stop check wants the next reply to be a tool call.
     must_call: bool = False

@@ -22,7 +22,6 @@ from ketch.llm.messages import (
     Message,
     RedactedThinking,
     Text,
-    Thinking,
     ToolAnswer,
     ToolCall,
 )
@@ -111,8 +110,8 @@ class View:
                 return None if part.is_cleared else part.answer.text
         return None
 
-    def holds(self, kinds: tuple[type, ...]) -> bool:
-        return any(isinstance(b, kinds) for part in self.parts for b in part.message.blocks)
+    def would_change(self, to: Callable[[Block], Block | None]) -> bool:
+        return any(_is_changed(part, to) for part in self.parts)
 
     def apply(self, position: int, entry: Entry) -> None:
         if isinstance(entry, Edit):
@@ -137,7 +136,7 @@ class View:
                 self.prefix = edit
                 self.prefix_size = byte_length(edit.system) + len(msgspec.json.encode(edit.tools))
             case Repair(drop="images"):
-                self._change(Image, lambda _block: history.IMAGE_REMOVED)
+                self._change(history.without_image)
             case Cleared():
                 chosen = set(edit.positions)
                 self.parts = [_cleared(p) if p.position in chosen else p for p in self.parts]
@@ -147,7 +146,7 @@ class View:
                 self._anchored = []
                 self._compact(position, edit)
         # Reasoning is signed over all that came before it, so it survives no edit.
-        self._change((Thinking, RedactedThinking), lambda _block: None)
+        self._change(history.without_reasoning)
         self.size = self.prefix_size + sum(part.size for part in self.parts)
         self.last_edit, self._settled, self._settled_parts, self._anchors = edit, [], 0, {}
 
@@ -158,13 +157,15 @@ class View:
         summary = Part.of(position, _note(edit.summary))
         self.parts = [summary, *(part for part in older if part.position in kept), *tail]
 
-    def _change(self, kinds: type | tuple[type, ...], to: Callable[[Block], Block | None]) -> None:
+    def _change(self, to: Callable[[Block], Block | None]) -> None:
         for at, part in enumerate(self.parts):
-            blocks = part.message.blocks
-            if any(isinstance(block, kinds) for block in blocks):
-                changed = [to(block) if isinstance(block, kinds) else block for block in blocks]
-                message = Message(part.message.role, [block for block in changed if block])
-                self.parts[at] = Part.of(part.position, message)
+            if _is_changed(part, to):
+                changed = [new for block in part.message.blocks if (new := to(block))]
+                self.parts[at] = Part.of(part.position, Message(part.message.role, changed))
+
+
+def _is_changed(part: Part, to: Callable[[Block], Block | None]) -> bool:
+    return any(to(block) is not block for block in part.message.blocks)
 
 
 def message_of(entry: Entry) -> Message | None:

@@ -3,24 +3,21 @@
 import asyncio
 import os
 from collections.abc import Callable
-from importlib import import_module
 
 import msgspec
 
-from ketch.llm import failures
+from ketch.llm import failures, history
+from ketch.llm.adapters.wire import HttpRequest, adapter_for
+from ketch.llm.authorising import Authoriser
+from ketch.llm.catalog.facts import Controls
 from ketch.llm.endpoint import Endpoint
-from ketch.llm.failures import Cause, ModelError
-from ketch.llm.messages import Delta, Image, Reply, Request
-from ketch.llm.sse import EventParser
+from ketch.llm.failures import LONGEST_WAIT_SECONDS, Cause, ModelError
+from ketch.llm.messages import Delta, Image, Reply, Request, Usage
+from ketch.llm.reading import Reader
 from ketch.llm.transport import Stream, Transport
-from ketch.llm.wire import Adapter, Assembler, HttpRequest
-from ketch.text import counted
 
-_ADAPTER_MODULES = {"anthropic": "ketch.llm.anthropic", "openai": "ketch.llm.openai_chat"}
 _LONGEST_BACKOFF_SECONDS = 30
-_LONGEST_RETRY_AFTER_SECONDS = 600
-_CLOSING_SECONDS = 0.1
-MAX_REPLY_CHARACTERS = 16_000_000
+_MAX_DOCUMENT_BYTES = 32_000_000
 
 
 class Retry(msgspec.Struct, frozen=True):
@@ -34,11 +31,21 @@ class Retry(msgspec.Struct, frozen=True):
 Listener = Callable[[Delta | Retry], None]
 
 
+def _ignore(_value: object) -> None:
+    pass
+
+
 class ModelClient:
-    def __init__(self, max_retries: int, idle_seconds: float) -> None:
+    def __init__(
+        self, max_retries: int, idle_seconds: float, on_secret: Callable[[str], None] = _ignore
+    ) -> None:
         self._max_retries = max_retries
         self._idle_seconds = idle_seconds
         self._transport = Transport()
+        self._authoriser = Authoriser(on_secret)
+        # Servers that have answered. If one of them fails, the address is not to blame.
+        self._proven: set[str] = set()
+        self._refusing_controls: set[str] = set()
 
     def prepare(self, endpoint: Endpoint) -> None:
         if endpoint.api_base:
@@ -47,72 +54,140 @@ class ModelClient:
     async def close(self) -> None:
         await self._transport.close()
 
-    async def complete(self, endpoint: Endpoint, request: Request, listener: Listener) -> Reply:
-        adapter: Adapter = import_module(_ADAPTER_MODULES[endpoint.type]).ADAPTER
-        http = adapter.encode(endpoint, request)
-        retries = 0
+    async def complete(
+        self,
+        endpoint: Endpoint,
+        request: Request,
+        listener: Listener,
+        on_waste: Callable[[Usage], None] = _ignore,
+    ) -> Reply:
+        """`on_waste` is told what the provider reported of each try that gave no reply."""
+        if not endpoint.info.sees_images:
+            messages = [history.for_the_blind(message) for message in request.messages]
+            request = msgspec.structs.replace(request, messages=messages)
+        retries, has_new_key = 0, False
         while True:
             try:
-                return await self._attempt(http, adapter.assembler(), endpoint.info.lean, listener)
+                reply = await self._attempt(endpoint, request, listener, on_waste)
+                return _amended(reply, endpoint, request)
             except ModelError as error:
-                reason = _without_key(str(error), endpoint)
+                reason = self._authoriser.masked(str(error))
+                if error.cause is Cause.BAD_KEY and self._has_expired(endpoint) and not has_new_key:
+                    has_new_key = True
+                    continue
+                if error.cause is Cause.BAD_CONTROL and self._give_up_controls(endpoint):
+                    listener(Retry(1, 0, f"{reason}. Leaving out thinking and effort"))
+                    continue
                 wait = backoff(retries) if error.retry_after is None else error.retry_after
-                is_worth_it = (
-                    error.cause is Cause.TRANSIENT and wait <= _LONGEST_RETRY_AFTER_SECONDS
-                )
-                if not is_worth_it or retries == self._max_retries:
-                    message = f"{endpoint.provider}: {reason}.{_advice(error, endpoint, retries)}"
-                    raise ModelError(message, _final_cause(error, request)) from error
+                if retries >= self._retries_worth(error, endpoint) or wait > LONGEST_WAIT_SECONDS:
+                    error.cause = _final_cause(error, request)
+                    raise self._final(error, endpoint, retries + 1) from None
             retries += 1
             listener(Retry(retries, wait, reason))
             await asyncio.sleep(wait)
 
+    async def fetch(
+        self, endpoint: Endpoint, build: Callable[[Endpoint], HttpRequest], seconds: float
+    ) -> bytes:
+        """A whole document, in one try."""
+        try:
+            ready = await self._authoriser.prepared(endpoint)
+            http = await self._authoriser.signed(ready, build(ready))
+            async with (
+                asyncio.timeout(seconds),
+                self._transport.send(http.url, http.headers, http.body) as stream,
+            ):
+                await self._require_success(stream)
+                return await stream.start(_MAX_DOCUMENT_BYTES)
+        except TimeoutError:
+            error = ModelError(f"no answer in {seconds:g} s", Cause.UNREACHABLE)
+            raise self._final(error, endpoint, 0) from None
+        except ModelError as error:
+            raise self._final(error, endpoint, 0) from None
+
     async def _attempt(
-        self, http: HttpRequest, assembler: Assembler, is_patient: bool, listener: Listener
+        self,
+        endpoint: Endpoint,
+        request: Request,
+        listener: Listener,
+        on_waste: Callable[[Usage], None],
     ) -> Reply:
-        # A small local model says nothing for minutes while it reads the prompt.
-        first_wait = None if is_patient else self._idle_seconds
+        adapter = adapter_for(endpoint.type)
+        ready = await self._authoriser.prepared(self._as_accepted(endpoint))
+        http = await self._authoriser.signed(ready, adapter.encode(ready, request))
+        assembler = adapter.assembler()
+        reader = Reader(adapter.framer(), assembler, self._idle_seconds)
+        try:
+            try:
+                await self._stream(endpoint, http, reader, listener)
+            except ModelError:
+                if not assembler.is_done:
+                    raise
+            return assembler.finish()
+        except (ModelError, asyncio.CancelledError):
+            on_waste(assembler.usage)
+            raise
+
+    async def _stream(
+        self, endpoint: Endpoint, http: HttpRequest, reader: Reader, listener: Listener
+    ) -> None:
+        # A model on this machine says nothing for minutes while it reads the prompt.
+        is_patient = endpoint.info.lean or endpoint.preset.is_self_hosted
         try:
             async with (
-                asyncio.timeout(first_wait) as idle,
-                self._transport.post(http.url, http.headers, http.body) as stream,
+                asyncio.timeout(None if is_patient else self._idle_seconds) as idle,
+                self._transport.send(http.url, http.headers, http.body) as stream,
             ):
-                await _require_events(stream)
-                await self._read(stream, assembler, idle, listener)
+                await self._require_success(stream)
+                content_type = stream.headers.get("content-type", "")
+                is_json = content_type.startswith("application/json") and endpoint.type != "ollama"
+                if is_json or content_type.startswith("text/html"):
+                    raise failures.from_document(await self._complaint(stream))
+                self._proven.add(endpoint.api_base)
+                await reader.read(stream, idle, listener)
         except TimeoutError as error:
-            if not assembler.is_done:
-                message = f"no content for {self._idle_seconds:g} s"
-                raise ModelError(message, Cause.TRANSIENT) from error
-        except ModelError:
-            if not assembler.is_done:
-                raise
-        return assembler.finish()
+            raise ModelError(f"no content for {self._idle_seconds:g} s", Cause.TRANSIENT) from error
 
-    async def _read(
-        self, stream: Stream, assembler: Assembler, idle: asyncio.Timeout, listener: Listener
-    ) -> None:
-        parser = EventParser()
-        clock = asyncio.get_running_loop().time
-        size = 0
-        while True:
-            chunk = await stream.read()
-            events = parser.close() if chunk is None else parser.feed(chunk)
-            deltas = []
-            for data in events:
-                if not assembler.is_done:  # gateways add trailers in other formats
-                    deltas += assembler.feed(data)
-            for delta in deltas:
-                size += len(delta.text)
-                listener(delta)
-            if size > MAX_REPLY_CHARACTERS:
-                raise ModelError("the reply is over 16 million characters", Cause.REFUSED)
-            if chunk is None:
-                return
-            if assembler.is_done:
-                # Reading to the end keeps the connection, but is not worth a wait.
-                idle.reschedule(min(idle.when() or float("inf"), clock() + _CLOSING_SECONDS))
-            elif deltas:  # pings and comments are no content
-                idle.reschedule(clock() + self._idle_seconds)
+    async def _require_success(self, stream: Stream) -> None:
+        if stream.status >= 300:
+            body = await self._complaint(stream)
+            raise failures.from_response(stream.status, stream.headers, body)
+
+    async def _complaint(self, stream: Stream) -> str:
+        # Masked before it is shortened, which could leave half of a key.
+        return self._authoriser.masked(await stream.start_of_text())
+
+    def _has_expired(self, endpoint: Endpoint) -> bool:
+        """Whether a refused key once worked, and its command may give another."""
+        return self._authoriser.forget(endpoint) and endpoint.api_base in self._proven
+
+    def _as_accepted(self, endpoint: Endpoint) -> Endpoint:
+        if endpoint.name not in self._refusing_controls:
+            return endpoint
+        info = msgspec.structs.replace(endpoint.info, controls=Controls())
+        return msgspec.structs.replace(endpoint, info=info)
+
+    def _give_up_controls(self, endpoint: Endpoint) -> bool:
+        """False if there were none left to give up."""
+        had_some = self._as_accepted(endpoint).info.controls != Controls()
+        self._refusing_controls.add(endpoint.name)
+        return had_some
+
+    def _retries_worth(self, error: ModelError, endpoint: Endpoint) -> int:
+        is_proven = endpoint.api_base in self._proven
+        if error.cause is not Cause.TRANSIENT:
+            return self._max_retries if error.cause is Cause.UNREACHABLE and is_proven else 0
+        fewer = 1 if error.is_page and not is_proven else error.max_retries
+        return self._max_retries if fewer is None else min(fewer, self._max_retries)
+
+    def _final(self, error: ModelError, endpoint: Endpoint, attempts: int) -> ModelError:
+        """Raise it from None: the first may quote a key, and would show in a traceback."""
+        from ketch.llm import advice
+
+        message = self._authoriser.masked(advice.explained(error, endpoint, attempts))
+        final = ModelError(message, error.cause, status=error.status)
+        final.reason, final.is_page = self._authoriser.masked(str(error)), error.is_page
+        return final
 
 
 def backoff(retries: int) -> float:
@@ -120,11 +195,14 @@ def backoff(retries: int) -> float:
     return min(2.0**retries, _LONGEST_BACKOFF_SECONDS) * jitter
 
 
-async def _require_events(stream: Stream) -> None:
-    if stream.status >= 300:
-        raise failures.from_response(stream.status, stream.headers, await stream.start_of_text())
-    if stream.headers.get("content-type", "").startswith(("application/json", "text/html")):
-        raise failures.from_document(await stream.start_of_text())
+def _amended(reply: Reply, endpoint: Endpoint, request: Request) -> Reply:
+    message = reply.message
+    if endpoint.quirks.writes_calls_as_text and reply.stop == "end" and not message.calls:
+        from ketch.llm.text_calls import with_written_calls
+
+        message = with_written_calls(message, request.tools)
+    cost = reply.cost_usd if endpoint.quirks.reports_cost else None
+    return Reply(message, reply.stop, reply.usage, cost)
 
 
 def _final_cause(error: ModelError, request: Request) -> Cause:
@@ -133,20 +211,3 @@ def _final_cause(error: ModelError, request: Request) -> Cause:
     if error.status == 413 and any(isinstance(block, Image) for block in blocks):
         return Cause.BAD_IMAGE
     return error.cause
-
-
-def _without_key(message: str, endpoint: Endpoint) -> str:
-    is_real_key = len(endpoint.api_key) >= 8
-    return message.replace(endpoint.api_key, "[key]") if is_real_key else message
-
-
-def _advice(error: ModelError, endpoint: Endpoint, retries: int) -> str:
-    if error.cause is Cause.BAD_KEY:
-        return f" Check the key in {endpoint.key_source}."
-    if error.status == 404:
-        return f" Check the model's name ({endpoint.model}) and the base URL."
-    if error.cause is not Cause.TRANSIENT:
-        return ""
-    if (error.retry_after or 0) > _LONGEST_RETRY_AFTER_SECONDS:
-        return f" It asks to wait {(error.retry_after or 0) / 60:.0f} minutes; --continue then."
-    return f" Gave up after {counted(retries + 1, 'attempt')}; --continue picks up from here."

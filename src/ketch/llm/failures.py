@@ -10,11 +10,19 @@ from enum import Enum, auto
 from ketch.errors import KetchError
 from ketch.text import one_line, printable
 
+LONGEST_WAIT_SECONDS = 600
+
 
 class Cause(Enum):
     TRANSIENT = auto()
+    # Nothing listens there, or the name is unknown.
+    UNREACHABLE = auto()
     BAD_KEY = auto()
+    NO_MONEY = auto()
+    NO_MODEL = auto()
     OVERFLOW = auto()
+    # Something that was said of thinking or effort.
+    BAD_CONTROL = auto()
     BAD_REASONING = auto()
     BAD_IMAGE = auto()
     REFUSED = auto()
@@ -25,25 +33,56 @@ class ModelError(KetchError):
         self, message: str, cause: Cause, retry_after: float | None = None, status: int = 0
     ) -> None:
         super().__init__(message)
+        # The message without the cure.
+        self.reason = message
         self.cause = cause
         self.retry_after = retry_after
         self.status = status
+        # The answer was a web page, so it came from something that stands before the API.
+        self.is_page = False
+        # If fewer than usual are worth it.
+        self.max_retries: int | None = None
 
 
-_OUT_OF_MONEY = r"enforced_spend_limit_reached|insufficient_quota"
-_NO_VISION = r"support image input|image input is not supported"
+_BAD_KEY = (
+    r"authentication_error|API_KEY_INVALID|(?:incorrect|invalid) api[ _-]key"
+    r"|api key (?:not valid|expired)|security token included in the request"
+    r"|signature we calculated|authentication failed|bearer token has expired"
+)
+_NO_MONEY = (
+    r"enforced_spend_limit_reached|insufficient[_ ](?:quota|balance|credits)|billing_hard_limit"
+    r"|credit balance is too low|used all available credits|reached your specified .*usage limits"
+    r"|quotaId\W+\w*PerDay|tokens per day, please"
+)
+_NO_MODEL = (
+    r"model_not_found|invalid[_ ]model|model identifier is invalid|not a valid model|unknown model"
+    r"|model not (?:exist|found)|model_decommissioned|model_not_available"
+    r"|model \S+ is not supported"
+)
+_NO_VISION = r"support image input|image input is not supported|missing data required for image"
 _OVERFLOW = (
     r"prompt is too long|request_too_large|context_length_exceeded|exceed_context_size"
-    r"|exceeds the (?:available )?context|maximum (?:context|prompt) length"
+    r"|exceeds the (?:available |model's )?context|maximum (?:context|prompt) length"
     r"|reduce the length of the messages|too large for model|than the (?:model's )?context length"
+    r"|input token count.{0,20} exceeds the maximum|input is too long|decoded body exceeds"
+    r"|exceed context limit"
 )
+_BAD_CONTROL = (
+    r"reasoning[_. ](?:effort|summar)|budget_tokens|thinking[_. ]?(?:type|level|budget|config)"
+    r"|support (?:adaptive |extended )?(?:thinking|reasoning)|reasoning is mandatory|output_config"
+    r"|effort parameter|chat_template_kwargs"
+)
+_STREAM_REFUSALS = r"invalid_request_error|invalid_prompt|_policy|invalid_image|image_\w+"
 
 
 def from_response(status: int, headers: Mapping[str, str], body: str) -> ModelError:
     message = f"HTTP {status}: {_message_in(body)}"
     if 300 <= status < 400:
         message = f"HTTP {status}: redirected to {headers.get('location', '?')}; check the base URL"
-    return ModelError(message, _cause(status, headers, body), _retry_after(headers), status)
+    cause = _cause(status, headers, body)
+    error = ModelError(message, cause, _retry_after(headers, body), status)
+    error.is_page = status >= 400 and _is_page(body)
+    return error
 
 
 def from_stream(error: object) -> ModelError:
@@ -51,7 +90,7 @@ def from_stream(error: object) -> ModelError:
     body = json.dumps({"error": error})
     code = error.get("code") if isinstance(error, dict) else None
     status = code if isinstance(code, int) and 400 <= code < 600 else 500
-    if "invalid_request_error" in body or re.search(_OVERFLOW, body, re.IGNORECASE):
+    if status != 429 and _says(f"{_STREAM_REFUSALS}|{_OVERFLOW}|{_NO_MODEL}", body):
         status = 400
     if "authentication_error" in body:
         status = 401
@@ -60,52 +99,88 @@ def from_stream(error: object) -> ModelError:
 
 def from_document(body: str) -> ModelError:
     """HTTP 200 with a whole document, where a stream was expected."""
-    try:
-        found = json.loads(body)
-    except (ValueError, RecursionError):
-        found = None
-    if isinstance(found, dict) and isinstance(found.get("error"), dict):
+    found = _json_in(body)
+    if isinstance(found, dict) and found.get("error"):
         return from_stream(found["error"])
-    return ModelError(f"expected a stream; check the base URL ({_message_in(body)})", Cause.REFUSED)
+    error = ModelError(f"expected a stream, and got {_message_in(body)}", Cause.REFUSED)
+    error.is_page = True
+    return error
 
 
 def _cause(status: int, headers: Mapping[str, str], body: str) -> Cause:
+    advice = headers.get("x-should-retry")
+    may_pass = status in (408, 409, 429) or status >= 500
+    is_transient = advice == "true" or (advice != "false" and may_pass)
     if status == 401:
         return Cause.BAD_KEY
-    if re.search(_OUT_OF_MONEY, body):
-        return Cause.REFUSED
-    if status == 413 or (status != 429 and re.search(_OVERFLOW, body, re.IGNORECASE)):
+    if status == 413:
         return Cause.BAD_IMAGE if re.search(r"\bimage", body) else Cause.OVERFLOW
-    if re.search(_NO_VISION, body):
+    if _is_page(body):  # its words could be anything
+        return Cause.TRANSIENT if is_transient else Cause.REFUSED
+    if status == 402 or _says(_NO_MONEY, body):
+        return Cause.NO_MONEY
+    if status != 429 and _says(_OVERFLOW, body):
+        return Cause.BAD_IMAGE if re.search(r"\bimage", body) else Cause.OVERFLOW
+    if _says(_NO_VISION, body):
         return Cause.BAD_IMAGE
-    advice = headers.get("x-should-retry")
-    if advice == "true" or (advice != "false" and (status in (408, 409, 429) or status >= 500)):
-        return Cause.TRANSIENT
+    return Cause.TRANSIENT if is_transient else _refusal(status, body)
+
+
+def _refusal(status: int, body: str) -> Cause:
+    if _says(_BAD_KEY, body):
+        return Cause.BAD_KEY
+    if status == 404 and _says(r"item with id", body):
+        return Cause.BAD_REASONING
+    if status == 404 or _says(_NO_MODEL, body):
+        return Cause.NO_MODEL
     if status in (400, 422):
-        if re.search(r"thinking|signature|reasoning|different conversation", body, re.IGNORECASE):
+        if _says(_BAD_CONTROL, body):
+            return Cause.BAD_CONTROL
+        if _says(r"thinking|signature|reasoning|different conversation|encrypted.content", body):
             return Cause.BAD_REASONING
-        if re.search(r"image", body, re.IGNORECASE):
+        if _says(r"image", body):
             return Cause.BAD_IMAGE
     return Cause.REFUSED
 
 
-def _message_in(body: str) -> str:
+def _says(pattern: str, body: str) -> bool:
+    return re.search(pattern, body, re.IGNORECASE) is not None
+
+
+def _is_page(body: str) -> bool:
+    return body.lstrip("\ufeff \t\r\n").startswith("<")
+
+
+def _json_in(body: str) -> object:
     try:
         found = json.loads(body)
     except (ValueError, RecursionError):
-        found = re.sub(r"<[^>]*>", " ", body)  # a proxy's HTML page
-    for key in ("error", "message", "detail"):
+        return body
+    return found[0] if isinstance(found, list) and found else found
+
+
+def _message_in(body: str) -> str:
+    if _is_page(body):
+        heading = re.search(r"(?i)<(?:title|h1)[^<>]*>\s*([^<\s][^<]*)", body)
+        return f'a web page, "{_tidy(heading[1])}"' if heading else "a web page"
+    found = _json_in(body)
+    for key in ("error", "message", "Message", "detail"):
         if isinstance(found, dict):
-            found = found.get(key, found)
-    return one_line(printable(str(found)), 400).rstrip(".") or "no details"
+            found = found.get(key) or found
+    return _tidy(str(found)) or "no details"
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
+def _tidy(text: str) -> str:
+    return one_line(printable(text), 400).rstrip(".")
+
+
+def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
     for name, scale in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         seconds = _seconds(headers[name], scale) if name in headers else None
         if seconds is not None and math.isfinite(seconds):
             return max(0.0, seconds)
-    return None
+    googles = re.search(r'"retryDelay":\s*"(\d{1,9}(?:\.\d+)?)s"', body)
+    return float(googles[1]) if googles else None
 
 
 def _seconds(value: str, scale: float) -> float | None:

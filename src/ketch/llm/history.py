@@ -6,11 +6,21 @@ from collections.abc import Container
 
 import msgspec
 
-from ketch.llm.messages import Block, Image, Message, Text, ToolAnswer, ToolCall
+from ketch.llm.messages import (
+    Block,
+    Image,
+    Message,
+    RedactedThinking,
+    Text,
+    Thinking,
+    ToolAnswer,
+    ToolCall,
+)
 from ketch.text import well_formed
 
 MAX_IMAGE_BASE64 = 5_000_000
 IMAGE_REMOVED = Text("[An image was left out: the provider would not accept it.]")
+IMAGE_UNSEEN = Text("[An image was left out: this model cannot see images.]")
 _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 
 
@@ -76,8 +86,28 @@ def with_portable_calls(message: Message, used_ids: Container[str]) -> Message:
                 call_id = "c" + os.urandom(4).hex()
             seen.add(call_id)
             name = re.sub(r"[^A-Za-z0-9_-]", "_", block.name)[:64] or "unnamed"
-            block = ToolCall(call_id, name, well_formed(block.arguments))
+            block = ToolCall(call_id, name, well_formed(block.arguments), block.seal)
         blocks.append(block)
+    return Message(message.role, blocks)
+
+
+def without_reasoning(block: Block) -> Block | None:
+    if isinstance(block, Thinking | RedactedThinking):
+        return None
+    if isinstance(block, Text | ToolCall) and block.seal is not None:
+        return msgspec.structs.replace(block, seal=None)
+    return block
+
+
+def without_image(block: Block) -> Block:
+    return IMAGE_REMOVED if isinstance(block, Image) else block
+
+
+def for_the_blind(message: Message) -> Message:
+    """A copy, so that a later model still gets the images."""
+    if not any(isinstance(block, Image) for block in message.blocks):
+        return message
+    blocks: list[Block] = [IMAGE_UNSEEN if isinstance(b, Image) else b for b in message.blocks]
     return Message(message.role, blocks)
 
 

@@ -10,18 +10,34 @@ class _Block(msgspec.Struct, frozen=True, tag_field="type", omit_defaults=True):
     pass
 
 
+class Seal(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What one wire format wants back with a block, and no other may see. It is reasoning."""
+
+    dialect: str
+    fields: dict[str, Any] = {}
+
+
 class Text(_Block, frozen=True, tag="text"):
     text: str
+    seal: Seal | None = None
+    # OpenAI's models mark a remark along the way apart from the final answer.
+    phase: str | None = None
 
 
 class Image(_Block, frozen=True, tag="image"):
     media_type: str
     base64: str
 
+    @property
+    def data_url(self) -> str:
+        return f"data:{self.media_type};base64,{self.base64}"
+
 
 class Thinking(_Block, frozen=True, tag="thinking"):
     text: str
+    # Claude's, through any host.
     signature: str | None = None
+    seal: Seal | None = None
 
 
 class RedactedThinking(_Block, frozen=True, tag="redacted_thinking"):
@@ -33,6 +49,7 @@ class ToolCall(_Block, frozen=True, tag="tool_call"):
     name: str
     # As the model wrote them, valid or not. Signed reasoning is bound to this text.
     arguments: str
+    seal: Seal | None = None
 
 
 class ToolAnswer(_Block, frozen=True, tag="tool_result"):
@@ -77,6 +94,11 @@ class Usage(msgspec.Struct, frozen=True):
     cache_read_input_tokens: int = 0
     cache_creation_input_tokens: int = 0
 
+    @classmethod
+    def of_whole_prompt(cls, prompt: int, output: int, read: int, written: int) -> "Usage":
+        """From a vendor whose count of the prompt includes the cache's share."""
+        return cls(max(0, prompt - read - written), output, read, written)
+
     @property
     def prompt_tokens(self) -> int:
         return self.input_tokens + self.cache_read_input_tokens + self.cache_creation_input_tokens
@@ -102,6 +124,8 @@ class Reply(msgspec.Struct, frozen=True):
     message: Message
     stop: Stop
     usage: Usage
+    # If the provider says what it charged.
+    cost_usd: float | None = None
 
 
 class Delta(msgspec.Struct, frozen=True):

@@ -1,133 +1,144 @@
 """From a model's name and the settings to an endpoint."""
 
-import re
+import os
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from functools import cache
-from pathlib import Path
-from urllib.parse import urlsplit
 
 import msgspec
 
-from ketch.config.report import without_password
-from ketch.config.settings import ModelSettings, ProviderSettings, ProviderType, Settings
+from ketch.config.layers import Configuration
+from ketch.config.settings import ModelSettings, ProviderType, Settings
 from ketch.errors import UsageError
-from ketch.llm import catalog
-from ketch.llm.endpoint import Endpoint, Quirks
+from ketch.llm import credentials
+from ketch.llm.catalog import families
+from ketch.llm.catalog.facts import FREE, ModelInfo
+from ketch.llm.credentials import Credentials
+from ketch.llm.endpoint import Endpoint
+from ketch.llm.globs import matches_any
+from ketch.llm.presets import Quirks, presets
+from ketch.llm.providers import Providers
+from ketch.llm.reasoning import Wish
 from ketch.text import did_you_mean
 
 LOCAL = "local"
+TIERS = ("haiku", "sonnet", "opus")
 DEFAULT_TIER = "sonnet"
-_LOCAL_INFO = catalog.ModelInfo(
-    window=16_384, prices=[catalog.Prices(0, 0, 0, 0)], output_limit=2048, lean=True
-)
+_LOCAL_INFO = ModelInfo(window=16_384, prices=[FREE], output_limit=2048, lean=True)
 
 
 class NoProviderError(UsageError):
     def __init__(self) -> None:
         super().__init__(
-            "No model is set up. Set ANTHROPIC_API_KEY or OPENAI_API_KEY, add a server under "
-            "`providers` in the settings, or pass --model local to run a small model here."
+            "No model is set up. Run `ketch auth login`, set a key such as ANTHROPIC_API_KEY or "
+            "OPENAI_API_KEY, or pass --model local to run a small model here."
         )
-
-
-class Preset(msgspec.Struct, frozen=True):
-    type: ProviderType = "openai"
-    api_base: str = ""
-    key_variable: str = ""
-    base_variable: str = ""
-    serves: list[str] = []
-    tiers: dict[str, str] = {}
-    quirks: Quirks = Quirks()
-
-    def serves_model(self, model: str) -> bool:
-        return any(fnmatchcase(model, pattern) for pattern in self.serves)
-
-
-@cache
-def presets() -> dict[str, Preset]:
-    data = (Path(__file__).parent / "data" / "presets.json").read_bytes()
-    return msgspec.json.decode(data, type=dict[str, Preset])
 
 
 class Router:
-    def __init__(self, settings: Settings, environ: Mapping[str, str]) -> None:
+    def __init__(
+        self, settings: Settings, environ: Mapping[str, str], stored: Credentials | None = None
+    ) -> None:
         self._settings = settings
-        self._environ = environ
+        self.providers = Providers(settings, environ, stored or Credentials())
 
-    def resolve(self, name: str | None) -> Endpoint:
-        provider, model = self._split(name or DEFAULT_TIER)
+    @classmethod
+    def of(cls, config: Configuration) -> "Router":
+        """With the stored keys as they are now. It blocks."""
+        return cls(config.settings, os.environ, credentials.load(config.paths))
+
+    def resolve(self, name: str | None, in_use: Endpoint | None = None) -> Endpoint:
+        """A tier is taken on the provider of `in_use`, as is an id that no vendor claims."""
+        source, model = self._split(self._unaliased(name or DEFAULT_TIER), in_use)
+        provider, _, account = source.partition("@")
         if provider == LOCAL and LOCAL not in self._settings.providers:
             # The embedded server's address is known once it has started.
             info = _LOCAL_INFO.overridden(self._overrides(provider, model))
-            return Endpoint(LOCAL, model, "openai", info)
-        preset = presets().get(provider, Preset())
-        model = self._tiers(provider).get(model, model)
-        if not model:
+            return Endpoint(LOCAL, model, "openai", info, is_described=True)
+        preset = self.providers.preset(provider)
+        if model in ("", *TIERS) and preset.is_self_hosted:
+            model = ""  # the server is asked what it has
+        elif not (model := preset.tiers.get(model or DEFAULT_TIER, model)):
             raise UsageError(f"Name one of that provider's models: --model {provider}/MODEL.")
-        api_base = self._base(provider)
-        api_key, key_source = self._key(provider)
-        if not api_key and api_base == preset.api_base:
-            raise UsageError(f"{model} needs a key. Set {key_source}, or pick another --model.")
-        info = catalog.look_up(model).overridden(self._overrides(provider, model))
+        endpoint = self.endpoint(provider, model, account)
+        if not endpoint.key and self.needs_key(provider):
+            raise UsageError(
+                f"{model} needs a key. Set {endpoint.key.source}, run "
+                f"`ketch auth login {provider}`, or pick another --model."
+            )
+        return endpoint
+
+    def endpoint(self, provider: str, model: str = "", account: str = "") -> Endpoint:
+        """Without a model, it serves to ask the provider what it has."""
+        preset, overrides = self.providers.preset(provider), self._overrides(provider, model)
+        kind = self._type(provider, model)
+        info = families.look_up(model) or ModelInfo(controls=preset.controls)
         return Endpoint(
             provider=provider,
             model=model,
-            type=self._type(provider),
-            info=info,
-            api_base=api_base,
-            api_key=api_key,
-            key_source=key_source,
-            quirks=self._quirks(provider, model, info),
+            type=kind,
+            info=info.overridden(overrides),
+            api_base=self.providers.base(provider, kind, account),
+            key=self.providers.key(provider, account),
+            quirks=self._quirks(provider, model),
+            wish=Wish.of(self._settings),
+            account=account,
+            region=self.providers.region(provider),
+            preset=preset,
+            overrides=overrides,
         )
 
-    def keys(self) -> list[str]:
-        """Every provider key that the settings or the environment hold."""
-        written = [provider.api_key or "" for provider in self._settings.providers.values()]
-        literal = [key for key in written if not key_variable(key)]
-        return literal + [self._environ.get(name, "") for name in self._key_variables()]
+    def named(self, source: Endpoint, model: str) -> Endpoint:
+        """Another model of the same provider, with the same key."""
+        return self.endpoint(source.provider, model, source.account)
 
-    def environment_without_keys(self) -> dict[str, str]:
-        names = self._key_variables()
-        return {name: value for name, value in self._environ.items() if name not in names}
+    def needs_key(self, provider: str) -> bool:
+        preset = self.providers.preset(provider)
+        if preset.is_self_hosted or preset.type == "bedrock":
+            return False
+        has_no_one_address = provider in presets() and not preset.api_base
+        return has_no_one_address or not self.providers.has_own_base(provider)
 
-    def _key_variables(self) -> set[str]:
-        written = [provider.api_key or "" for provider in self._settings.providers.values()]
-        own = {preset.key_variable for preset in presets().values()}
-        return own | {key_variable(key) or "" for key in written}
+    def _unaliased(self, name: str) -> str:
+        aliases = dict(self._settings.model_aliases)
+        while name in aliases:
+            name = aliases.pop(name)  # each once, so that a circle ends
+        return name
 
-    def usable_providers(self) -> list[str]:
-        """Those that are set up, and first those that have a key."""
-        names = dict.fromkeys([*presets(), *self._settings.providers])
-        with_key = [name for name in names if self._has_key(name)]
-        others = [n for n in names if self._moved_base(n) or n in self._settings.providers]
-        return list(dict.fromkeys([*with_key, *others]))
-
-    def _split(self, name: str) -> tuple[str, str]:
-        known = [LOCAL, *presets(), *self._settings.providers]
+    def _split(self, name: str, in_use: Endpoint | None) -> tuple[str, str]:
+        known = [LOCAL, *self.providers.names]
         head, _, rest = name.partition("/")
-        if head in known:
-            return head, rest or ("" if head not in presets() else DEFAULT_TIER)
+        if head.partition("@")[0] in known:
+            return head, rest
+        source = None
         if any(name in preset.tiers for preset in presets().values()):
-            name = self._tier_model(name)
+            source, name = self._tier(name, in_use)
+            if in_use is not None and (source, name) == (in_use.source, in_use.model):
+                return source, name
         routes = self._settings.model_routing
         matching = [pattern for pattern in routes if fnmatchcase(name, pattern)]
         if not matching:
-            return self._provider_for(name, known), name
+            return source or self._provider_for(name, in_use), name
         # The most specific wins, or a catch-all in a lower layer would hide every route above it.
         pattern = max(matching, key=lambda glob: len(glob.replace("*", "")))
-        if routes[pattern] not in known:
+        if routes[pattern].partition("@")[0] not in known:
             raise UsageError(
                 f"modelRouting sends {pattern} to {routes[pattern]}, which is not in `providers`."
                 + did_you_mean(routes[pattern], known)
             )
         return routes[pattern], name
 
-    def _tier_model(self, tier: str) -> str:
-        usable = self.usable_providers()
+    def _tier(self, tier: str, in_use: Endpoint | None) -> tuple[str, str]:
+        if in_use is not None:
+            tiers = self._tiers_beside(in_use)
+            if tier in tiers or tier in TIERS:
+                return in_use.source, tiers.get(tier, in_use.model)
+        usable = self.providers.usable()
         for provider in usable:
-            if tier in self._tiers(provider):
-                return self._tiers(provider)[tier]
+            if model := self.providers.preset(provider).tiers.get(tier):
+                return provider, model
+        for provider in usable:
+            if self.providers.preset(provider).is_self_hosted and tier in TIERS:
+                return provider, ""
         if usable:
             raise UsageError(
                 f"No provider that is set up has a {tier} tier. "
@@ -135,94 +146,45 @@ class Router:
             )
         raise NoProviderError
 
-    def _provider_for(self, model: str, known: list[str]) -> str:
-        usable = self.usable_providers()
-        for provider, preset in presets().items():
-            if preset.serves_model(model):
-                alike = [name for name in usable if self._type(name) == preset.type]
-                return alike[0] if alike and provider not in usable else provider
-        # A vendor's own API would only answer that it has no such model.
-        open_ended = [name for name in usable if name not in presets() or self._moved_base(name)]
+    def _tiers_beside(self, in_use: Endpoint) -> dict[str, str]:
+        """A server that only borrows a vendor's wire format has none of the vendor's models."""
+        if not in_use.preset.tiers or not self.providers.is_open_ended(in_use.provider):
+            return in_use.preset.tiers
+        serves = presets()[in_use.provider if in_use.provider in presets() else in_use.type].serves
+        return in_use.preset.tiers if not serves or matches_any(in_use.model, serves) else {}
+
+    def _provider_for(self, model: str, in_use: Endpoint | None) -> str:
+        current = [in_use.provider] if in_use and in_use.api_base else []
+        usable = list(dict.fromkeys([*current, *self.providers.usable()]))
+        open_ended = [name for name in usable if self.providers.is_open_ended(name)]
+        vendors = [name for name, preset in presets().items() if matches_any(model, preset.serves)]
+        if vendors:
+            wants_anthropic = vendors[0] == "anthropic"
+            alike = [n for n in open_ended if (self._type(n) == "anthropic") == wants_anthropic]
+            chosen = [*(name for name in usable if name in vendors), *alike, *vendors][0]
+            return in_use.source if in_use and chosen == in_use.provider else chosen
+        if in_use and in_use.provider in open_ended:
+            return in_use.source
         if len(open_ended) == 1:
             return open_ended[0]
-        tiers = [tier for preset in presets().values() for tier in preset.tiers]
+        names = [LOCAL, *self.providers.names, *TIERS, *self._settings.model_aliases]
         raise UsageError(
             f"No provider is known for the model {model}."
-            f"{did_you_mean(model.partition('/')[0], [*known, *tiers])} "
-            "Write it as provider/model, or add it to `modelRouting`."
+            f"{did_you_mean(model.partition('/')[0], names)} "
+            "Write it as provider/model, or add it to `modelRouting`. `ketch models` lists them."
         )
 
-    def _configured(self, provider: str) -> ProviderSettings:
-        return self._settings.providers.get(provider, ProviderSettings())
+    def _type(self, provider: str, model: str = "") -> ProviderType:
+        preset = self.providers.preset(provider)
+        return self.providers.configured(provider).type or preset.route(model).type or preset.type
 
-    def _type(self, provider: str) -> ProviderType:
-        return self._configured(provider).type or presets().get(provider, Preset()).type
-
-    def _tiers(self, provider: str) -> dict[str, str]:
-        if provider not in presets() and self._type(provider) == "anthropic":
-            return presets()["anthropic"].tiers
-        return presets().get(provider, Preset()).tiers
-
-    def _quirks(self, provider: str, model: str, info: catalog.ModelInfo) -> Quirks:
-        """A vendor's quirks go with its own API and models, not with every server like it."""
-        preset = presets().get(provider, Preset())
-        if preset.serves_model(model) or (provider in presets() and not self._moved_base(provider)):
-            return preset.quirks
-        if info.thinking in ("built_in", "off_with_tools"):
-            return Quirks(limit_field="max_completion_tokens")  # OpenAI's, behind a gateway
-        return Quirks()
-
-    def _has_key(self, provider: str) -> bool:
-        key = self._configured(provider).api_key
-        if key is None:
-            return bool(self._environ.get(presets().get(provider, Preset()).key_variable))
-        variable = key_variable(key)
-        return bool(self._environ.get(variable) if variable else key)
+    def _quirks(self, provider: str, model: str) -> Quirks:
+        preset = self.providers.preset(provider)
+        changes = preset.route(model).quirks
+        if provider not in presets() and presets()["openai"].route(model).type:
+            changes = {"limit_field": "max_completion_tokens"}  # OpenAI's, behind a gateway
+        return msgspec.structs.replace(preset.quirks, **changes)
 
     def _overrides(self, provider: str, model: str) -> ModelSettings:
         models = self._settings.models
         return models.get(f"{provider}/{model}") or models.get(model or provider, ModelSettings())
-
-    def _moved_base(self, provider: str) -> str | None:
-        preset = presets().get(provider, Preset())
-        setting = self._settings.api_base_url if provider == "anthropic" else None
-        base = self._environ.get(preset.base_variable) or self._configured(provider).api_base
-        base = (base or setting or "").strip().rstrip("/")
-        return base if base not in ("", preset.api_base) else None
-
-    def _base(self, provider: str) -> str:
-        base = self._moved_base(provider) or presets().get(provider, Preset()).api_base
-        if not base:
-            raise UsageError(f"The provider {provider} needs providers.{provider}.apiBase.")
-        try:
-            address = urlsplit(base)
-            is_valid = (
-                address.scheme in ("http", "https") and address.hostname and address.port != 0
-            )
-        except ValueError:
-            is_valid = False
-        if not is_valid or re.search(r"[\s\ud800-\udfff]", base):
-            shown = without_password(base)
-            raise UsageError(f"The base URL for {provider} is not an http(s) URL: {shown}")
-        return base
-
-    def _key(self, provider: str) -> tuple[str, str]:
-        key = self._configured(provider).api_key
-        source = f"providers.{provider}.apiKey"
-        if key is None:
-            source = presets().get(provider, Preset()).key_variable or source
-            key = self._environ.get(source, "")
-        elif variable := key_variable(key):
-            if not self._environ.get(variable):
-                raise UsageError(f"{source} reads ${variable}, which is not set.")
-            key, source = self._environ[variable], variable
-        key = key.strip()
-        if not (key.isascii() and key.isprintable()):
-            raise UsageError(f"{source} holds characters that no key has. Copy it again.")
-        return key, source
-
-
-def key_variable(api_key: str) -> str | None:
-    """The variable that "$NAME" or "${NAME}" refers to."""
-    match = re.fullmatch(r"\$(\w+)|\$\{(\w+)\}", api_key)
-    return (match[1] or match[2]) if match else None

@@ -47,11 +47,14 @@ class Stream:
         self._cancels.raise_if_dropped()
         return None if chunk is None else bytes(chunk)
 
-    async def start_of_text(self) -> str:
-        body = b""
-        while len(body) < _MAX_ERROR_BYTES and (chunk := await self.read()) is not None:
+    async def start(self, size: int) -> bytes:
+        body = bytearray()
+        while len(body) < size and (chunk := await self.read()) is not None:
             body += chunk
-        return body[:_MAX_ERROR_BYTES].decode("utf-8", "replace")
+        return bytes(body[:size])
+
+    async def start_of_text(self) -> str:
+        return (await self.start(_MAX_ERROR_BYTES)).decode("utf-8", "replace")
 
 
 class Transport:
@@ -59,13 +62,14 @@ class Transport:
         self._clients: dict[tuple[bool, bool], asyncio.Future[Client]] = {}
 
     @asynccontextmanager
-    async def post(
-        self, url: str, headers: Mapping[str, str], body: bytes
+    async def send(
+        self, url: str, headers: Mapping[str, str], body: bytes | None
     ) -> AsyncIterator[Stream]:
+        """A POST, or without a body a GET."""
         address, cancels = urlsplit(url), _Cancels()
         try:
             client = await asyncio.shield(self._client(address))
-            request = _new_request(client, url).headers(dict(headers)).body_bytes(body)
+            request = _new_request(client, url, body).headers(dict(headers))
             # Without a small limit, the library reads ahead and the reply does not stream.
             async with request.streamed_read_buffer_limit(0).build_streamed() as response:
                 cancels.raise_if_dropped()
@@ -87,35 +91,35 @@ class Transport:
         self._clients.clear()
 
     def _client(self, address: SplitResult) -> "asyncio.Future[Client]":
-        kind = (_is_loopback(address.hostname or ""), address.scheme == "https")
+        kind = (is_loopback(address.hostname or ""), address.scheme == "https")
         if kind not in self._clients:
             loop = asyncio.get_running_loop()
             self._clients[kind] = loop.run_in_executor(None, _build_client, *kind)
         return self._clients[kind]
 
 
-def _new_request(client: Client, url: str) -> RequestBuilder:
+def _new_request(client: Client, url: str, body: bytes | None) -> RequestBuilder:
     try:
-        return client.post(url)
+        return client.get(url) if body is None else client.post(url).body_bytes(body)
     except ValueError as error:
         raise ModelError(f"the base URL cannot be used ({error})", Cause.REFUSED) from error
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     return re.fullmatch(r"localhost|::1|127(\.\d+){3}", host) is not None
 
 
-def _build_client(is_loopback: bool, is_tls: bool) -> Client:
+def _build_client(is_local: bool, is_tls: bool) -> Client:
     builder = (
         ClientBuilder()
         .user_agent(f"ketch/{__version__}")
         .follow_redirects(False)  # a redirect would carry the key to another host
         .connect_timeout(timedelta(seconds=_CONNECT_SECONDS))
     )
-    if is_loopback:
+    if is_local:
         builder = builder.no_proxy()  # otherwise the library reads the proxy variables itself
     bundles = {os.environ[name]: name for name in _CA_VARIABLES if os.environ.get(name)}
-    if is_loopback and not is_tls:
+    if is_local and not is_tls:
         bundles = {}  # a stale variable must not stop a model on this machine
     for path, name in bundles.items():
         try:
@@ -138,4 +142,7 @@ def _explain(error: PyreqwestError, host: str) -> ModelError:
         cure = "For a private authority, set SSL_CERT_FILE"
         return ModelError(f"{host} failed the TLS check ({reason}). {cure}", Cause.REFUSED)
     cause = Cause.REFUSED if isinstance(error, BuilderError) else Cause.TRANSIENT
+    details = " ".join(each["message"] for each in causes)
+    if re.search(r"(?i)connection refused|dns error|network is unreachable|no route", details):
+        cause = Cause.UNREACHABLE
     return ModelError(f"the connection to {host} failed ({reason})", cause)

@@ -11,11 +11,12 @@ from support.filling import notices
 from support.turns import only
 
 from ketch.events import ReplyFinished, Retrying
-from ketch.llm.catalog import ModelInfo
+from ketch.llm.catalog.facts import ModelInfo
 from ketch.llm.client import ModelClient
-from ketch.llm.endpoint import Endpoint, Quirks
+from ketch.llm.endpoint import Endpoint, Key
 from ketch.llm.failures import Cause, ModelError
 from ketch.llm.messages import Message, Request, Text, ToolAnswer, ToolCall, ToolSpec
+from ketch.llm.presets import Quirks
 
 pytestmark = [pytest.mark.llama, pytest.mark.timeout(600), pytest.mark.xdist_group("llama")]
 PICK = ToolSpec(
@@ -32,7 +33,9 @@ def ask(request, llama):
     def complete(messages, tools=(), limit=12, key=real_key, **extra):
         quirks = Quirks(extra_body={"temperature": 0, **extra})
         base = f"{address}/v1"
-        endpoint = Endpoint("llama", "tiny", request.param, ModelInfo(), base, key, quirks=quirks)
+        endpoint = Endpoint(
+            "llama", "tiny", request.param, ModelInfo(), base, Key(key), quirks=quirks
+        )
         deltas = []
 
         async def send():

@@ -9,8 +9,9 @@ from ketch.engine.events import Notice
 from ketch.engine.runtime import Runtime
 from ketch.llm.messages import Usage
 
-# How long each wire format's vendor keeps an unused prefix.
-_LIFETIME_SECONDS = {"anthropic": 300, "openai": 1800}
+# How long each wire format's vendor keeps an unused prefix. The others do not say.
+_LIFETIME_SECONDS = {"anthropic": 300, "bedrock": 300}
+_USUAL_LIFETIME_SECONDS = 1800
 # Providers cache in steps, and nothing below a minimum.
 _SLACK_TOKENS = 4096
 _CAUSES = {
@@ -44,7 +45,7 @@ class Cache:
         runtime.conversation.rewind_listeners.append(self._note_rewind)
 
     def rates(self) -> Rates:
-        prices = next(iter(self._runtime.endpoint.info.prices), None)
+        prices = self._runtime.endpoint.info.prices_for()
         if prices is None or not prices.input:
             return Rates(_USUAL_READ, _USUAL_WRITE)
         return Rates(prices.cache_read / prices.input, max(1, prices.cache_write / prices.input))
@@ -89,9 +90,11 @@ class Cache:
     def _has_expired(self) -> bool:
         endpoint, last = self._runtime.endpoint, self._runtime.conversation.view.last_reply
         # A server on this machine keeps its cache for as long as it runs.
-        if last is None or not _shows_caching(last.usage) or not endpoint.api_base:
+        is_own = endpoint.preset.is_self_hosted or not endpoint.api_base
+        if last is None or not _shows_caching(last.usage) or is_own:
             return False
-        return time.time() - self._last_used > _LIFETIME_SECONDS[endpoint.type]
+        kind = "anthropic" if endpoint.quirks.needs_cache_marks else endpoint.type
+        return time.time() - self._last_used > _LIFETIME_SECONDS.get(kind, _USUAL_LIFETIME_SECONDS)
 
     def _note_rewind(self) -> None:
         self._was_rewound = True

@@ -23,6 +23,7 @@ def commands(runtime: Runtime, context: Context) -> list[SlashCommand]:
 async def _compact(runtime: Runtime, context: Context, focus: str) -> Output:
     if unanswered := runtime.conversation.unanswered_calls():
         await runtime.conversation.append(*unanswered)
+    await runtime.describe()
     try:
         done = await context.planner.compact(focus)
     except KetchError as error:
@@ -35,6 +36,7 @@ async def _context(runtime: Runtime, context: Context, _argument: str) -> Output
     conversation, view = runtime.conversation, runtime.conversation.view
     if view.prefix is None:
         return Output("The window is empty.")
+    await runtime.describe(may_ask=False)
     used, window = view.tokens(), context.planner.window
     room = (
         f" of {window:,} ({100 * used // window}%)" if window else "; the window's size is unknown"

@@ -50,7 +50,7 @@ def _budget(runtime: Runtime) -> str:
         f"This session has cost {dollars(total_spend(runtime.conversation.entries).cost_usd)}."
     )
     if settings.max_budget is not None:
-        money = max(0, settings.max_budget - (runtime.spend.cost_usd or 0))
+        money = max(0, settings.max_budget - runtime.spend.known_cost_usd)
         rows.append(f"{dollars(money)} of this run's {dollars(settings.max_budget)} is left.")
     if settings.max_turns is not None:
         rows.append(f"Model calls left: {settings.max_turns - runtime.turn.model_calls}.")

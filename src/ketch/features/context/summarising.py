@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ketch.engine import calling
 from ketch.engine.runtime import Runtime
 from ketch.engine.tools import prose
 from ketch.engine.view import Part
@@ -50,7 +51,7 @@ class Summariser:
         messages.append(Message("user", [*last, order]))
         request = runtime.conversation.request(messages, limit)
         try:
-            reply = await runtime.ask_aside(request)
+            reply = await calling.ask_aside(runtime, request, "summary")
         except ModelError as error:
             if error.cause not in (Cause.OVERFLOW, Cause.BAD_REASONING, Cause.BAD_IMAGE):
                 raise
@@ -80,7 +81,7 @@ class Summariser:
         earlier = f"<summary_so_far>\n{summary}\n</summary_so_far>\n" if summary else ""
         text = f"{earlier}<log>\n{piece}\n</log>\n{self._order}"
         request = Request(_PIECE_SYSTEM, [], [Message("user", [Text(text)])], self._limit)
-        reply = await self._runtime.ask_aside(request)
+        reply = await calling.ask_aside(self._runtime, request, "summary")
         if reply.stop == "refusal" or not _text_of(reply):
             raise KetchError("the model wrote no summary")
         return _text_of(reply) + (" [Cut off.]" if reply.stop == "length" else "")

@@ -1,12 +1,27 @@
+import os
+
+from ketch.engine.features import add_commands
 from ketch.engine.runtime import Runtime
 from ketch.errors import LimitError
+from ketch.features.costs import ledger
+from ketch.features.costs.tree import VARIABLE, Tree, ancestors_in
 
 _GO_ON, _STOP = "Go on", "Stop"
 
 
 async def start(runtime: Runtime) -> None:
+    await runtime.database.migrate(ledger.OWNER, ledger.MIGRATIONS)
+    tree, seams = Tree(runtime, ancestors_in(os.environ.get(VARIABLE, ""))), runtime.seams
+    runtime.workspace.environ[VARIABLE] = tree.for_children
+    if tree.inherits_budget:
+        tree.require_known_price(await runtime.describe())
+    seams.model_checks.append(tree.require_known_price)
+    seams.money_checks.append(tree.require_money)
+    seams.spend_watchers.append(tree.charge)
+    seams.status_sources.append(tree.add_to_status)
     if runtime.settings.cost_confirm_threshold:
-        runtime.seams.request_checks.append(_Confirmation(runtime).check)
+        seams.request_checks.append(_Confirmation(runtime).check)
+    add_commands(runtime, "ketch.features.costs.commands", tree)
 
 
 class _Confirmation:
@@ -20,7 +35,7 @@ class _Confirmation:
         from ketch.engine import consulting
 
         runtime = self._runtime
-        spent, step = runtime.spend.cost_usd or 0, runtime.settings.cost_confirm_threshold
+        spent, step = runtime.spend.known_cost_usd, runtime.settings.cost_confirm_threshold
         if spent < self._agreed_at + step or not consulting.is_attended(runtime):
             return
         question = f"This run has cost ${spent:.2f}. Go on for another ${step:g}?"

@@ -121,7 +121,8 @@ async def _message(runtime: Runtime, index: dict[str, str], hint: str) -> str:
     if len(diff) > room:  # the cut hides the later files
         parts.append(files[: room // 4])
     parts.append(f"Changes:\n{changes[:room]}")
-    reply = await consulting.ask_aside(runtime, prose(__file__, "commit.md"), "\n\n".join(parts))
+    instructions = prose(__file__, "commit.md")
+    reply = await consulting.ask_small_model(runtime, instructions, "\n\n".join(parts), "commit")
     unfenced = re.sub(r"(?s)^```\w*\n(.*)\n```$", r"\1", reply.strip())
     message = printable(unfenced).strip()
     if not message:

@@ -12,7 +12,8 @@ from ketch.engine.events import Notice, Progress
 from ketch.engine.runtime import Runtime
 from ketch.errors import KetchError, UsageError
 from ketch.features.local.protocol import Advanced, Failed, Order, Ready, Report, Said
-from ketch.llm.endpoint import Endpoint, Quirks
+from ketch.llm.endpoint import Endpoint, Key
+from ketch.llm.presets import Quirks
 from ketch.llm.routing import LOCAL
 from ketch.text import one_line
 
@@ -71,6 +72,7 @@ class _Server:
     async def ready(self, endpoint: Endpoint) -> Endpoint:
         if endpoint.api_base:
             return endpoint  # the person's own provider of that name
+        self.choose(endpoint)
         is_running = self._process is not None and self._process.returncode is None
         if not is_running or self._model != self._wanted:
             self._model = self._wanted
@@ -79,7 +81,7 @@ class _Server:
         while not self._address:
             await self._take_report()
         return msgspec.structs.replace(
-            endpoint, api_base=f"{self._address}/v1", api_key=self._api_key, quirks=_QUIRKS
+            endpoint, api_base=f"{self._address}/v1", key=Key(self._api_key), quirks=_QUIRKS
         )
 
     async def stop(self) -> None:

@@ -9,6 +9,7 @@ from ketch.frontends.cli import console
 from ketch.frontends.cli.questions import read_line
 from ketch.text import visible
 
+_SHOWN_OPTIONS = 40
 _YES, _ALWAYS, _NO = ("y", "yes"), ("a", "always"), ("", "n", "no")
 
 
@@ -51,8 +52,11 @@ def _decision(request_id: str, line: str) -> Answer:
 async def _choose(request: QuestionRequest) -> Answer:
     console.note(request.question)
     numbered = {str(number): option for number, option in enumerate(request.options, 1)}
-    for number, option in numbered.items():
-        console.note(f"  {number}  {option}")
+    notes = [*request.notes, *[""] * len(numbered)]
+    for (number, option), note in zip(list(numbered.items())[:_SHOWN_OPTIONS], notes, strict=False):
+        console.note(f"  {number}  {option}  {note}".rstrip())
+    if len(numbered) > _SHOWN_OPTIONS:
+        console.note(f"  and {len(numbered) - _SHOWN_OPTIONS} more, which you may name")
     hint = "Numbers" if request.multi_select else "A number"
     line = await read_line(f"{hint}, or your own answer: " if numbered else "Your answer: ") or ""
     picks = line.replace(",", " ").split() if request.multi_select else [line]

@@ -12,11 +12,13 @@ from ketch.events import Answer, Request
 from ketch.frontends.cli import console, parser
 
 
-def session(
-    options: argparse.Namespace, settings: dict[str, object], has_own_dialogs: bool = False
-) -> Session:
-    limits = {"maxTurns": options.max_turns, "maxBudget": options.budget}
-    settings = settings | parser.permission_settings(options)
+def session(options: argparse.Namespace, has_own_dialogs: bool = False) -> Session:
+    given = {
+        "maxTurns": options.max_turns,
+        "maxBudget": options.budget,
+        "effortLevel": options.effort,
+    }
+    settings = parser.permission_settings(options)
     resume = options.latest if options.resume is None else options.resume
     return Session(
         cwd=options.cwd,
@@ -24,7 +26,7 @@ def session(
         resume=False if options.new else resume,
         fork=options.fork and not options.new,
         add_dirs=[absolute(path) for path in options.add_dir],
-        settings=settings | {key: value for key, value in limits.items() if value is not None},
+        settings=settings | {key: value for key, value in given.items() if value is not None},
         timeout=options.timeout,
         context=_context(options.context),
         append_system_prompt=options.append_system_prompt,

@@ -55,7 +55,7 @@ def _request(options: argparse.Namespace, farewell: list[str]) -> "Request":
     from ketch.frontends.tui.launch import Request
 
     def changed(**changes: object) -> "Session":
-        return building.session(argparse.Namespace(**vars(options) | changes), {}, True)
+        return building.session(argparse.Namespace(**vars(options) | changes), True)
 
     def other(session_id: str | None, model: str | None) -> "Session":
         return changed(resume=session_id or False, new=False, fork=False, model=model)

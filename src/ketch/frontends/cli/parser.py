@@ -7,7 +7,7 @@ from typing import NamedTuple, NoReturn, get_args
 
 from ketch import __version__
 from ketch.config import rules
-from ketch.config.settings import PermissionMode
+from ketch.config.settings import Effort, PermissionMode
 from ketch.errors import UsageError
 
 
@@ -20,6 +20,9 @@ SUBCOMMANDS = {
     "run": Subcommand("run", "run one turn and exit"),
     "config": Subcommand("config_command", "show or change settings"),
     "session": Subcommand("session_command", "list, show, diff, undo, export or delete sessions"),
+    "models": Subcommand("models_command", "list the models within reach, with their prices"),
+    "auth": Subcommand("auth_command", "log in to providers, or show which keys are in use"),
+    "usage": Subcommand("usage_command", "show tokens and cost by day, model or project"),
     "permissions": Subcommand("permissions_command", "list the rules, or explain a verdict"),
     "trust": Subcommand("trust_command", "let this project's settings apply"),
     "audit": Subcommand("audit_command", "list tool calls, and who allowed each"),
@@ -130,6 +133,7 @@ def run_parser() -> Parser:
     add("prompt", nargs="*", help="piped text is appended to it; - waits for the pipe")
     add("-p", "--print", action="store_true", help="run one turn and exit")
     add("--model", help="a tier (sonnet), an id, provider/model, or local")
+    add("--effort", choices=get_args(Effort), metavar="LEVEL", help=", ".join(get_args(Effort)))
     add("-r", "--resume", nargs="?", const=True, metavar="ID", help="resume by id or prefix")
     add("-c", "--continue", dest="latest", action="store_true", help="resume the latest session")
     add("--new", action="store_true", help="start a new session, despite -c or -r")

@@ -19,13 +19,14 @@ def main(options: argparse.Namespace, is_one_shot: bool) -> int:
         if console.is_terminal() and not options.trust:
             _offer_trust(options)
         try:
-            return asyncio.run(_run(options, prompt, {}))
+            return asyncio.run(_run(options, prompt))
         except NoProviderError:
-            if options.model or not console.is_terminal():
+            if options.model or options.bare or not console.is_terminal():
                 raise
-        from ketch.frontends.cli import questions
+        from ketch.frontends.cli import logging_in
 
-        return asyncio.run(_run(options, prompt, questions.choose_provider()))
+        options.model = logging_in.first_model(options)
+        return asyncio.run(_run(options, prompt))
     except KetchError as error:
         oneshot.report_failed_start(error, options.output_format)
         raise
@@ -39,12 +40,12 @@ def _offer_trust(options: argparse.Namespace) -> None:
         questions.offer_trust(config)
 
 
-async def _run(options: argparse.Namespace, prompt: str, settings: dict[str, object]) -> int:
+async def _run(options: argparse.Namespace, prompt: str) -> int:
     if options.resume is True and not options.new and console.is_terminal():
         from ketch.frontends.cli import questions
 
         options.resume = await questions.pick_session(Paths.discover(options.cwd, os.environ))
-    session = building.session(options, settings)
+    session = building.session(options)
     if prompt:
         # Only the arguments can name a command or a file. What is piped in stays text.
         typed = " ".join(word for word in options.prompt if word != "-")

@@ -11,7 +11,6 @@ from ketch.config.layers import Configuration
 from ketch.config.paths import Paths
 from ketch.errors import UsageError
 from ketch.frontends.cli import console
-from ketch.llm.routing import LOCAL, NoProviderError, presets
 from ketch.store.ledger import Ledger
 
 _MAX_CHOICES = 10
@@ -58,29 +57,3 @@ async def pick_session(paths: Paths) -> str:
     if not answer.isdecimal() or not 1 <= int(answer) <= len(sessions):
         raise UsageError(f"Expected a number from 1 to {len(sessions)}.")
     return sessions[int(answer) - 1].id
-
-
-def choose_provider() -> dict[str, object]:
-    """Settings for this run, when no model is set up."""
-    from getpass import getpass
-
-    vendors = list(presets())
-    console.note("No model is set up yet.")
-    console.note("  1  Run a small open model here (up to 6 GB to fetch, once; modest quality)")
-    for number, vendor in enumerate(vendors, 2):
-        console.note(f"  {number}  Enter a key for {vendor}")
-    console.note("Which? ", end="")
-    answer = sys.stdin.readline().strip()
-    if answer == "1":
-        return {"model": LOCAL}
-    if not answer.isdecimal() or not 2 <= int(answer) <= len(vendors) + 1:
-        raise NoProviderError
-    vendor = vendors[int(answer) - 2]
-    try:
-        key = getpass("Key (not shown): ").strip()
-    except EOFError:
-        key = ""
-    if not key:
-        raise NoProviderError
-    console.note(f"It is used for this run only. To keep it, set {presets()[vendor].key_variable}.")
-    return {"providers": {vendor: {"apiKey": key}}}

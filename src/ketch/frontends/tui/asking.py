@@ -1,10 +1,13 @@
 """Show the current session's request as a dialog, and call the person when they are needed."""
 
+from typing import Any
+
 from ketch import events
 from ketch.frontends.tui import items
 from ketch.frontends.tui.draw import blocks
-from ketch.frontends.tui.overlays.base import Field
+from ketch.frontends.tui.overlays.base import Field, Overlay
 from ketch.frontends.tui.overlays.dialog import Choice, Dialog
+from ketch.frontends.tui.overlays.picker import NamePicker
 from ketch.frontends.tui.tab import Tab
 from ketch.frontends.tui.ui import Ui
 from ketch.text import one_line, printable, visible
@@ -18,7 +21,7 @@ class Asker:
     def __init__(self, ui: Ui) -> None:
         self._ui = ui
         self._request: events.Request | None = None
-        self._dialog: Dialog | None = None
+        self._dialog: Overlay[Any] | None = None
 
     def listen(self, tab: Tab, event: events.Event | None) -> None:
         if isinstance(event, events.Request) and tab.turn_began is not None:
@@ -42,18 +45,27 @@ class Asker:
         self._request, self._dialog = tab.request, None
         if tab.request is not None:
             choices = _choices(tab.request)
-            self._dialog = _dialog(tab.request, choices)
+            self._dialog = _picker(tab.request) or _dialog(tab.request, choices)
             self._dialog.interrupts = True
             self._ui.spawn(self._ask(tab, tab.request, self._dialog, choices))
 
     async def _ask(
-        self, tab: Tab, request: events.Request, dialog: Dialog, choices: list[Choice]
+        self, tab: Tab, request: events.Request, dialog: Overlay[Any], choices: list[Choice]
     ) -> None:
         choice = await self._ui.show(dialog)
-        if choice is not None:
+        if isinstance(choice, str):
+            tab.session.send(events.Answer(request.request_id, allow=True, text=choice))
+        elif choice is not None:
             tab.session.send(_answer(request, choice, choices))
         elif self._request is request:  # and not put away, with its session or by another's answer
             tab.session.send(events.Answer(request.request_id, allow=False))
+
+
+def _picker(request: events.Request) -> NamePicker | None:
+    if not isinstance(request, events.QuestionRequest) or not request.notes or request.multi_select:
+        return None
+    notes = dict(zip(request.options, request.notes, strict=True))
+    return NamePicker(request.question, notes, request.takes_text)
 
 
 def _choices(request: events.Request) -> list[Choice]:

@@ -1,55 +1,55 @@
 """/connect: from no model to one that works."""
 
-import asyncio
-import os
-
 from ketch.errors import UsageError
-from ketch.features.models import connecting
+from ketch.features.models.connecting import Walkthrough
+from ketch.features.models.dialogue import GaveUpError, Option
+from ketch.features.models.keyring import Keyring
 from ketch.frontends.tui import items, preferences, sessions
 from ketch.frontends.tui.overlays.base import Field
 from ketch.frontends.tui.overlays.dialog import Choice, Dialog
+from ketch.frontends.tui.overlays.picker import NamePicker
 from ketch.frontends.tui.ui import Ui
-from ketch.llm.routing import LOCAL, presets
-
-_LOCAL_LABEL = "Run a small open model here (no key; up to 6 GB to fetch, once; modest quality)"
 
 
 async def connect(ui: Ui) -> None:
-    if ui.tab.turn_began is not None:
-        raise UsageError("/connect must wait: the agent is working.")
     if ui.config.bare:
         raise UsageError("/connect keeps its choice in home, which --bare ignores.")
-    providers = [*presets(), LOCAL]
-    labels = [*(f"Enter a key for {name}" for name in presets()), _LOCAL_LABEL]
-    choices = [Choice(label, str(number)) for number, label in enumerate(labels, 1)]
-    dialog = Dialog("Connect a model", choices=choices)
-    dialog.interrupts = ui.tab.id is None
-    chosen = await ui.show(dialog)
-    if chosen is None:
+    dialogue = _Overlays(ui)
+    try:
+        async with Keyring.open(ui.config) as keyring:
+            model = await Walkthrough(keyring, dialogue).run()
+    except GaveUpError:
         return
-    provider = providers[choices.index(chosen)]
-    if provider == LOCAL:
-        model = await asyncio.to_thread(connecting.connect, ui.config.paths, provider)
-    elif (keyed := await _with_key(ui, provider)) is not None:
-        model = keyed
-    else:
-        return
-    await preferences.load(ui)
-    await sessions.reopen(ui, model)
+    if model is not None:
+        await preferences.load(ui)
+        if ui.tab.id is None:
+            await sessions.open_first(ui, model)
+        elif error := (await ui.tab.command(f"/model {model}")).error:
+            raise UsageError(error)
+        ui.say(f"{model} is now the default.")
 
 
-async def _with_key(ui: Ui, provider: str) -> str | None:
-    """Ask until a key has been kept, and return the model. None if the person gives up."""
-    paths, variable = ui.config.paths, presets()[provider].key_variable
-    place = f"It is kept in {paths.home / 'local.json'}, which only you can read."
-    if variable in os.environ:
-        place += f" It will be used instead of {variable}."
-    body = items.remark(place)
-    while True:
-        field = Field("paste the key", is_secret=True)
-        if not await ui.show(Dialog(f"Key for {provider}", body, [Choice("", field=field)])):
-            return None
+class _Overlays:
+    def __init__(self, ui: Ui) -> None:
+        self._ui = ui
+
+    async def choose(self, title: str, options: list[Option], takes_text: bool = False) -> str:
+        picker = NamePicker(title, {each.name: each.note for each in options}, takes_text)
+        picker.interrupts = self._ui.tab.id is None
+        chosen = await self._ui.show(picker)
+        if chosen is None:
+            raise GaveUpError
+        return chosen
+
+    async def ask(self, title: str, remark: str, is_secret: bool = False) -> str:
+        field = Field("paste it here", is_secret=is_secret)
+        dialog = Dialog(title, items.remark(remark), [Choice("", field=field)])
         try:
-            return await asyncio.to_thread(connecting.connect, paths, provider, field.text)
-        except UsageError as error:
-            body = items.remark(str(error), "error")
+            if not await self._ui.show(dialog):
+                raise GaveUpError
+        finally:
+            dialog.close()  # a sign-in may have been finished in the browser
+        return field.text.strip()
+
+    def say(self, text: str) -> None:
+        self._ui.say(text)

@@ -18,7 +18,7 @@ async def edit_file(ui: Ui, path: Path) -> None:
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or next(installed, None)
     if editor is None:
         raise KetchError("There is no editor. Set EDITOR.")
-    environ = Router(ui.config.settings, os.environ).environment_without_keys()
+    environ = Router(ui.config.settings, os.environ).providers.environment_without_keys()
     async with ui.host.lent():
         # Through a shell, as git does, since the variable may hold arguments.
         command = ("/bin/sh", "-c", f'exec {editor} "$1"', "sh", path)

@@ -62,7 +62,7 @@ OWN = [
         CommandInfo("keybindings", "Edit the key bindings"), lambda ui, _: preferences.edit_keys(ui)
     ),
     OwnCommand(
-        CommandInfo("connect", "Enter a provider's key, or use the local model"),
+        CommandInfo("connect", "Log in to a provider, and pick a model"),
         lambda ui, _: connecting.connect(ui),
     ),
     OwnCommand(

@@ -70,14 +70,9 @@ async def open_tab(ui: Ui, session_id: str | None) -> None:
         await left.close()
 
 
-async def reopen(ui: Ui, model: str) -> None:
-    """The current session, with the settings as they are now."""
-    tab = ui.tab
-    session_id = None if _is_unused(tab) or not ui.config.settings.session_persist else tab.id
-    await tab.close()
-    opened = await Opened.of(ui.start.request.other_session(session_id, model))
-    tab.timeline.items.clear()
-    attach(ui, tab, opened)
+async def open_first(ui: Ui, model: str) -> None:
+    """In a tab that has had no model until now."""
+    attach(ui, ui.tab, await Opened.of(ui.start.request.other_session(None, model)))
 
 
 async def delete(ui: Ui) -> None:

@@ -21,6 +21,7 @@ _CHANGES_STATUS = (
     events.ToolFinished,
     events.Result,
     events.ModeChanged,
+    events.ModelChanged,
     events.CommandFinished,
 )
 Listener = Callable[["Tab", events.Event | None], None]

@@ -123,3 +123,22 @@ class Picker(Overlay[T]):
     def _moved(self) -> None:
         if self._on_move is not None and self.current is not None:
             self._on_move(self.current)
+
+
+class NamePicker(Picker[str]):
+    """Names, each with a note. With `takes_text`, what is typed is a choice too."""
+
+    def __init__(self, title: str, notes: dict[str, str], takes_text: bool) -> None:
+        self._takes_text = takes_text
+        super().__init__(title, [Entry(name, name, note) for name, note in notes.items()])
+
+    def set_entries(self, entries: Sequence[Entry[str]]) -> None:
+        super().set_entries(entries)
+        typed = self._query.text.strip()
+        # Closer matches first, since a loose one must not be chosen for a name typed in full.
+        self._matches.sort(key=lambda entry: (entry.value != typed, typed not in entry.value))
+        if self._takes_text and typed and all(entry.value != typed for entry in self._matches):
+            at = sum(typed in entry.value for entry in self._matches)
+            self._matches.insert(
+                at if "/" in typed else len(self._matches), Entry(typed, typed, "as typed")
+            )

@@ -20,8 +20,7 @@ class EventParser:
             chunk = chunk.removeprefix(b"\n")
         self._after_return = chunk.endswith(b"\r")
         self._size += len(chunk)
-        if self._size > MAX_EVENT_BYTES:
-            raise ModelError("the server sent an event over 32 MB", Cause.REFUSED)
+        require_small(self._size)
         events = []
         for piece in chunk.splitlines(keepends=True):
             self._partial_line += piece
@@ -40,3 +39,8 @@ class EventParser:
     def close(self) -> list[str]:
         """The last event, for servers that leave out the final blank line."""
         return self.feed(b"\n\n\n")
+
+
+def require_small(event_bytes: int) -> None:
+    if event_bytes > MAX_EVENT_BYTES:
+        raise ModelError("the server sent an event over 32 MB", Cause.REFUSED)

@@ -1,13 +1,16 @@
 """Anthropic's Messages API."""
 
 import json
-from itertools import islice
 from typing import Any
 
 import msgspec
 
 from ketch.llm import failures
+from ketch.llm.adapters import wire
+from ketch.llm.adapters.wire import Adapter, HttpRequest, Json
+from ketch.llm.catalog.families import makers_name
 from ketch.llm.endpoint import Endpoint
+from ketch.llm.framing.sse import EventParser
 from ketch.llm.history import replayable_arguments
 from ketch.llm.messages import (
     Block,
@@ -24,7 +27,6 @@ from ketch.llm.messages import (
     ToolCall,
     Usage,
 )
-from ketch.llm.wire import Adapter, HttpRequest, cut_stream, decode_event, encoded_once
 from ketch.text import well_formed
 
 _CACHE_MARK = {"type": "ephemeral"}
@@ -38,20 +40,20 @@ _STOPS: dict[str, Stop] = {
 
 
 def encode(endpoint: Endpoint, request: Request) -> HttpRequest:
-    marked = _marked_messages(request)
+    marked = wire.cache_marks(request)
     messages: list[Any] = []
     for at, message in enumerate(request.messages):
         if at in marked:
             messages += _encode_message(message)
             messages[-1]["content"][-1]["cache_control"] = _CACHE_MARK
         else:
-            messages += encoded_once(message, "anthropic", _encode_message)
-    body: dict[str, Any] = {
+            messages += wire.encoded_once(message, "anthropic", _encode_message)
+    body: Json = {
         "model": endpoint.model,
         "max_tokens": request.max_output_tokens,
         "stream": True,
         "messages": messages,
-        **endpoint.quirks.extra_body,
+        **thinking_fields(endpoint, request),
     }
     if request.system.strip():
         body["system"] = [{"type": "text", "text": request.system, "cache_control": _CACHE_MARK}]
@@ -60,27 +62,25 @@ def encode(endpoint: Endpoint, request: Request) -> HttpRequest:
             {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
             for tool in request.tools
         ]
-    if endpoint.info.thinking == "adaptive":
-        body["thinking"] = {"type": "adaptive", "display": "summarized"}
-    headers = {"content-type": "application/json", "anthropic-version": "2023-06-01"}
-    if endpoint.api_key:
-        headers["x-api-key"] = endpoint.api_key
-    url = endpoint.api_base.removesuffix("/v1") + "/v1/messages"
-    return HttpRequest(url, headers, msgspec.json.encode(body))
+    return wire.post(endpoint, request, wire.url_of(endpoint, "/v1/messages", shed="/v1"), body)
 
 
-def _marked_messages(request: Request) -> set[int]:
-    """With the system prompt's, these are the four marks that a request may have.
+def thinking_fields(endpoint: Endpoint, request: Request) -> Json:
+    # Other makers' models, served in this format, do not take Claude's controls.
+    if not makers_name(endpoint.model).startswith("claude") and not endpoint.overrides.efforts:
+        return {}
+    plan = endpoint.thinking(request.max_output_tokens)
+    fields: Json = {"output_config": {"effort": plan.effort}} if plan.effort else {}
+    if plan.mode == "adaptive":
+        fields["thinking"] = {"type": "adaptive", "display": "summarized"}
+    elif plan.mode == "budget":
+        fields["thinking"] = {"type": "enabled", "budget_tokens": plan.budget}
+    elif plan.mode == "off":
+        fields["thinking"] = {"type": endpoint.info.controls.off_word}
+    return fields
 
-    One writes this request to the cache. One finds the previous request there, however many
-    blocks were added since. An anchor's keeps alive what the next clearing will not change.
-    """
-    positions = reversed(range(len(request.messages)))
-    users = (at for at in positions if request.messages[at].role == "user")
-    return set([*islice(users, 1), *request.anchors, *islice(users, 1)][:3])
 
-
-def _encode_message(message: Message) -> list[dict[str, Any]]:
+def _encode_message(message: Message) -> list[Json]:
     content = [
         _encode_block(block)
         for block in message.blocks
@@ -89,7 +89,7 @@ def _encode_message(message: Message) -> list[dict[str, Any]]:
     return [{"role": message.role, "content": content}]
 
 
-def _encode_block(block: Block) -> dict[str, Any]:
+def _encode_block(block: Block) -> Json:
     match block:
         case Text():
             return {"type": "text", "text": block.text}
@@ -124,7 +124,7 @@ class _Part(msgspec.Struct):
 
 
 class _MessageStart(msgspec.Struct):
-    usage: dict[str, Any] | None = None
+    usage: Json | None = None
 
 
 class _Event(msgspec.Struct):
@@ -133,7 +133,7 @@ class _Event(msgspec.Struct):
     message: _MessageStart | None = None
     content_block: _Part | None = None
     delta: _Part | None = None
-    usage: dict[str, Any] | None = None
+    usage: Json | None = None
     error: Any = None
 
 
@@ -160,12 +160,13 @@ class _Draft(msgspec.Struct):
 class MessagesAssembler:
     def __init__(self) -> None:
         self.is_done = False
+        self.usage = Usage()
         self._drafts: dict[int, _Draft] = {}
         self._tokens: dict[str, int] = {}
         self._stop_reason: str | None = None
 
     def feed(self, data: str) -> list[Delta]:
-        event = decode_event(data, _Event)
+        event = wire.decode_event(data, _Event)
         if event.error:
             raise failures.from_stream(event.error)
         usage = (event.message.usage if event.message else event.usage) or {}
@@ -173,6 +174,7 @@ class MessagesAssembler:
             # Counts only grow. Some gateways close with 0 for what they reported at the start.
             if isinstance(count, int):
                 self._tokens[name] = max(count, self._tokens.get(name, 0))
+                self.usage = msgspec.convert(self._tokens, Usage)
         if event.type == "content_block_start" and event.content_block:
             self._drafts[event.index] = _Draft(event.content_block, [], "")
             return self._extend(event.index, event.content_block)
@@ -194,11 +196,11 @@ class MessagesAssembler:
 
     def finish(self) -> Reply:
         if not self.is_done:
-            raise cut_stream()
+            raise wire.cut_stream()
         blocks = [self._drafts[index].finished() for index in sorted(self._drafts)]
         message = Message("assistant", [block for block in blocks if block is not None])
         stop = _STOPS.get(self._stop_reason or "", "end")
-        return Reply(message, stop, msgspec.convert(self._tokens, Usage))
+        return Reply(message, stop, self.usage)
 
 
-ADAPTER = Adapter(encode, MessagesAssembler)
+ADAPTER = Adapter(encode, EventParser, MessagesAssembler)

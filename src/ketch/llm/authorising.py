@@ -1,0 +1,73 @@
+"""Put a request in the person's name, when that takes more than a key that is at hand."""
+
+import asyncio
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from ketch.llm.adapters.wire import HttpRequest
+from ketch.llm.endpoint import Endpoint
+
+if TYPE_CHECKING:
+    from ketch.llm.aws import Signer
+
+_SHORTEST_KEY = 8
+
+
+class Authoriser:
+    def __init__(self, on_secret: Callable[[str], None]) -> None:
+        self._on_secret = on_secret
+        self._printed: dict[str, str] = {}
+        self._secrets: set[str] = set()
+        self._lock = asyncio.Lock()
+
+    async def prepared(self, endpoint: Endpoint) -> Endpoint:
+        """With its key's value and its region filled in."""
+        key = endpoint.key
+        async with self._lock:  # or each of several requests would unlock the vault
+            if key.command and key.command not in self._printed:
+                from ketch.llm import key_command
+
+                self._printed[key.command] = await key_command.run(key)
+        if key.command:
+            key = msgspec.structs.replace(key, value=self._printed[key.command])
+            endpoint = msgspec.structs.replace(endpoint, key=key)
+        self._note(key.value)
+        if endpoint.type != "bedrock":
+            return endpoint
+        region = await asyncio.to_thread(self._signer.region, endpoint.region)
+        base = endpoint.api_base.replace("{region}", region)
+        return msgspec.structs.replace(endpoint, region=region, api_base=base)
+
+    async def signed(self, endpoint: Endpoint, http: HttpRequest) -> HttpRequest:
+        if endpoint.type != "bedrock" or endpoint.key:
+            return http
+        http = await asyncio.to_thread(self._signer.signed, http, endpoint.region)
+        for secret in self._signer.secrets:
+            self._note(secret)
+        return http
+
+    def forget(self, endpoint: Endpoint) -> bool:
+        """After a refusal. True if the next try may have a fresh key."""
+        if endpoint.type == "bedrock":
+            self._signer.forget()
+        return self._printed.pop(endpoint.key.command, None) is not None
+
+    def masked(self, text: str) -> str:
+        """Servers quote the key that they refuse."""
+        for secret in sorted(self._secrets, key=len, reverse=True):
+            text = text.replace(secret, "[key]")
+        return text
+
+    def _note(self, secret: str) -> None:
+        if len(secret) >= _SHORTEST_KEY and secret not in self._secrets:
+            self._secrets.add(secret)
+            self._on_secret(secret)
+
+    @cached_property
+    def _signer(self) -> "Signer":
+        from ketch.llm.aws import Signer
+
+        return Signer()

@@ -1,0 +1,1 @@
+"""Cut a stream of bytes into events, wherever its chunks happen to end."""

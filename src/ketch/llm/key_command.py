@@ -1,0 +1,50 @@
+"""Get a key from the person's own command, such as a password manager's."""
+
+import asyncio
+import os
+import signal
+from contextlib import suppress
+
+from ketch.llm.endpoint import Key
+from ketch.llm.failures import Cause, ModelError
+
+# Enough to unlock a vault by hand.
+TIMEOUT_SECONDS = 60
+_MAX_KEY_BYTES = 16_384
+
+
+async def run(key: Key) -> str:
+    """The first line that it prints. Its output is never quoted, as that may hold the key."""
+    process = await asyncio.create_subprocess_shell(
+        key.command,
+        stdin=asyncio.subprocess.DEVNULL,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    assert process.stdout is not None
+    output = b""
+    try:
+        async with asyncio.timeout(TIMEOUT_SECONDS):
+            while len(output) <= _MAX_KEY_BYTES and (chunk := await process.stdout.read(4096)):
+                output += chunk
+            if len(output) > _MAX_KEY_BYTES:
+                raise _failure(key, "printed over 16 KB")
+            await process.wait()
+    except TimeoutError:
+        raise _failure(key, f"did not finish in {TIMEOUT_SECONDS} s") from None
+    finally:
+        if process.returncode is None:
+            with suppress(ProcessLookupError):  # it has just ended by itself
+                os.killpg(process.pid, signal.SIGKILL)
+            await process.communicate()
+    if process.returncode:
+        raise _failure(key, f"ended with exit code {process.returncode}")
+    value = output.decode("utf-8-sig", "replace").strip().partition("\n")[0].strip()
+    if not (value and value.isascii() and value.isprintable()):
+        raise _failure(key, "printed no key")
+    return value
+
+
+def _failure(key: Key, problem: str) -> ModelError:
+    return ModelError(f"{key.source} {problem}. Run it in a shell to see why", Cause.REFUSED)
