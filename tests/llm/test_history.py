@@ -3,10 +3,11 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import rules
+from support import received, rules, wires
 
 from ketch.llm import history
-from ketch.llm.adapters import anthropic, openai_chat
+from ketch.llm.adapters import anthropic
+from ketch.llm.adapters.wire import adapter_for
 from ketch.llm.catalog.facts import ModelInfo
 from ketch.llm.endpoint import Endpoint
 from ketch.llm.messages import Image, Message, Request, Text, Thinking, ToolAnswer, ToolCall
@@ -35,7 +36,7 @@ def assistant(*blocks):
 
 
 @given(st.lists(MESSAGES, max_size=6))
-def test_any_history_makes_a_request_that_both_apis_accept(middle):
+def test_any_history_makes_a_request_that_every_api_accepts(middle):
     stored, used_ids = [], set()
     for message in [user(Text("go")), *middle, user(Text("on"))]:
         stored.append(history.with_portable_calls(message, used_ids))
@@ -47,9 +48,12 @@ def test_any_history_makes_a_request_that_both_apis_accept(middle):
     assert repr(stored) == before
     assert history.sendable(messages) == messages
     assert {call.id for message in messages for call in message.calls} == used_ids
-    for adapter, check in ((anthropic, rules.check_anthropic), (openai_chat, rules.check_openai)):
-        http = adapter.encode(ENDPOINT, Request("system", [], messages, 10))
-        check(json.loads(http.body), http.headers)
+    for dialect, model in wires.MODELS.items():
+        endpoint = Endpoint("p", model, dialect, ModelInfo())
+        http = adapter_for(dialect).encode(endpoint, Request("system", [], messages, 10))
+        sent = received.Request(http.url, http.headers, json.loads(http.body))
+        rules.check(sent)
+        assert len(sent.every("call")) == len(sent.results) == len(used_ids)
 
 
 def test_results_come_first_in_call_order_and_none_is_missing():

@@ -25,7 +25,7 @@ def asks_for_summary(request):
 
 
 def marked_positions(request):
-    """Where a prefix is cached. A chat API needs no marks."""
+    """Where a prefix is cached. Only Anthropic's marks are heeded."""
     if not request.is_anthropic:
         return range(len(request.blocks))
     blocks = [block for message in request.body["messages"] for block in message["content"]]
@@ -48,7 +48,7 @@ class CountingModel(ScriptedModel):
         return [request for request in self.requests if asks_for_summary(request)]
 
     def next_step(self, request):
-        prefixes, size, key = [], 0, request.body["model"]
+        prefixes, size, key = [], 0, request.model
         for block in request.blocks:
             text = json.dumps(block, ensure_ascii=False)
             size, key = size + len(text.encode()), hash((key, text))

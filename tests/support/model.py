@@ -1,16 +1,27 @@
-"""A model server on loopback that plays a script, and refuses what the real APIs refuse."""
+"""A model server on loopback that plays a script, and refuses what the real APIs refuse.
+
+It speaks six dialects, and picks one by the end of the request's path.
+"""
 
 import itertools
 import json
+import re
 import threading
 from dataclasses import dataclass, field
-from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from support import rules, streams
+from support import complaints, rules, signatures, streams
+from support.received import Request
 
 KEY = "test-key-0123456789"
 WAIT_SECONDS = 30
+_KEY_HEADERS = {
+    "anthropic": ("x-api-key", "authorization"),
+    "openai": ("authorization", "api-key"),
+    "openai-responses": ("authorization", "api-key"),
+    "gemini": ("x-goog-api-key",),
+    "bedrock": ("authorization",),
+}
 _call_numbers = itertools.count(1)
 
 
@@ -35,7 +46,7 @@ class Reply:
     cached_tokens: int = 0
     stored_tokens: int = 0
     output_tokens: int = 10
-    # With a fault, the stream goes wrong before its last three events. The faults are
+    # With a fault, the stream goes wrong before the events that close it. The faults are
     # "drop" (the connection), "end" (cleanly, but early), "error" and "stall".
     fault: str = ""
 
@@ -50,52 +61,17 @@ class HttpError:
     headers: dict = field(default_factory=lambda: {"retry-after-ms": "1"})
 
 
-@dataclass
-class Request:
-    path: str
-    headers: dict
-    body: dict
-
-    @property
-    def key(self):
-        names = ("x-api-key", "x-goog-api-key", "api-key", "authorization")
-        given = next((self.headers[name] for name in names if name in self.headers), "")
-        return given.removeprefix("Bearer ")
-
-    @property
-    def is_anthropic(self):
-        return self.path.endswith("/messages")
-
-    @property
-    def system(self):
-        if self.is_anthropic:
-            return self.body["system"][0]["text"]
-        return self.body["messages"][0]["content"]
-
-    @cached_property
-    def blocks(self):
-        """The whole request as a flat list. A request extends another if its list does."""
-        body = rules.without_cache_marks(self.body)
-        if not self.is_anthropic:
-            return [body.get("tools"), *body["messages"]]
-        content = [(m["role"], block) for m in body["messages"] for block in m["content"]]
-        return [body.get("tools"), body["system"], *content]
-
-    @property
-    def results(self):
-        """The text of every tool result so far."""
-        if self.is_anthropic:
-            return [b["content"] for _, b in self.blocks[2:] if b["type"] == "tool_result"]
-        return [m["content"] for m in self.body["messages"] if m["role"] == "tool"]
-
-    @property
-    def user_text(self):
-        """All that the user and ketch's notes have said so far."""
-        if self.is_anthropic:
-            texts = [b.get("text") for role, b in self.blocks[2:] if role == "user"]
-        else:
-            texts = [m["content"] for m in self.body["messages"] if m["role"] == "user"]
-        return "\n".join(text for text in texts if isinstance(text, str))
+def _key_refusal(request, method):
+    if re.search(r"/api/(chat|tags|show|ps|version)$", request.route):
+        return None  # Ollama takes no key
+    if request.key.startswith("AWS4-") and request.dialect in ("bedrock", None):
+        is_signed = signatures.is_signed_for_aws(request, method)
+        return None if is_signed else HttpError(*complaints.WRONG_SIGNATURE)
+    names = _KEY_HEADERS.get(request.dialect, request.headers)
+    expected = [(name, f"Bearer {KEY}" if name == "authorization" else KEY) for name in names]
+    if any(request.headers.get(name) == value for name, value in expected):
+        return None
+    return HttpError(*complaints.WRONG_KEY[request.dialect or "anthropic"])
 
 
 class ScriptedModel:
@@ -136,19 +112,19 @@ class ScriptedModel:
 
     def document(self, request):
         self.lookups.append(request)
-        found = self.documents.get(request.path.partition("?")[0], HttpError(404, "no such path"))
+        found = self.documents.get(request.route, HttpError(404, "no such path"))
         if callable(found):
             return found(request)
-        is_open = isinstance(found, HttpError) or request.key == KEY
-        return found if is_open else HttpError(401, "invalid x-api-key")
+        if isinstance(found, HttpError):
+            return found
+        return _key_refusal(request, "POST" if request.raw_body else "GET") or found
 
     def answer(self, request):
         self.requests.append(request)
-        if request.key != KEY:
-            return HttpError(401, "invalid x-api-key")
+        if refusal := _key_refusal(request, "POST"):
+            return refusal
         try:
-            check = rules.check_anthropic if request.is_anthropic else rules.check_openai
-            check(request.body, request.headers)
+            rules.check(request)
             return self.next_step(request)
         except rules.RefusalError as refusal:
             self.refusals.append(str(refusal))
@@ -185,60 +161,62 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True  # the client was cancelled or killed
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        request = Request(self.path, {k.lower(): v for k, v in self.headers.items()}, body)
-        if self.path in self.server.model.documents:
+        request = self._request(self.rfile.read(int(self.headers["content-length"])))
+        if request.dialect is None or request.route in self.server.model.documents:
             self._send_document(request)
             return
         step = self.server.model.answer(request)
         if isinstance(step, HttpError):
-            self._send_error(step)
+            self._send_error(step, request)
         else:
             self._send_reply(step, request)
 
     def do_GET(self):
-        self._send_document(Request(self.path, {k.lower(): v for k, v in self.headers.items()}, {}))
+        self._send_document(self._request(b""))
+
+    def _request(self, data):
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        return Request(self.path, headers, json.loads(data or "{}"), data)
 
     def _send_document(self, request):
         found = self.server.model.document(request)
         if isinstance(found, HttpError):
-            self._send_error(found)
-            return
-        data = json.dumps(found).encode()
-        self.send_response(200)
-        self.send_header("content-type", "application/json")
-        self.send_header("content-length", len(data))
-        self.end_headers()
-        self.wfile.write(data)
+            self._send_error(found, request)
+        else:
+            self._send_json(200, found, {})
 
-    def _send_error(self, error):
-        data = json.dumps({"error": {"type": "api_error", "message": error.message}}).encode()
-        self.send_response(error.status)
-        headers = {"content-type": "application/json", "content-length": len(data)}
-        for name, value in (headers | error.headers).items():
+    def _send_error(self, error, request):
+        body = complaints.body(request.dialect, error.status, error.message)
+        headers = complaints.headers(request.dialect, error.status) | error.headers
+        self._send_json(error.status, body, headers)
+
+    def _send_json(self, status, body, headers):
+        data = json.dumps(body).encode()
+        self.send_response(status)
+        usual = {"content-type": "application/json", "content-length": len(data)}
+        for name, value in (usual | headers).items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(data)
 
     def _send_reply(self, reply, request):
-        render = streams.anthropic_events if request.is_anthropic else streams.openai_events
-        events = list(render(reply, request.body))
+        events = streams.rendered(reply, request)
+        content_type = streams.CONTENT_TYPES.get(request.dialect, "text/event-stream")
         self.send_response(200)
-        self.send_header("content-type", "text/event-stream")
+        self.send_header("content-type", content_type)
         self.send_header("transfer-encoding", "chunked")
         self.end_headers()
-        for event in events[:-3] if reply.fault else events:
+        for event in events:
             self._send_chunk(event)
         if reply.fault == "error":
-            error = {"type": "overloaded_error", "message": "Overloaded"}
-            self._send_chunk(streams.event("error", error=error))
+            status = 529 if request.is_anthropic else 503
+            self._send_chunk(complaints.in_stream(request.dialect, status, "Overloaded"))
         if reply.fault == "stall":
             self.server.model.stall()
         if reply.fault in ("drop", "stall"):
             self.close_connection = True
         else:
-            self._send_chunk("")
+            self._send_chunk(b"")
 
-    def _send_chunk(self, text):
-        data = text.encode()
+    def _send_chunk(self, data):
         self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
