@@ -155,8 +155,11 @@ def test_without_a_provider_it_leads_into_connect(agent, monkeypatch):
     # With no address set, a fault would send the request to the vendor. This keeps it here.
     monkeypatch.setenv("HTTPS_PROXY", agent.model.url)
     agent.model.script("Hello there.")
+    agent.model.documents["/v1/models"] = {
+        "data": [{"id": "claude-opus-5-5"}, {"id": "claude-sonnet-5-5"}]
+    }
     with Terminal(agent.project) as terminal:
-        terminal.asks("Connect a model", "small open model")
+        terminal.asks("Connect a model", "small, runs here")
         terminal.escape()
         terminal.expect_gone("Connect a model")
         terminal.send("hello")
@@ -167,18 +170,30 @@ def test_without_a_provider_it_leads_into_connect(agent, monkeypatch):
         agent.settings(providers={"anthropic": {"apiBase": agent.model.url}})
         terminal.send("/connect")
         terminal.asks("Connect a model")
-        terminal.type("1")
+        terminal.press("Enter")
         terminal.asks("Key for anthropic")
         terminal.send("not a key")
         terminal.asks("That is no key")
+        terminal.send("a-wrong-key-123456")
+        terminal.asks("anthropic refused that key")
         terminal.paste(f"{KEY}\n")
         assert KEY not in terminal.expect("•••••")
         terminal.press("Enter")
+        terminal.asks("Which model of anthropic?", "claude-opus-5-5", "$4 in, $20 out")
+        terminal.send("opus")
         terminal.ready()
         terminal.send("hello")
         terminal.idle("Hello there.")
-    kept = json.loads((agent.home / "local.json").read_text())
-    assert kept["providers"]["anthropic"]["apiKey"] == KEY
+        terminal.send("/model")
+        terminal.asks("Which model?", "in use")
+        terminal.send("sonnet")
+        terminal.idle("The model is anthropic/claude-sonnet-5-5.")
+    assert agent.model.last.body["model"] == "claude-opus-5-5"
+    assert KEY in (agent.home / "credentials.json").read_text()
+    assert (
+        json.loads((agent.home / "settings.json").read_text())["model"]
+        == "anthropic/claude-opus-5-5"
+    )
 
 
 def test_trust_is_asked_until_it_is_given(agent):

@@ -198,11 +198,11 @@ def test_during_a_turn_only_commands_that_look_may_run(agent, model):
         async with agent.session() as session:
             async for event in session.prompt("go"):
                 if isinstance(event, TextDelta) and not results:
-                    results = [await finish(session, line) for line in ("/cost", "/model gpt-4.1")]
+                    results = [await finish(session, line) for line in ("/cost", "/compact")]
                     session.cancel()
         return results
 
-    cost, switch = asyncio.run(run())
+    cost, compact = asyncio.run(run())
 
     assert cost.error is None
-    assert switch.error == "/model must wait: the agent is working."
+    assert compact.error == "/compact must wait: the agent is working."

@@ -1,10 +1,7 @@
 import asyncio
 import json
 import os
-import socket
-import socketserver
 import ssl
-import threading
 from contextlib import closing, contextmanager, suppress
 from email.utils import formatdate
 
@@ -13,6 +10,7 @@ import trustme
 from support import streams
 from support.model import KEY, HttpError, Reply, ScriptedModel, call
 from support.pictures import PNG
+from support.raw import serving, tunnel_to
 
 from ketch.config.settings import Settings
 from ketch.errors import KetchError
@@ -44,30 +42,6 @@ def ask(heard=None, retries=2, idle=60):
 
 def retries_in(heard):
     return [item for item in heard if isinstance(item, client.Retry)]
-
-
-@contextmanager
-def serving(handle):
-    """A server on loopback that gives `handle` each connection and the head of its request."""
-
-    class Handler(socketserver.StreamRequestHandler):
-        def handle(self):
-            with suppress(OSError):  # the client hung up
-                head = b""
-                while (line := self.rfile.readline()).strip():
-                    head += line
-                for line in head.lower().splitlines():
-                    if line.startswith(b"content-length:"):
-                        self.rfile.read(int(line.split()[1]))
-                handle(self.connection, head)
-
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
-        server.daemon_threads = True
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_address[1]}"
-        finally:
-            server.shutdown()
 
 
 @contextmanager
@@ -260,13 +234,6 @@ def test_a_plain_server_on_this_machine_needs_no_bundle(model, monkeypatch, tmp_
     assert ask() == "ok"
 
 
-def relay(source, sink):
-    with suppress(OSError):
-        while data := source.recv(65536):
-            sink.sendall(data)
-        sink.shutdown(socket.SHUT_WR)
-
-
 @pytest.mark.parametrize(
     ("is_remote", "exempt", "is_proxied"),
     [(True, "", True), (True, "127.0.0.1", False), (False, "", False)],
@@ -275,20 +242,11 @@ def test_proxy_variables_apply_except_on_loopback(
     private_model, monkeypatch, tmp_path, is_remote, exempt, is_proxied
 ):
     heads = []
-
-    def tunnel(connection, head):
-        heads.append(head)
-        port = int(private_model.url.rpartition(":")[2])
-        with socket.create_connection(("127.0.0.1", port)) as upstream:
-            connection.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
-            threading.Thread(target=relay, args=(upstream, connection), daemon=True).start()
-            relay(connection, upstream)
-
     if is_remote:  # so that the test needs no other host
         monkeypatch.setattr(transport, "is_loopback", lambda _host: False)
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
     monkeypatch.setenv("NO_PROXY", exempt)
-    with serving(tunnel) as url:
+    with serving(tunnel_to(private_model.url, heads)) as url:
         monkeypatch.setenv("HTTPS_PROXY", url)
         assert ask() == "ok"
     assert [head.split()[0] for head in heads] == ([b"CONNECT"] if is_proxied else [])

@@ -3,9 +3,8 @@ import pytest
 
 from ketch.config.settings import Settings
 from ketch.errors import UsageError
-from ketch.llm.messages import Usage
-from ketch.llm.presets import presets
-from ketch.llm.routing import Router
+from ketch.llm.presets import Quirks, presets
+from ketch.llm.routing import TIERS, NoProviderError, Router
 
 # Nothing here makes a request.
 URL = "http://127.0.0.1:9/v1"
@@ -34,6 +33,11 @@ def resolve(name, settings, environ):
         ("qwen3", ONE, OPENAI, "x/qwen3"),
         ("qwen3", TWO | {"modelRouting": {"*": "x", "qwen*": "y"}}, {}, "y/qwen3"),
         ("gpt-4.1", TWO | {"modelRouting": {"gpt-*": "x"}}, OPENAI, "x/gpt-4.1"),
+        ("gemini-2.5-pro", {}, OPENAI | {"GOOGLE_API_KEY": "g"}, "gemini/gemini-2.5-pro"),
+        ("claude-opus-5-5", {}, {"OPENCODE_API_KEY": "k"}, "opencode-zen/claude-opus-5-5"),
+        ("deepseek-r1:7b", ONE, {}, "x/deepseek-r1:7b"),
+        ("us.amazon.nova-pro-v1:0", {}, {}, "bedrock/us.amazon.nova-pro-v1:0"),
+        (None, {}, {"AZURE_OPENAI_API_KEY": "k", "XAI_API_KEY": "x"}, "xai/grok-4.7"),
         ("local/org/repo", {}, {}, "local/org/repo"),
     ],
 )
@@ -50,6 +54,9 @@ def test_a_name_reaches_its_provider_and_again_on_resume(name, settings, environ
         (None, ONE, {}, "--model x/MODEL"),
         ("sonet", {}, ANTHROPIC, "Did you mean sonnet"),
         ("gpt-4.1", {}, ANTHROPIC, "Set OPENAI_API_KEY"),
+        ("gpt-4.1", {}, {"GROQ_API_KEY": "g"}, "Set OPENAI_API_KEY"),
+        (None, {}, {"AZURE_OPENAI_API_KEY": "k"}, "needs AZURE_OPENAI_ENDPOINT"),
+        ("openai@work", {}, OPENAI, "ketch auth login openai --account work"),
         ("m", {"modelRouting": {"*": "opnai"}}, {}, "Did you mean openai"),
         ("x/m", {"providers": {"x": {}}}, {}, "needs providers.x.apiBase"),
         ("x/m", {"providers": {"x": {"apiBase": URL, "apiKey": "$K"}}}, {}, "K, which is not set"),
@@ -66,8 +73,8 @@ def test_a_name_that_leads_nowhere_says_what_to_set(name, settings, environ, mes
 def test_keys_and_urls_come_from_the_environment_or_the_settings():
     settings = {"apiBaseUrl": URL, "providers": {"anthropic": {"apiKey": "${K}"}}}
     endpoint = resolve(None, settings, {"K": " hush\r\n"})
-    assert (endpoint.api_base, endpoint.api_key) == (URL, "hush")
-    assert "hush" not in repr(endpoint)
+    assert (endpoint.api_base, endpoint.key.value) == (URL, "hush")
+    assert "hush" not in repr([endpoint, endpoint.key])
     moved = resolve(None, settings, {"K": "k", "ANTHROPIC_BASE_URL": f"{URL}/other/"})
     assert moved.api_base == f"{URL}/other"
 
@@ -86,23 +93,92 @@ def test_the_output_limit_is_named_as_the_model_expects(name, field):
 
 
 @pytest.mark.parametrize(
-    ("name", "usage", "dollars"),
+    ("name", "in_use", "settings", "expected"),
     [
-        ("sonnet", Usage(1_000, 100, 10_000, 2_000), 0.002 + 0.001 + 0.001 + 0.005),
-        ("haiku", Usage(100_000), 0.01),
-        ("haiku", Usage(100_000, 0, 100_000), 0.055),
-        ("gpt-4.1-2025-04-14", Usage(1_000_000), 2),
-        ("x/priced", Usage(1_000_000, 1_000_000, 1_000_000), 5),
-        ("x/unknown", Usage(1), None),
+        ("haiku", "groq", {}, "groq/openai/gpt-oss-20b"),
+        ("opus", "gemini", {}, "gemini/gemini-4-argon"),
+        ("haiku", "bedrock", {}, "bedrock/global.anthropic.claude-haiku-5-5"),
+        ("fable", "groq", {}, "anthropic/claude-fable-5-2"),
+        ("haiku", "x/qwen3", ONE, "x/qwen3"),
+        ("opus", "ollama/qwen3:8b", {}, "ollama/qwen3:8b"),
+        ("haiku", "local", {}, "local"),
+        ("haiku", "y/opus", TWO, "y/claude-haiku-5-5"),
+        ("haiku", "y/glm-5.3", TWO, "y/glm-5.3"),
+        ("haiku", "openai/qwen3", {"providers": {"openai": {"apiBase": URL}}}, "openai/qwen3"),
+        ("haiku", "groq", {"modelAliases": {"haiku": "gpt-4.1"}}, "openai/gpt-4.1"),
+        ("groq/haiku", "groq", {"modelAliases": {"haiku": "gpt-4.1"}}, "groq/openai/gpt-oss-20b"),
+        ("fast", "gemini", {"modelAliases": {"fast": "haiku"}}, "gemini/gemini-3.5-flash-lite"),
+        ("opus", "gemini", {"modelAliases": {"opus": "a", "a": "opus"}}, "gemini/gemini-4-argon"),
+        ("llama4", "ollama/qwen3", TWO, "ollama/llama4"),
+        ("gpt-4.1", "groq", {}, "openai/gpt-4.1"),
     ],
 )
-def test_cost_counts_each_kind_of_token_at_its_price(name, usage, dollars):
-    settings = ONE | {"models": {"priced": {"inputPrice": 1, "outputPrice": 3}}}
-    assert resolve(name, settings, ANTHROPIC | OPENAI).info.cost(usage) == pytest.approx(dollars)
+def test_a_tier_is_taken_on_the_provider_in_use(name, in_use, settings, expected):
+    environ = ANTHROPIC | OPENAI | {"GROQ_API_KEY": "g", "GEMINI_API_KEY": "g"}
+    router = Router(msgspec.convert(settings, Settings), environ)
+    assert router.resolve(name, router.resolve(in_use)).name == expected
 
 
-def test_every_tier_has_a_price_and_a_window():
-    for provider, preset in presets().items():
-        for tier in preset.tiers:
-            info = resolve(f"{provider}/{tier}", {}, ANTHROPIC | OPENAI).info
-            assert info.prices and info.window
+@pytest.mark.parametrize(
+    ("name", "environ", "kind", "base"),
+    [
+        (
+            "azure",
+            {"AZURE_OPENAI_ENDPOINT": "https://r.test/"},
+            "openai-responses",
+            "https://r.test/openai/v1",
+        ),
+        (
+            "azure/mine",
+            {"AZURE_OPENAI_ENDPOINT": "https://r.test/openai"},
+            "openai",
+            "https://r.test/openai/v1",
+        ),
+        (
+            "azure/d",
+            {"AZURE_OPENAI_ENDPOINT": "https://r.test/openai/deployments/d?api-version=1"},
+            "openai",
+            "https://r.test/openai/deployments/d?api-version=1",
+        ),
+        ("ollama/m", {"OLLAMA_HOST": "0.0.0.0"}, "ollama", "http://127.0.0.1:11434"),
+        ("ollama/m", {"OLLAMA_HOST": ":7"}, "ollama", "http://127.0.0.1:7"),
+        ("ollama/m", {"OLLAMA_HOST": "box:7"}, "ollama", "http://box:7"),
+        ("vllm/m", {"VLLM_BASE_URL": "http://box:7"}, "openai", "http://box:7/v1"),
+        ("vllm/m", {"VLLM_BASE_URL": "http://box:7/v1/"}, "openai", "http://box:7/v1"),
+        (
+            "opencode-go/gpt-6-luna",
+            {},
+            "openai-responses",
+            "https://opencode.ai/inference/go/openai/v1",
+        ),
+        ("opencode-go/qwen4-max", {}, "anthropic", "https://opencode.ai/inference/go/anthropic/v1"),
+        ("opencode-zen/gemini-4-neon", {}, "gemini", "https://opencode.ai/inference/google/v1beta"),
+    ],
+)
+def test_an_address_is_completed_for_the_models_wire_format(name, environ, kind, base):
+    keys = {"AZURE_OPENAI_API_KEY": "k", "OPENCODE_API_KEY": "k"}
+    endpoint = resolve(name, {}, keys | environ)
+    assert (endpoint.type, endpoint.api_base) == (kind, base)
+
+
+def test_a_vendors_key_goes_to_no_other_provider_of_its_wire_format():
+    settings = {
+        "providers": {
+            kind: {"type": kind[1:], "apiBase": URL}
+            for kind in ("_gemini", "_anthropic", "_openai")
+        }
+    }
+    environ = ANTHROPIC | OPENAI | {"GEMINI_API_KEY": "g"}
+    assert not any(resolve(f"{name}/m", settings, environ).key for name in settings["providers"])
+
+
+def test_aws_credentials_alone_do_not_choose_bedrock():
+    with pytest.raises(NoProviderError):
+        resolve(None, {}, {"AWS_ACCESS_KEY_ID": "a", "AWS_SECRET_ACCESS_KEY": "s"})
+
+
+def test_each_preset_is_whole():
+    for name, preset in presets().items():
+        assert set(TIERS) <= set(preset.tiers) or preset.is_self_hosted, name
+        for route in preset.routes:
+            msgspec.convert(route.quirks, Quirks)

@@ -5,7 +5,7 @@ import msgspec
 from ketch.engine import calling, policies
 from ketch.engine.entries import Repair
 from ketch.engine.events import ReplyFinished, Retrying, TextDelta, ThinkingDelta
-from ketch.engine.opening import new_prefix
+from ketch.engine.opening import new_prefix, take_in_waiting_input
 from ketch.engine.runtime import Runtime
 from ketch.llm import history
 from ketch.llm.client import Retry
@@ -116,6 +116,7 @@ class Asker:
                 await runtime.describe()
             if prefix := await new_prefix(runtime):
                 await runtime.conversation.append(*prefix)
+                await take_in_waiting_input(runtime)  # what features say with a new prefix
             for check in runtime.seams.request_checks:
                 await check()
             frozen = runtime.conversation.prefix

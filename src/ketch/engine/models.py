@@ -1,6 +1,7 @@
 """A session's way to any model: from a name to an endpoint, and to what is known of it."""
 
 import asyncio
+import os
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -26,6 +27,10 @@ class Models:
         from ketch.llm.catalog.catalog import Catalog
 
         return Catalog(self._config.paths.cache, self.client)
+
+    async def reload(self) -> None:
+        """Take in the providers and models that the settings files name by now."""
+        self._config = await asyncio.to_thread(self._config.reloaded, os.environ)
 
     async def router(self) -> Router:
         """With the keys as they are now, since a login may have added one."""

@@ -163,7 +163,7 @@ class Router:
             alike = [n for n in open_ended if (self._type(n) == "anthropic") == wants_anthropic]
             chosen = [*(name for name in usable if name in vendors), *alike, *vendors][0]
             return in_use.source if in_use and chosen == in_use.provider else chosen
-        if in_use and in_use.provider in open_ended:
+        if in_use and in_use.provider in open_ended and "/" not in model:
             return in_use.source
         if len(open_ended) == 1:
             return open_ended[0]

@@ -30,6 +30,7 @@ def commands(runtime: Runtime) -> list[SlashCommand]:
 
 
 async def _model(runtime: Runtime, name: str) -> Output:
+    await runtime.models.reload()
     if not name and consulting.is_attended(runtime):
         choices = await _choices(runtime)
         answer = await consulting.choose(

@@ -57,7 +57,7 @@ class Walkthrough:
             return await self._by_browser(provider)
         if way == "as it is":
             endpoint = self._keyring.router.endpoint(provider)
-            self._dialogue.say(f"Asking {provider} for its models.")
+            self._dialogue.show_wait(f"Asking {provider} for its models.")
             try:
                 return endpoint, await self._keyring.check(endpoint)
             except ModelError as error:
@@ -96,7 +96,7 @@ class Walkthrough:
             key = await self._dialogue.ask(f"Key for {provider}", remark, is_secret=True)
             try:
                 account = account_of(key, base)
-                self._dialogue.say("Checking the key.")
+                self._dialogue.show_wait("Checking the key.")
                 models = await self._keyring.check_new(provider, account)
             except BadKeyError as error:
                 remark = str(error)

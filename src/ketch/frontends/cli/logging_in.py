@@ -73,6 +73,9 @@ class _Lines:
     def say(self, text: str) -> None:
         console.note(text)
 
+    def show_wait(self, text: str) -> None:
+        console.note(text)
+
 
 @contextmanager
 def _echo(is_on: bool) -> Iterator[None]:

@@ -14,10 +14,10 @@ from ketch.frontends.tui.ui import Ui
 async def connect(ui: Ui) -> None:
     if ui.config.bare:
         raise UsageError("/connect keeps its choice in home, which --bare ignores.")
-    dialogue = _Overlays(ui)
+    await preferences.load(ui)
     try:
         async with Keyring.open(ui.config) as keyring:
-            model = await Walkthrough(keyring, dialogue).run()
+            model = await Walkthrough(keyring, _Overlays(ui)).run()
     except GaveUpError:
         return
     if model is not None:
@@ -32,10 +32,12 @@ async def connect(ui: Ui) -> None:
 class _Overlays:
     def __init__(self, ui: Ui) -> None:
         self._ui = ui
+        # Without a session the first question comes up by itself, perhaps while the person types.
+        self._interrupts = ui.tab.id is None
 
     async def choose(self, title: str, options: list[Option], takes_text: bool = False) -> str:
         picker = NamePicker(title, {each.name: each.note for each in options}, takes_text)
-        picker.interrupts = self._ui.tab.id is None
+        picker.interrupts, self._interrupts = self._interrupts, False
         chosen = await self._ui.show(picker)
         if chosen is None:
             raise GaveUpError
@@ -53,3 +55,6 @@ class _Overlays:
 
     def say(self, text: str) -> None:
         self._ui.say(text)
+
+    def show_wait(self, text: str) -> None:
+        self._ui.flash(text)

@@ -98,8 +98,9 @@ class Picker(Overlay[T]):
             drawn += self._preview(width - 1, min(self.preview_rows, height - 4 - room), palette)
         count = [span(f"{len(self._matches)}/{len(self._entries)} ", palette.muted)]
         query = rows.spread([span("  "), *self._query.draw(width - 14, palette)], count, width)
+        hints = "takes keys once you stop typing" if self.is_held_back else self.hints
         heading = base.heading(self.title, width, palette)
-        return [heading, query, *drawn, base.footer(self.hints, width, palette)][:height]
+        return [heading, query, *drawn, base.footer(hints, width, palette)][:height]
 
     def _list(self, width: int, room: int, palette: Palette) -> list[Row]:
         drawn = []
