@@ -69,6 +69,8 @@ def visible(text: str) -> str:
 def dollars(amount: float | None) -> str:
     if amount is None:
         return "cost unknown"
+    if 0 < amount < 0.00005:
+        return "<$0.0001"
     return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:.2f}"
 
 

@@ -56,6 +56,7 @@ def test_a_name_reaches_its_provider_and_again_on_resume(name, settings, environ
         ("gpt-4.1", {}, ANTHROPIC, "Set OPENAI_API_KEY"),
         ("gpt-4.1", {}, {"GROQ_API_KEY": "g"}, "Set OPENAI_API_KEY"),
         (None, {}, {"AZURE_OPENAI_API_KEY": "k"}, "needs AZURE_OPENAI_ENDPOINT"),
+        ("local@/org/repo", {}, {}, "no accounts"),
         ("openai@work", {}, OPENAI, "ketch auth login openai --account work"),
         ("m", {"modelRouting": {"*": "opnai"}}, {}, "Did you mean openai"),
         ("x/m", {"providers": {"x": {}}}, {}, "needs providers.x.apiBase"),

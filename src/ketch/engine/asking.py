@@ -35,6 +35,7 @@ class Asker:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._half_pair = ""
+        self._has_streamed = False
         # The model of the latest request, which /model may have replaced since.
         self._asked = runtime.endpoint
 
@@ -65,7 +66,8 @@ class Asker:
                 fall_back = runtime.seams.fall_back
                 if not (self._was_switched() or (fall_back and await fall_back(error))):
                     raise
-                self._on_stream(Retry(1, 0, error.reason))
+                if self._has_streamed:
+                    self._on_stream(Retry(1, 0, error.reason))
 
     async def _ask_repairing(self, at_full_limit: bool) -> Reply:
         runtime = self._runtime
@@ -90,6 +92,7 @@ class Asker:
 
     async def _request(self, at_full_limit: bool) -> Reply:
         runtime, conversation = self._runtime, self._runtime.conversation
+        self._has_streamed = False
         endpoint = await self._prepare()
         usual_limit = policies.output_tokens(runtime.settings, endpoint)
         limit = endpoint.info.output_limit if at_full_limit else usual_limit
@@ -134,6 +137,7 @@ class Asker:
 
     def _on_attempt(self, item: Delta | Retry) -> None:
         self._on_stream(item)
+        self._has_streamed = isinstance(item, Delta)
         if isinstance(item, Retry) and self._was_switched():
             raise _SwitchedError
 

@@ -51,6 +51,8 @@ class Router:
         source, model = self._split(self._unaliased(name or DEFAULT_TIER), in_use)
         provider, _, account = source.partition("@")
         if provider == LOCAL and LOCAL not in self._settings.providers:
+            if source != LOCAL:
+                raise UsageError("The local model has no accounts.")
             # The embedded server's address is known once it has started.
             info = _LOCAL_INFO.overridden(self._overrides(provider, model))
             return Endpoint(LOCAL, model, "openai", info, is_described=True)

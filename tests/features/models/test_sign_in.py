@@ -37,7 +37,7 @@ class Person:
     def say(self, text):
         pass
 
-    show_wait = say
+    show_wait = hand_over = say
 
 
 def query_in(remark):

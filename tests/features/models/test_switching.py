@@ -62,8 +62,16 @@ def test_a_fallback_takes_over_visibly_with_the_history(agent, model):
     assert asked(model) == ["claude-sonnet-5-5"] * 3 + ["gpt-4.1"]
     assert len(model.last.results) == 1
     assert "The fallback groq/none cannot be used: none needs a key" in notices(events)
-    assert f"{GPT} takes over from {SONNET}. /model {SONNET} goes back." in notices(events)
+    assert f"(HTTP 529: Overloaded). {GPT} takes over. /model {SONNET} goes back." in notices(
+        events
+    )
     assert (events[-1].result, only(events, ModelChanged)[0].model) == ("done", GPT)
+
+
+def test_what_a_failed_model_had_streamed_is_declared_void(agent, model):
+    agent.settings(maxRetries=0, fallbackModels=["gpt-4.1"])
+    events = agent.turn(Reply("Half a thought", fault="error"), "whole")
+    assert (len(only(events, Retrying)), events[-1].result) == (1, "whole")
 
 
 def test_a_fallback_stays_for_the_run_and_a_resume_goes_back(agent, model):

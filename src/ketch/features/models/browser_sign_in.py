@@ -35,6 +35,7 @@ async def key_from(endpoint: Endpoint, client: ModelClient, dialogue: Dialogue) 
     sign_in = _SignIn(endpoint)
     async with sign_in.listening() as url:
         _open_in_browser(url)
+        dialogue.hand_over(url)
         remark = (
             f"Open this address, and allow ketch:\n{url}\n"
             "If the browser is on another machine, paste the address that it ends at."

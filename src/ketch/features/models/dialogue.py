@@ -27,3 +27,6 @@ class Dialogue(Protocol):
     def say(self, text: str) -> None: ...
 
     def show_wait(self, text: str) -> None: ...
+
+    def hand_over(self, link: str) -> None:
+        """Make a link that a question shows easy to take along."""

@@ -30,7 +30,9 @@ class Fallback:
                 way_back = (
                     f" /model {self._chosen.name} goes back." if endpoint.stands_in_for else ""
                 )
-                runtime.warn(f"{endpoint.name} takes over from {failed.name}.{way_back}")
+                runtime.warn(
+                    f"{failed.model} failed ({error.reason}). {endpoint.name} takes over.{way_back}"
+                )
                 return True
         return False
 
@@ -42,7 +44,7 @@ class Fallback:
                 return None
             chosen = "" if endpoint.name == self._chosen.name else self._chosen.name
             endpoint = msgspec.structs.replace(
-                endpoint, wish=self._chosen.wish, stands_in_for=chosen
+                endpoint, wish=runtime.endpoint.wish, stands_in_for=chosen
             )
             calling.switch_model(runtime, endpoint)
         except KetchError as error:

@@ -12,6 +12,7 @@ from ketch.frontends.cli import common, console, logging_in
 from ketch.frontends.cli.parser import Parser
 from ketch.llm import credentials
 from ketch.llm.credentials import DEFAULT_ACCOUNT
+from ketch.llm.routing import Router
 
 
 def main(arguments: list[str]) -> int:
@@ -34,7 +35,7 @@ def main(arguments: list[str]) -> int:
         action.add_shared()
         action.set_defaults(run=run)
     status.set_defaults(run=_status)
-    options = parser.parse_args(arguments)
+    options = parser.parse_args(arguments or ["status"])
     code: int = options.run(options, common.configuration(options))
     return code
 
@@ -81,9 +82,9 @@ def _use(options: argparse.Namespace, config: Configuration) -> int:
 
 
 def _show_in_use(provider: str, config: Configuration) -> int:
-    for login in asyncio.run(_logins(config, is_checked=False)):
-        if login.provider == provider and login.is_in_use:
-            console.say(f"{provider} now uses the key in {login.source}.")
+    providers = Router.of(config).providers
+    if provider in providers.names and (key := providers.key(provider)):
+        console.say(f"{provider} now uses the key in {key.source}.")
     return 0
 
 

@@ -76,6 +76,9 @@ class _Lines:
     def show_wait(self, text: str) -> None:
         console.note(text)
 
+    def hand_over(self, link: str) -> None:
+        """On a line of its own, it can be clicked as it is."""
+
 
 @contextmanager
 def _echo(is_on: bool) -> Iterator[None]:

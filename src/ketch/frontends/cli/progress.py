@@ -5,7 +5,7 @@ import sys
 
 from ketch import events
 from ketch.frontends.cli import console
-from ketch.text import counted, human_size, one_line, printable
+from ketch.text import counted, dollars, human_size, one_line, printable
 
 _BAR_WIDTH = 24
 _MAX_DIFF_LINES = 60
@@ -51,9 +51,7 @@ class ProgressPrinter:
         elif result.error:
             self._line(f"ketch: {result.error}", _RED)
         if result.num_turns and (self._is_terminal or self._is_verbose):
-            cost = (
-                "cost unknown" if result.total_cost_usd is None else f"${result.total_cost_usd:.4f}"
-            )
+            cost = dollars(result.total_cost_usd)
             tokens = f"{result.usage.prompt_tokens:,} tokens in, {result.usage.output_tokens:,} out"
             calls = counted(result.num_turns, "model call")
             self._line(f"{calls}, {tokens}, {cost}, session {result.session_id[:8]}", _DIM)

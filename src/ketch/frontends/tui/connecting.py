@@ -4,7 +4,7 @@ from ketch.errors import UsageError
 from ketch.features.models.connecting import Walkthrough
 from ketch.features.models.dialogue import GaveUpError, Option
 from ketch.features.models.keyring import Keyring
-from ketch.frontends.tui import items, preferences, sessions
+from ketch.frontends.tui import copying, items, preferences, sessions
 from ketch.frontends.tui.overlays.base import Field
 from ketch.frontends.tui.overlays.dialog import Choice, Dialog
 from ketch.frontends.tui.overlays.picker import NamePicker
@@ -58,3 +58,6 @@ class _Overlays:
 
     def show_wait(self, text: str) -> None:
         self._ui.flash(text)
+
+    def hand_over(self, link: str) -> None:
+        copying.copy(self._ui, link)  # wrapped over several rows, it cannot be clicked

@@ -134,12 +134,10 @@ class NamePicker(Picker[str]):
         super().__init__(title, [Entry(name, name, note) for name, note in notes.items()])
 
     def set_entries(self, entries: Sequence[Entry[str]]) -> None:
-        super().set_entries(entries)
-        typed = self._query.text.strip()
-        # Closer matches first, since a loose one must not be chosen for a name typed in full.
-        self._matches.sort(key=lambda entry: (entry.value != typed, typed not in entry.value))
-        if self._takes_text and typed and all(entry.value != typed for entry in self._matches):
-            at = sum(typed in entry.value for entry in self._matches)
-            self._matches.insert(
-                at if "/" in typed else len(self._matches), Entry(typed, typed, "as typed")
-            )
+        self._entries, typed = entries, self._query.text.strip()
+        # By whole words, as loosely gpt-6 would find gpt-3.5-turbo-1106.
+        words = typed.lower().split()
+        found = [each for each in entries if all(word in each.value.lower() for word in words)]
+        self._matches = sorted(found, key=lambda each: each.value != typed)
+        if self._takes_text and len(words) == 1 and all(each.value != typed for each in found):
+            self._matches.append(Entry(typed, typed, "as typed"))
