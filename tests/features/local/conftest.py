@@ -1,9 +1,13 @@
+import asyncio
 import json
 import subprocess
 import sys
 
 import pytest
 from support.driver import REPOSITORY
+
+from ketch.llm.client import ModelClient
+from ketch.llm.messages import Request
 
 # Kept between runs, so that the model is fetched once.
 MODELS = REPOSITORY / ".tools" / "models"
@@ -24,6 +28,22 @@ def llama():
         yield last["address"], order["api_key"]
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def tiny_model_file(llama):
     return MODELS / TINY_MODEL.replace("/", "--") / "converted.gguf"
+
+
+@pytest.fixture
+def send():
+    """Makes one request, with no retries. Gives the reply and what was streamed."""
+
+    async def complete(endpoint, request):
+        client, streamed = ModelClient(max_retries=0, idle_seconds=100), []
+        try:
+            return await client.complete(endpoint, request, streamed.append), streamed
+        finally:
+            await client.close()
+
+    return lambda endpoint, messages, tools, limit: asyncio.run(
+        complete(endpoint, Request("Be brief.", list(tools), messages, limit))
+    )

@@ -1,4 +1,4 @@
-"""Both adapters, and the embedded model, against the real llama.cpp server."""
+"""Three adapters, the preset and the embedded model, against the real llama.cpp server."""
 
 import asyncio
 import json
@@ -12,10 +12,10 @@ from support.turns import only
 
 from ketch.events import ReplyFinished, Retrying
 from ketch.llm.catalog.facts import ModelInfo
-from ketch.llm.client import ModelClient
 from ketch.llm.endpoint import Endpoint, Key
 from ketch.llm.failures import Cause, ModelError
-from ketch.llm.messages import Message, Request, Text, ToolAnswer, ToolCall, ToolSpec
+from ketch.llm.history import without_reasoning
+from ketch.llm.messages import Message, Seal, Text, Thinking, ToolAnswer, ToolCall, ToolSpec
 from ketch.llm.presets import Quirks
 
 pytestmark = [pytest.mark.llama, pytest.mark.timeout(600), pytest.mark.xdist_group("llama")]
@@ -26,29 +26,17 @@ PICK = ToolSpec(
 )
 
 
-@pytest.fixture(params=["anthropic", "openai"])
-def ask(request, llama):
+@pytest.fixture(params=["anthropic", "openai", "openai-responses"])
+def ask(request, llama, send):
     address, real_key = llama
+    base, quirks = f"{address}/v1", Quirks(extra_body={"temperature": 0})
 
-    def complete(messages, tools=(), limit=12, key=real_key, **extra):
-        quirks = Quirks(extra_body={"temperature": 0, **extra})
-        base = f"{address}/v1"
+    def complete(messages, tools=(), limit=12, key=real_key):
         endpoint = Endpoint(
             "llama", "tiny", request.param, ModelInfo(), base, Key(key), quirks=quirks
         )
-        deltas = []
+        return send(endpoint, messages, tools, limit)
 
-        async def send():
-            client = ModelClient(max_retries=0, idle_seconds=100)
-            try:
-                asked = Request("Be brief.", list(tools), messages, limit)
-                return await client.complete(endpoint, asked, deltas.append)
-            finally:
-                await client.close()
-
-        return asyncio.run(send()), deltas
-
-    complete.dialect = request.param
     return complete
 
 
@@ -67,12 +55,27 @@ def test_text_streams_and_is_counted(ask):
 
 
 def test_the_output_limit_is_reported(ask):
-    reply, _ = ask([user("Tell a long story.")], limit=3)
+    # The Responses adapter asks for no fewer than 16.
+    reply, _ = ask([user("Tell a long story.")], limit=16)
 
-    assert (reply.stop, reply.usage.output_tokens) == ("length", 3)
+    assert (reply.stop, reply.usage.output_tokens) == ("length", 16)
 
 
-def test_a_tool_call_streams(ask):
+def test_the_servers_own_reply_is_replayed_with_and_without_its_seals(ask):
+    question, next_question = user("What is the capital of France?"), user("And of Italy?")
+    first, _ = ask([question])
+    thought = Thinking("Easy.", seal=Seal("openai-responses", {"id": "item_1"}))
+    unsealed = filter(None, map(without_reasoning, [thought, *first.message.blocks]))
+
+    second, _ = ask([question, first.message, next_question])
+    again, _ = ask([question, Message("assistant", list(unsealed)), next_question], limit=1)
+
+    assert "Rome" in second.message.text
+    assert second.usage.cache_read_input_tokens > first.usage.prompt_tokens
+    assert again.usage.prompt_tokens == second.usage.prompt_tokens
+
+
+def test_a_tool_call_streams_and_is_replayed_with_its_result(ask):
     # This model never calls a tool by choice, so the call is begun for it.
     begun = Message("assistant", [Text('<tool_call>\n{"name": "')])
     example = [
@@ -83,8 +86,13 @@ def test_a_tool_call_streams(ask):
 
     reply, _ = ask([*example, begun], [PICK], limit=30)
 
-    first = reply.message.calls[0]
-    assert (first.name, json.loads(first.arguments)) == ("pick", {"colour": "red"})
+    call = reply.message.calls[0]
+    assert (call.name, json.loads(call.arguments)) == ("pick", {"colour": "red"})
+
+    result = Message("user", [ToolAnswer(call.id, "red " * 20)])
+    after, _ = ask([*example, reply.message, result], [PICK], limit=1)
+
+    assert after.usage.prompt_tokens > reply.usage.prompt_tokens + reply.usage.output_tokens + 20
 
 
 def test_overflow_is_recognised(ask):
@@ -99,6 +107,37 @@ def test_the_server_needs_its_key(ask):
         ask([user("hi")], key="a-wrong-key")
 
     assert raised.value.cause is Cause.BAD_KEY
+
+
+@pytest.fixture
+def llamacpp_preset(llama, monkeypatch):
+    address, key = llama
+    monkeypatch.setenv("LLAMACPP_BASE_URL", address)
+    monkeypatch.setenv("LLAMACPP_API_KEY", key)
+
+
+@pytest.mark.usefixtures("llamacpp_preset")
+def test_the_preset_finds_the_model_and_the_window_it_was_given(agent, tiny_model_file):
+    agent.settings(models={str(tiny_model_file): {"lean": True}}, maxOutputTokens=1, maxTurns=1)
+
+    async def talk():
+        async with agent.session(model="llamacpp") as session:
+            return [event async for event in session.prompt("Say hi")], await session.status()
+
+    events, status = asyncio.run(talk())
+
+    assert only(events, ReplyFinished), events[-1].error
+    # The model was trained for 8,192.
+    assert (status.model, status.context_window) == (f"llamacpp/{tiny_model_file}", 2048)
+
+
+@pytest.mark.usefixtures("llamacpp_preset")
+def test_ketch_models_shows_what_the_server_has(agent, tiny_model_file):
+    done = agent.run("models", "llamacpp", "--json")
+
+    [offer] = json.loads(done.stdout)
+    assert offer["name"] == f"llamacpp/{tiny_model_file}"
+    assert (offer["context_window"], offer["input_price"]) == (2048, 0)
 
 
 def children_of(pid):

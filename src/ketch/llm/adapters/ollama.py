@@ -24,6 +24,7 @@ from ketch.llm.messages import (
     Thinking,
     ToolAnswer,
     ToolCall,
+    ToolSpec,
     Usage,
 )
 from ketch.text import well_formed
@@ -31,6 +32,8 @@ from ketch.text import well_formed
 DIALECT = "ollama"
 # The server takes memory for the whole window, so a model's largest is not asked for unbidden.
 USUAL_WINDOW = 32_768
+# After this many repeats of one token, the server ends the stream without a word.
+_MOST_REPEATS = 30
 
 
 def encode(endpoint: Endpoint, request: Request) -> HttpRequest:
@@ -50,11 +53,30 @@ def encode(endpoint: Endpoint, request: Request) -> HttpRequest:
     }
     plan = endpoint.thinking(request.max_output_tokens)
     if plan.mode is not None:
-        body["think"] = plan.mode != "off" and (plan.effort or True)
+        level = "high" if plan.effort == "xhigh" else plan.effort
+        body["think"] = plan.mode != "off" and (level or True)
     if request.tools:
-        functions = map(wire.function_of, request.tools)
-        body["tools"] = [{"type": "function", "function": each} for each in functions]
+        body["tools"] = [_encode_tool(tool) for tool in request.tools]
     return wire.post(endpoint, request, wire.url_of(endpoint, "/api/chat", shed="/v1"), body)
+
+
+def _encode_tool(tool: ToolSpec) -> Json:
+    function = wire.function_of(tool) | {"parameters": _without_booleans(tool.schema)}
+    return {"type": "function", "function": function}
+
+
+def _without_booleans(schema: object) -> Json:
+    """`true` is the schema of any value, but the server refuses a request that has one."""
+    if not isinstance(schema, dict):
+        return {}
+    plain = dict(schema)
+    if isinstance(properties := schema.get("properties"), dict):
+        plain["properties"] = {
+            name: _without_booleans(each) for name, each in properties.items() if each is not False
+        }
+    if isinstance(choices := schema.get("anyOf"), list):
+        plain["anyOf"] = [_without_booleans(each) for each in choices if each is not False]
+    return plain
 
 
 def _encode_message(before: Message | None, message: Message) -> list[Json]:
@@ -116,12 +138,16 @@ class OllamaAssembler:
         self._speech = Speech()
         self._calls: list[ToolCall] = []
         self._stop: Stop = "end"
+        self._last_token, self._repeats = "", 0
 
     def feed(self, data: str) -> list[Delta]:
         line = wire.decode_event(data, _Line)
         if line.error:
             raise failures.from_stream(line.error)
         message = line.message or _Message()
+        token = (message.thinking or message.content or "").strip()
+        self._repeats = self._repeats + 1 if token == self._last_token else 0
+        self._last_token = token
         deltas = self._speech.add(message.thinking, message.content)
         for call in message.tool_calls or []:
             arguments = well_formed(wire.arguments_text(call.function.arguments)) or "{}"
@@ -135,6 +161,8 @@ class OllamaAssembler:
         return deltas
 
     def finish(self) -> Reply:
+        if not self.is_done and self._repeats >= _MOST_REPEATS:
+            raise wire.garbled("it repeated one token until the server stopped it")
         if not self.is_done:
             raise wire.cut_stream()
         blocks = [*self._speech.blocks(Seal(DIALECT)), *self._calls]

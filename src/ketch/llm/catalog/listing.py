@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from ketch.llm.adapters import wire
+from ketch.llm.adapters.ollama import USUAL_WINDOW
 from ketch.llm.adapters.wire import HttpRequest, Json
 from ketch.llm.catalog.facts import Listed, Prices
 from ketch.llm.client import ModelClient
@@ -47,7 +48,8 @@ async def fetch(client: ModelClient, endpoint: Endpoint, seconds: float) -> list
     found = [model for model in found if model.id and model.id.isprintable()]
     if endpoint.type != "ollama":
         return found
-    return await asyncio.gather(*(_shown(client, endpoint, model, seconds) for model in found))
+    shown = await asyncio.gather(*(_shown(client, endpoint, model, seconds) for model in found))
+    return [model for model in shown if model is not None]
 
 
 def _list_request(endpoint: Endpoint) -> HttpRequest:
@@ -74,7 +76,9 @@ def _is_for_chat(row: Json) -> bool:
     methods = row.get("supportedGenerationMethods")
     if isinstance(methods, list) and "generateContent" not in methods:
         return False
-    return row.get("lifecycle") != "retired" and not re.search(_NOT_FOR_CHAT, _id_of(row))
+    # Before the last slash stands an owner or, from llama.cpp, the file's folder.
+    name = _id_of(row).rpartition("/")[2]
+    return row.get("lifecycle") != "retired" and not re.search(_NOT_FOR_CHAT, name)
 
 
 def _id_of(row: Json) -> str:
@@ -128,20 +132,35 @@ def _per_million_prices(row: Json) -> Prices | None:
     return Prices(plain, output, read or plain, plain) if plain and output else None
 
 
-async def _shown(client: ModelClient, endpoint: Endpoint, model: Listed, seconds: float) -> Listed:
-    """Ollama tells a model's window and abilities only when asked about that one."""
+async def _shown(
+    client: ModelClient, endpoint: Endpoint, model: Listed, seconds: float
+) -> Listed | None:
+    """Ollama tells a model's window and abilities only when asked. None if it cannot chat."""
     try:
         data = await client.fetch(endpoint, _show_request(model.id), seconds)
         shown = _decoded(data, endpoint)
     except ModelError:
         return model  # one damaged model must not hide the others
-    info, abilities = _at(shown, "model_info"), _at(shown, "capabilities")
-    info = info if isinstance(info, dict) else {}
-    window = _count({"n": info.get(f"{info.get('general.architecture')}.context_length")}, ("n",))
+    window, abilities = _window_to_ask_for(shown), _at(shown, "capabilities")
     if not isinstance(abilities, list):
         return Listed(model.id, window)
+    if "embedding" in abilities and "completion" not in abilities:
+        return None
     thinks, sees, calls = (name in abilities for name in ("thinking", "vision", "tools"))
     return Listed(model.id, window, thinks=thinks, sees_images=sees, calls_tools=calls)
+
+
+def _window_to_ask_for(shown: Any) -> int:
+    """The Modelfile's, if it sets one. The server silently cuts it to the model's largest."""
+    info = _at(shown, "model_info")
+    info = info if isinstance(info, dict) else {}
+    largest = _count({"n": info.get(f"{info.get('general.architecture')}.context_length")}, ("n",))
+    # It prints a million and more with an exponent.
+    given = re.search(
+        r"(?m)^num_ctx +([1-9]\d{0,8}(\.\d+)?(e\+0\d)?)$", str(_at(shown, "parameters"))
+    )
+    wanted = int(float(given[1])) if given else USUAL_WINDOW
+    return min(wanted, largest or wanted)
 
 
 def _show_request(model: str) -> Callable[[Endpoint], HttpRequest]:
