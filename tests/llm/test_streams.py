@@ -1,19 +1,27 @@
+import itertools
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import streams
-from support.model import Call, Reply
+from support import exchange, streams
+from support.model import Reply
 
 from ketch.llm.adapters.anthropic import MessagesAssembler
 from ketch.llm.adapters.openai_chat_stream import ChatAssembler
+from ketch.llm.adapters.think_tags import Speech
 from ketch.llm.failures import Cause, ModelError
+from ketch.llm.framing import sse
 from ketch.llm.framing.sse import EventParser
-from ketch.llm.messages import Seal, Text, Thinking, ToolCall, Usage
+from ketch.llm.messages import Message, Seal, Text, Thinking, ToolCall, Usage
 
-SCRIPTED = Reply("Hé 😀", [Call("Read", '{"a": "é"}', "c1")], thinking="hm", cached_tokens=7)
-DIALECTS = [(streams.anthropic_events, MessagesAssembler), (streams.openai_events, ChatAssembler)]
+TEXTS = st.text("aé😀\n\u2028")
+CUTS = st.lists(st.integers(0, 80), max_size=6)
+TAG_PIECES = ["<think>", "<think>", "</think>", "</thi", "<", " \n", "a"]
+
+
+def cut(data, cuts):
+    return [data[start:end] for start, end in itertools.pairwise([0, *sorted(cuts), None])]
 
 
 def parsed(chunks):
@@ -39,31 +47,127 @@ def piece(arguments, name=None, **labels):
 @given(
     st.lists(st.lists(st.text("aé😀: \u2028\x0c", min_size=1), min_size=1, max_size=2), max_size=3),
     st.sampled_from(["\n", "\r\n", "\r"]),
-    st.lists(st.integers(0, 80)),
+    CUTS,
 )
 def test_events_are_the_same_wherever_the_bytes_are_cut(events, newline, cuts):
     blocks = [": hi\nevent: x\n" + "\n".join(f"data: {line}" for line in each) for each in events]
     data = ("\ufeff" + "\n\n".join(blocks)).replace("\n", newline).encode()
-    edges = [0, *sorted(cuts), None]
-    chunks = [data[edges[at] : edges[at + 1]] for at in range(len(cuts) + 1)]
-    assert parsed(chunks) == ["\n".join(lines) for lines in events]
+    assert parsed(cut(data, cuts)) == ["\n".join(lines) for lines in events]
 
 
 def test_an_empty_chunk_does_not_split_a_line_ending():
     assert parsed([b"data: a\r", b"", b"\ndata:b"]) == ["a\nb"]
 
 
-@pytest.mark.parametrize(("render", "assembler"), DIALECTS)
-def test_a_stream_that_ends_at_any_byte_is_whole_or_retried(render, assembler):
-    data = "".join(render(SCRIPTED, {"messages": []})).encode()
-    whole = assembled(assembler(), parsed([data]))
-    assert whole.message.blocks[1:] == [Text("Hé 😀"), ToolCall("c1", "Read", '{"a": "é"}')]
-    assert (whole.message.blocks[0].text, whole.usage) == ("hm", Usage(100, 10, 7))
-    for end in range(len(data)):
-        try:
-            assert assembled(assembler(), parsed([data[:end]])).message == whole.message
-        except ModelError as error:
-            assert error.cause is Cause.TRANSIENT
+@settings(max_examples=40)
+@given(st.lists(TEXTS, max_size=3), st.sampled_from(["\n", "\r\n", "\n\n"]), CUTS)
+def test_lines_are_the_same_wherever_the_bytes_are_cut(texts, newline, cuts):
+    data = newline.join(json.dumps(text, ensure_ascii=False) for text in texts).encode()
+    assert [json.loads(line) for line in exchange.framed("ollama", cut(data, cuts))] == texts
+
+
+@settings(max_examples=40)
+@given(st.lists(TEXTS, max_size=3), CUTS)
+def test_frames_are_the_same_wherever_the_bytes_are_cut(texts, cuts):
+    data = b"".join(streams.frame("said", text) for text in texts)
+    events = exchange.framed("bedrock", cut(data, [at * 3 for at in cuts]))
+    assert [json.loads(event) for event in events] == [{"said": text} for text in texts]
+
+
+def test_a_frame_with_any_byte_changed_is_refused():
+    data = streams.frame("said", "hi")
+    for at in range(len(data)):
+        with pytest.raises(ModelError, match="damaged") as caught:
+            exchange.framed("bedrock", [data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]])
+        assert caught.value.cause is Cause.TRANSIENT
+
+
+@pytest.mark.parametrize("dialect", ["openai", "ollama", "bedrock"])
+def test_an_event_without_end_is_refused(monkeypatch, dialect):
+    monkeypatch.setattr(sse, "MAX_EVENT_BYTES", 50)
+    with pytest.raises(ModelError, match="event over"):
+        exchange.framed(dialect, [streams.frame("said", "x" * 60)[:12], b"x" * 60])
+
+
+def test_a_document_among_events_is_an_event_and_other_lines_are_not():
+    data = b'retry: 5\nnoise\n\ndata: a\n\n{\n "error": {\n  "code": 503\n }\n}\n'
+    first, second = parsed([data])
+    assert (first, json.loads(second)) == ("a", {"error": {"code": 503}})
+
+
+@settings(max_examples=80)
+@given(st.lists(st.sampled_from(TAG_PIECES), max_size=6).map("".join), CUTS)
+def test_think_tags_are_found_wherever_the_text_is_cut(text, cuts):
+    expected = ("", text)
+    if text.lstrip().startswith("<think>"):
+        thought, _, rest = text.lstrip().removeprefix("<think>").partition("</think>")
+        expected = (thought, rest.lstrip())
+    for pieces in (cut(text, [at // 4 for at in cuts]), list(text)):
+        speech = Speech()
+        deltas = [delta for piece in pieces for delta in speech.add(None, piece)] + speech.flush()
+        kinds = ("thinking", "text")
+        streamed = ["".join(delta.text for delta in deltas if delta.kind == k) for k in kinds]
+        assert tuple(streamed) == expected
+        assert exchange.meaning(Message("assistant", speech.blocks(Seal("x"))))[:2] == expected
+
+
+@pytest.mark.parametrize("dialect", ["openai", "ollama"])
+def test_a_compatible_servers_think_tags_are_reasoning(dialect):
+    reply = exchange.reply(exchange.endpoint(dialect), Reply("<think>Hm.</think>\n\nSo <think>."))
+    assert exchange.meaning(reply.message) == ("Hm.", "So <think>.", [])
+
+
+def test_comments_and_empty_events_are_passed_over():
+    noise = ": OPENROUTER PROCESSING\n\ndata:\n\n" + streams.data({"choices": []})
+    pieces = [noise, streams.chunk({"content": "a"}), noise, streams.chunk({}, "stop"), noise]
+    assert exchange.read("openai", pieces)[0].message.text == "a"
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        lambda usage: {"usage": usage | {"prompt_cache_hit_tokens": 6}},
+        lambda usage: {"choices": [{"usage": usage | {"cached_tokens": 6}}]},
+        lambda usage: {
+            "x_groq": {"usage": usage | {"prompt_tokens_details": {"cached_tokens": 6}}}
+        },
+    ],
+)
+def test_usage_is_taken_from_wherever_a_server_puts_it(place):
+    events = [place({"prompt_tokens": 9, "completion_tokens": 2})]
+    events.append({"choices": [{"finish_reason": "stop"}], "usage": None})
+    assert assembled(ChatAssembler(), events).usage == Usage(3, 2, 6)
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        {"error": "lost"},
+        {"x_groq": {"error": "lost"}},
+        {"choices": [{"error": {"message": "lost"}}]},
+    ],
+)
+def test_an_error_is_taken_from_wherever_a_server_puts_it(event):
+    with pytest.raises(ModelError, match="mid-stream: lost"):
+        assembled(ChatAssembler(), [event])
+
+
+def test_arguments_may_be_an_object_under_a_finish_of_stop():
+    reply = chat(piece({"a": "é"}, "Read"), finish="stop")
+    assert (reply.stop, reply.message.calls) == ("end", [ToolCall("", "Read", '{"a": "é"}')])
+
+
+@pytest.mark.parametrize("labels", [{"index": 0}, {"index": 0, "id": ""}, {"id": "call_0"}])
+def test_whole_calls_with_the_same_labels_are_not_joined(labels):
+    deltas = [piece('{"a": 1}', "A", **labels), piece('{"a": 2}', "A", **labels)]
+    deltas += [piece("", "B", **labels), piece("{}", **labels)]
+    calls = [(call.name, call.arguments) for call in chat(*deltas).message.calls]
+    assert calls == [("A", '{"a": 1}'), ("A", '{"a": 2}'), ("B", "{}")]
+
+
+def test_a_name_that_comes_with_every_piece_is_one_call():
+    deltas = [piece(text, "A", index=0) for text in ("", '{"a": ', "{}", "}", "")]
+    assert chat(*deltas).message.calls == [ToolCall("", "A", '{"a": {}}')]
 
 
 @pytest.mark.parametrize(

@@ -121,6 +121,9 @@ def _check_bedrock(request):
     require(not any("reasoningContent" in block for block in blocks), "no reasoningContent")
     has_status = any("status" in block.get("toolResult", {}) for block in blocks)
     require("nova" in model or not has_status, "This model doesn't support the status field.")
+    for message in body["messages"] if re.search(r"(meta|mistral)\.", model) else []:
+        is_tool = {"toolUse" in block or "toolResult" in block for block in message["content"]}
+        require(len(is_tool) == 1, "Conversation blocks and tool blocks cannot share a turn.")
 
 
 def _check_chat(request):

@@ -265,6 +265,7 @@ def ollama_events(reply, body):
     for piece in pieces:
         yield line({**labels, "message": empty | piece, "done": False})
     counts = {"prompt_eval_count": _whole_prompt(reply), "eval_count": reply.output_tokens}
+    counts["prompt_eval_cached_count"] = reply.cached_tokens
     reason = OLLAMA_STOPS.get(reply.stop, reply.stop)
     yield line({**labels, "message": empty, "done": True, "done_reason": reason, **counts})
 

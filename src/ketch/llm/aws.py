@@ -51,7 +51,8 @@ class Signer:
         try:
             self._session = self._session or Session()
             return work(self._session)
-        except (BotoCoreError, ClientError) as error:
+        except (BotoCoreError, ClientError, OSError, ValueError) as error:
+            # The last two come from a credential_process that is missing, or prints no JSON.
             self.forget()
             problem = str(error).rstrip(". ")
             raise ModelError(f"the AWS credentials failed: {problem}", Cause.BAD_KEY) from error

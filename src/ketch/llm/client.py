@@ -7,7 +7,7 @@ from collections.abc import Callable
 import msgspec
 
 from ketch.llm import failures, history
-from ketch.llm.adapters.wire import HttpRequest, adapter_for
+from ketch.llm.adapters.wire import FEWEST_OUTPUT_TOKENS, HttpRequest, adapter_for
 from ketch.llm.authorising import Authoriser
 from ketch.llm.catalog.facts import Controls
 from ketch.llm.endpoint import Endpoint
@@ -196,13 +196,17 @@ def backoff(retries: int) -> float:
 
 
 def _amended(reply: Reply, endpoint: Endpoint, request: Request) -> Reply:
-    message = reply.message
-    if endpoint.quirks.writes_calls_as_text and reply.stop == "end" and not message.calls:
+    message, stop = reply.message, reply.stop
+    # llama.cpp calls a response completed even when the limit cut it off.
+    is_at_limit = reply.usage.output_tokens == max(request.max_output_tokens, FEWEST_OUTPUT_TOKENS)
+    if endpoint.type == "openai-responses" and stop == "end" and is_at_limit:
+        stop = "length"
+    if endpoint.quirks.writes_calls_as_text and stop == "end" and not message.calls:
         from ketch.llm.text_calls import with_written_calls
 
         message = with_written_calls(message, request.tools)
     cost = reply.cost_usd if endpoint.quirks.reports_cost else None
-    return Reply(message, reply.stop, reply.usage, cost)
+    return Reply(message, stop, reply.usage, cost)
 
 
 def _final_cause(error: ModelError, request: Request) -> Cause:

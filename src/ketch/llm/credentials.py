@@ -28,6 +28,10 @@ class Logins(msgspec.Struct):
     accounts: dict[str, Account] = {}
     active: str = DEFAULT_ACCOUNT
 
+    def __post_init__(self) -> None:
+        if self.active not in self.accounts:  # as after an account was deleted by hand
+            self.active = next(iter(self.accounts), DEFAULT_ACCOUNT)
+
 
 class Credentials(msgspec.Struct):
     version: int = VERSION

@@ -46,18 +46,20 @@ class ModelError(KetchError):
 
 _BAD_KEY = (
     r"authentication_error|API_KEY_INVALID|(?:incorrect|invalid) api[ _-]key"
-    r"|api key (?:not valid|expired)|security token included in the request"
+    r"|api key (?:not valid|expired|was reported as leaked)|security token included in the request"
     r"|signature we calculated|authentication failed|bearer token has expired"
 )
 _NO_MONEY = (
     r"enforced_spend_limit_reached|insufficient[_ ](?:quota|balance|credits)|billing_hard_limit"
     r"|credit balance is too low|used all available credits|reached your specified .*usage limits"
-    r"|quotaId\W+\w*PerDay|tokens per day, please"
+    r"|quotaId\W+\w*PerDay|tokens per day, please|free-models-per-day|key limit exceeded"
+    r"|credits are depleted|monthly spending cap|doesn't have any credits"
+    r"|request too large for .{1,200} on tokens per"
 )
 _NO_MODEL = (
     r"model_not_found|invalid[_ ]model|model identifier is invalid|not a valid model|unknown model"
     r"|model not (?:exist|found)|model_decommissioned|model_not_available"
-    r"|model \S+ is not supported"
+    r"|model \S+ (?:is )?not supported"
 )
 _NO_VISION = r"support image input|image input is not supported|missing data required for image"
 _OVERFLOW = (
@@ -70,7 +72,8 @@ _OVERFLOW = (
 _BAD_CONTROL = (
     r"reasoning[_. ](?:effort|summar)|budget_tokens|thinking[_. ]?(?:type|level|budget|config)"
     r"|support (?:adaptive |extended )?(?:thinking|reasoning)|reasoning is mandatory|output_config"
-    r"|effort parameter|chat_template_kwargs"
+    r"|effort parameter|chat_template_kwargs|only works in thinking mode"
+    r"|must start with a thinking block|encrypted content is not supported"
 )
 _STREAM_REFUSALS = r"invalid_request_error|invalid_prompt|_policy|invalid_image|image_\w+"
 
@@ -94,7 +97,8 @@ def from_stream(error: object) -> ModelError:
         status = 400
     if "authentication_error" in body:
         status = 401
-    return ModelError(f"error in mid-stream: {_message_in(body)}", _cause(status, {}, body))
+    message = f"error in mid-stream: {_message_in(body)}"
+    return ModelError(message, _cause(status, {}, body), _retry_after({}, body))
 
 
 def from_document(body: str) -> ModelError:
@@ -111,14 +115,16 @@ def _cause(status: int, headers: Mapping[str, str], body: str) -> Cause:
     advice = headers.get("x-should-retry")
     may_pass = status in (408, 409, 429) or status >= 500
     is_transient = advice == "true" or (advice != "false" and may_pass)
+    # Before the status, as OpenCode says it with a 401, and Groq with a 413.
+    if not _is_page(body) and (status == 402 or _says(_NO_MONEY, body)):
+        return Cause.NO_MONEY
     if status == 401:
-        return Cause.BAD_KEY
+        is_about_model = not _is_page(body) and _says(_NO_MODEL, body)
+        return Cause.NO_MODEL if is_about_model else Cause.BAD_KEY
     if status == 413:
         return Cause.BAD_IMAGE if re.search(r"\bimage", body) else Cause.OVERFLOW
     if _is_page(body):  # its words could be anything
         return Cause.TRANSIENT if is_transient else Cause.REFUSED
-    if status == 402 or _says(_NO_MONEY, body):
-        return Cause.NO_MONEY
     if status != 429 and _says(_OVERFLOW, body):
         return Cause.BAD_IMAGE if re.search(r"\bimage", body) else Cause.OVERFLOW
     if _says(_NO_VISION, body):

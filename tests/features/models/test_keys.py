@@ -70,6 +70,13 @@ def test_accounts_are_chosen_by_name_by_setting_or_by_being_active(keyless, mode
     assert keyless.turn("4")[-1].result == "4"
 
 
+def test_when_the_active_account_was_deleted_by_hand_the_one_left_is_used(keyless):
+    logins = {"accounts": {"work": {"key": KEY}}, "active": "home"}
+    store(keyless, "home", OTHER)
+    (keyless.home / "credentials.json").write_text(json.dumps({"providers": {"anthropic": logins}}))
+    assert keyless.turn("1")[-1].result == "1"
+
+
 def test_status_says_which_key_wins_and_checks_each(agent, model, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY")
     monkeypatch.delenv("OPENAI_BASE_URL")

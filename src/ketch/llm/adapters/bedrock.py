@@ -33,6 +33,10 @@ from ketch.llm.messages import (
 from ketch.text import well_formed
 
 _CACHE_POINT = {"cachePoint": {"type": "default"}}
+_WITHOUT_CACHE = ("claude-3-haiku", "claude-3-sonnet", "claude-3-opus", "claude-3-5-sonnet")
+# These refuse a turn that has both tool blocks and others.
+_TOOLS_APART = ("llama", "mistral", "mixtral", "pixtral")
+_BRIDGE = {"role": "assistant", "content": [{"text": "Noted."}]}
 _STOPS: dict[str, Stop] = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
@@ -46,19 +50,22 @@ _STATUSES = {"validationException": 400, "throttlingException": 429}
 
 def encode(endpoint: Endpoint, request: Request) -> HttpRequest:
     # Other makers' models refuse cache points, Claude's reasoning and a result's status.
-    is_claude = makers_name(endpoint.model).startswith("claude")
-    marked = wire.cache_marks(request) if is_claude else set()
-    encode_one = partial(_encode_message, is_claude)
+    name = makers_name(endpoint.model)
+    is_claude = name.startswith("claude")
+    can_cache = is_claude and not name.startswith(_WITHOUT_CACHE)
+    marked = wire.cache_marks(request) if can_cache else set()
+    is_apart = name.startswith(_TOOLS_APART)
+    encode_one = _encode_apart if is_apart else partial(_encode_message, is_claude)
     messages: list[Any] = []
     for at, message in enumerate(request.messages):
         if at in marked:
             messages += encode_one(message)
             messages[-1]["content"].append(_CACHE_POINT)
         else:
-            messages += wire.encoded_once(message, f"bedrock {is_claude}", encode_one)
+            messages += wire.encoded_once(message, f"bedrock {name}", encode_one)
     body: Json = {"messages": messages, "inferenceConfig": {"maxTokens": request.max_output_tokens}}
     if request.system.strip():
-        body["system"] = [{"text": request.system}, *([_CACHE_POINT] if is_claude else [])]
+        body["system"] = [{"text": request.system}, *([_CACHE_POINT] if can_cache else [])]
     if tools := request.tools or _tools_in_history(request):
         body["toolConfig"] = {"tools": [_encode_tool(tool) for tool in tools]}
     if is_claude and (fields := thinking_fields(endpoint, request)):
@@ -81,6 +88,17 @@ def _encode_tool(tool: ToolSpec) -> Json:
 def _encode_message(is_claude: bool, message: Message) -> list[Json]:
     content = [part for block in message.blocks if (part := _encode_block(is_claude, block))]
     return [{"role": message.role, "content": content}]
+
+
+def _encode_apart(message: Message) -> list[Json]:
+    tools: list[Block] = []
+    others: list[Block] = []
+    for block in message.blocks:
+        (tools if isinstance(block, ToolCall | ToolAnswer) else others).append(block)
+    turns = _encode_message(False, Message(message.role, tools or others))
+    if tools and others and message.role == "user":
+        turns += [_BRIDGE, *_encode_message(False, Message("user", others))]
+    return turns
 
 
 def _encode_block(is_claude: bool, block: Block) -> Json:

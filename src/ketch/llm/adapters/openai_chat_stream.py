@@ -112,6 +112,14 @@ class _CallDraft(msgspec.Struct):
     pieces: list[str] = []
     seal: Seal | None = None
 
+    def is_ended_by(self, function: _Function) -> bool:
+        """Whether another call begins. Some servers repeat the name with every piece of one."""
+        if not (function.name and self.name):
+            return False
+        is_opening = wire.arguments_text(function.arguments).lstrip().startswith("{")
+        is_new = is_opening or function.name != self.name
+        return is_new and is_json_object("".join(self.pieces))
+
 
 class ChatAssembler:
     def __init__(self) -> None:
@@ -163,7 +171,7 @@ class ChatAssembler:
 
     def _extend_call(self, delta: _CallDelta) -> Delta:
         function = delta.function or _Function()
-        draft = self._draft_for(delta, starts_call=bool(function.name))
+        draft = self._draft_for(delta, function)
         draft.id = draft.id or delta.id or ""
         draft.name = draft.name or function.name or ""
         if delta.extra_content:
@@ -171,15 +179,17 @@ class ChatAssembler:
         draft.pieces.append(wire.arguments_text(function.arguments))
         return Delta("call", draft.pieces[-1])
 
-    def _draft_for(self, delta: _CallDelta, starts_call: bool) -> _CallDraft:
+    def _draft_for(self, delta: _CallDelta, function: _Function) -> _CallDraft:
         """Servers leave out the index or the id, or give every call index 0."""
         for draft in reversed(self._calls):
             same_index = delta.index is None or delta.index == draft.index
             has_other_id = bool(delta.id and draft.id and delta.id != draft.id)
             is_unlabelled = delta.index is None and not delta.id
-            if same_index and not (starts_call and (has_other_id or is_unlabelled)):
+            if same_index and not (function.name and (has_other_id or is_unlabelled)):
                 if delta.index is None and has_other_id:
                     continue
+                if draft.is_ended_by(function):
+                    break
                 return draft
         self._calls.append(_CallDraft(delta.index))
         return self._calls[-1]

@@ -10,8 +10,6 @@ from ketch.llm.framing.sse import EventParser
 from ketch.llm.history import replayable_arguments
 from ketch.llm.messages import Image, Message, Request, Text, Thinking, ToolAnswer, ToolCall
 
-_FEWEST_OUTPUT_TOKENS = 16
-
 
 def encode(endpoint: Endpoint, request: Request) -> HttpRequest:
     items: list[Any] = []
@@ -21,7 +19,7 @@ def encode(endpoint: Endpoint, request: Request) -> HttpRequest:
         items += wire.encoded_once(message, DIALECT, _encode_message)
     body: Json = {
         "model": endpoint.model,
-        "max_output_tokens": max(request.max_output_tokens, _FEWEST_OUTPUT_TOKENS),
+        "max_output_tokens": max(request.max_output_tokens, wire.FEWEST_OUTPUT_TOKENS),
         "stream": True,
         "store": False,
         "input": items,
@@ -37,9 +35,10 @@ def encode(endpoint: Endpoint, request: Request) -> HttpRequest:
 
 def _reasoning(endpoint: Endpoint, request: Request) -> Json:
     plan = endpoint.thinking(request.max_output_tokens)
-    if plan.mode == "off" and endpoint.info.controls.off_word == "none":
-        return {"reasoning": {"effort": "none"}}
-    if plan.mode in (None, "off") and not plan.effort:
+    if plan.mode == "off":
+        has_word = endpoint.info.controls.off_word == "none"
+        return {"reasoning": {"effort": "none"}} if has_word else {}
+    if plan.mode is None and not plan.effort:
         return {}
     effort = {"effort": plan.effort} if plan.effort else {}
     return {"reasoning": {**effort, "summary": "auto"}, "include": ["reasoning.encrypted_content"]}

@@ -94,6 +94,7 @@ class _Event(msgspec.Struct):
 class _Draft(msgspec.Struct):
     item: _Item
     pieces: list[str] = []
+    is_done: bool = False
 
     def finished(self, keeps_ids: bool) -> Block | None:
         item, streamed = self.item, "".join(self.pieces)
@@ -102,6 +103,9 @@ class _Draft(msgspec.Struct):
             seal = Seal(DIALECT, {"id": item.id, "status": item.status or "completed"})
         if item.type == "message":
             text = "".join(part.text or part.refusal or "" for part in item.content or [])
+            if seal and not (text or streamed).strip():
+                # Blank text is not sent again, but reasoning is refused without its follower.
+                return Thinking("", seal=self._whole())
             return Text(well_formed(text or streamed), seal, item.phase)
         if item.type == "function_call":
             arguments = well_formed(wire.arguments_text(item.arguments) or streamed) or "{}"
@@ -114,9 +118,14 @@ class _Draft(msgspec.Struct):
         return None
 
     def _whole(self) -> Seal:
-        fields: Json = {"summary": [], **msgspec.to_builtins(self.item)}
-        for part in [*fields["summary"], *fields.get("content", [])]:
+        fields: Json = msgspec.to_builtins(self.item)
+        fields.setdefault("summary" if self.item.type == "reasoning" else "content", [])
+        if self.item.type == "message":
+            fields["role"] = "assistant"
+        for part in [*fields.get("summary", []), *fields.get("content", [])]:
             part["text"] = well_formed(part.get("text", ""))
+            if part["type"] == "output_text":
+                part["annotations"] = []
         return Seal(DIALECT, fields)
 
 
@@ -139,7 +148,8 @@ class ResponsesAssembler:
         if event.type in _ENDINGS:
             self._end(event.type, response)
         elif event.item is not None:
-            self._draft(event, event.item).item = event.item
+            draft = self._draft(event, event.item)
+            draft.item, draft.is_done = event.item, event.type == "response.output_item.done"
         elif event.type in _ITEM_TYPES and isinstance(event.delta, str) and event.delta:
             return [self._extend(event, _ITEM_TYPES[event.type])]
         elif event.type == "response.reasoning_summary_part.done":
@@ -163,6 +173,10 @@ class ResponsesAssembler:
         final = response.output or []
         if not self._drafts:
             self._drafts = {at: _Draft(item) for at, item in enumerate(final)}
+        if [item.type for item in final] == [item.type for item in self._items()]:
+            # Some servers never close an item, and give it whole only here.
+            for draft, item in zip(self._drafts.values(), final, strict=True):
+                draft.item = draft.item if draft.is_done else item
         # Azure gives the encrypted reasoning only here.
         encrypted = {item.id: item.encrypted_content for item in final}
         for item in self._items():

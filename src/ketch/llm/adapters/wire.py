@@ -14,6 +14,8 @@ from ketch.llm.failures import Cause, ModelError
 from ketch.llm.messages import Delta, Message, Reply, Request, Seal, ToolAnswer, ToolSpec, Usage
 
 T = TypeVar("T")
+# The Responses API refuses a lower limit.
+FEWEST_OUTPUT_TOKENS = 16
 Json = dict[str, Any]
 _MODULES: dict[ProviderType, str] = {
     "anthropic": "anthropic",

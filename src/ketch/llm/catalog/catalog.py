@@ -29,11 +29,16 @@ class Catalog:
         self._client = client
         self._tables = PriceTables(folder)
 
-    async def refresh(self, endpoint: Endpoint, seconds: float = LIST_SECONDS) -> list[Listed]:
-        """The provider's list as it is now. A failure raises ModelError."""
+    async def refresh(
+        self, endpoint: Endpoint, seconds: float = LIST_SECONDS, about: str = ""
+    ) -> list[Listed]:
+        """The provider's list as it is now. A failure raises ModelError.
+
+        Where details cost a request for each model, `about` names the only one that needs them.
+        """
         from ketch.llm.catalog import listing
 
-        models = await listing.fetch(self._client, endpoint, seconds)
+        models = await listing.fetch(self._client, endpoint, seconds, about)
         if not endpoint.preset.is_self_hosted:  # which changes whenever a model is loaded
             await asyncio.to_thread(saved_lists.save, self._folder, endpoint, models)
         return models
@@ -56,7 +61,7 @@ class Catalog:
         if may_ask and not is_described:
             is_described = True
             try:
-                models = await self.refresh(endpoint, _QUICK_LIST_SECONDS)
+                models = await self.refresh(endpoint, _QUICK_LIST_SECONDS, endpoint.model)
                 info = await asyncio.to_thread(self.info, endpoint, _among(models, endpoint.model))
             except ModelError as error:
                 log.info("No list of models: %s", error)
@@ -72,7 +77,7 @@ class Catalog:
         if endpoint.type == "ollama":
             from ketch.llm.adapters.ollama import USUAL_WINDOW
 
-            window = min(window or USUAL_WINDOW, USUAL_WINDOW)
+            window = listed.window or USUAL_WINDOW
         output_limit = listed.output_limit or known.output_limit
         # Some servers count the room for the reply against the window.
         if endpoint.preset.is_self_hosted and (
@@ -107,8 +112,7 @@ class Catalog:
 
 
 def _among(models: list[Listed], model: str) -> Listed:
-    names = (model, f"{model}:latest")
-    return next((each for each in models if each.id in names), Listed(model))
+    return next((each for each in models if each.is_named(model)), Listed(model))
 
 
 def _newest(packaged: list[Prices], live: Prices | None) -> list[Prices]:

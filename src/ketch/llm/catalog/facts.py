@@ -47,6 +47,9 @@ class Listed(msgspec.Struct, frozen=True, omit_defaults=True):
     sees_images: bool | None = None
     calls_tools: bool | None = None
 
+    def is_named(self, model: str) -> bool:
+        return self.id in (model, f"{model}:latest")
+
 
 class Controls(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """What a model accepts about its thinking. With `adaptive`, it thinks as it sees fit."""

@@ -37,7 +37,9 @@ _OUTPUT_LIMITS = (
 _NOT_FOR_CHAT = r"embed|whisper|tts|transcribe|moderation|rerank|dall-e|image|realtime|-ocr|sora"
 
 
-async def fetch(client: ModelClient, endpoint: Endpoint, seconds: float) -> list[Listed]:
+async def fetch(
+    client: ModelClient, endpoint: Endpoint, seconds: float, about: str
+) -> list[Listed]:
     document = _decoded(await client.fetch(endpoint, _list_request, seconds), endpoint)
     rows = document
     if isinstance(document, dict):
@@ -48,6 +50,8 @@ async def fetch(client: ModelClient, endpoint: Endpoint, seconds: float) -> list
     found = [model for model in found if model.id and model.id.isprintable()]
     if endpoint.type != "ollama":
         return found
+    if about and endpoint.preset.is_self_hosted:  # whose list is never saved
+        found = [model for model in found if model.is_named(about)]
     shown = await asyncio.gather(*(_shown(client, endpoint, model, seconds) for model in found))
     return [model for model in shown if model is not None]
 

@@ -9,6 +9,7 @@ class EventParser:
     def __init__(self) -> None:
         self._partial_line = bytearray()
         self._data: list[bytes] = []
+        self._is_bare = False
         self._size = 0
         self._after_return = False
 
@@ -33,7 +34,11 @@ class EventParser:
             elif not line:
                 events.append(b"\n".join(self._data).decode("utf-8", "replace"))
                 self._data.clear()
-                self._size = 0
+                self._size, self._is_bare = 0, False
+            elif self._is_bare or (line.startswith(b"{") and not self._data):
+                # Gemini writes an error into the stream as a plain JSON document.
+                self._is_bare = True
+                self._data.append(line)
         return [event for event in events if event]
 
     def close(self) -> list[str]:
