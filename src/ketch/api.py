@@ -48,12 +48,14 @@ class Session:
         *,
         cwd: str | Path | None = None,
         model: str | None = None,
+        agent: str | None = None,
         resume: str | bool = False,
         fork: bool = False,
         permission_mode: PermissionMode | None = None,
         add_dirs: Sequence[str | Path] = (),
         settings: Mapping[str, object] | None = None,
         timeout: float | None = None,
+        until: str | None = None,
         context: str | None = None,
         append_system_prompt: str | None = None,
         json_schema: dict[str, Any] | None = None,
@@ -65,7 +67,7 @@ class Session:
         bare: bool = False,
     ) -> None:
         flags = dict(settings or {})
-        named = {"model": model, "permissionMode": permission_mode}
+        named = {"model": model, "agent": agent, "permissionMode": permission_mode}
         flags |= {key: value for key, value in named.items() if value is not None}
         if add_dirs:
             folders = [str(existing_folder(path, Path(cwd or "."))) for path in add_dirs]
@@ -79,7 +81,7 @@ class Session:
             trust=trust,
             bare=bare,
             timeout=timeout,
-            launch=Launch(context, append_system_prompt, json_schema, list(tools)),
+            launch=Launch(context, append_system_prompt, json_schema, list(tools), until),
             responders=_responders(approve, respond),
             listeners_answer=interactive,
         )
@@ -130,11 +132,19 @@ class Session:
         return results[-1]
 
     async def command(self, line: str) -> AsyncGenerator[Event]:
-        """Run a slash command, such as "/cost", and yield events up to its CommandFinished."""
+        """Run a slash command, such as "/cost", and yield events up to its CommandFinished.
+
+        If it starts a turn, as a skill does, they go on up to that turn's Result.
+        """
         request = RunCommand(line, new_id())
+        is_in_turn = False
         async for event in self.events(self._send_and_mark(request)):
             yield event
             if isinstance(event, CommandFinished) and event.command_id == request.command_id:
+                is_in_turn = event.starts_turn
+                if not is_in_turn:
+                    return
+            elif is_in_turn and isinstance(event, Result):
                 return
 
     async def commands(self) -> list[CommandInfo]:

@@ -36,11 +36,21 @@ log = logging.getLogger(__name__)
 
 
 def _built_in(
-    name: str, *requires: str, starts: bool = True, has_commands: bool = False
+    name: str,
+    *requires: str,
+    starts: bool = True,
+    has_commands: bool = False,
+    tools: dict[str, str] | None = None,
 ) -> Feature:
     package = f"ketch.features.{name}"
-    commands = f"{package}.commands" if has_commands else None
-    return Feature(name, f"{package}.feature" if starts else None, requires, commands)
+    return Feature(
+        name,
+        f"{package}.feature" if starts else None,
+        requires,
+        f"{package}.commands" if has_commands else None,
+        f"{package}.tools" if tools else None,
+        tools or {},
+    )
 
 
 FEATURES = [
@@ -59,6 +69,14 @@ FEATURES = [
     _built_in("snippets", has_commands=True),
     _built_in("context", "files"),
     _built_in("style"),
+    _built_in("lsp"),
+    _built_in("mcp"),
+    _built_in("plugins"),
+    _built_in("code", starts=False, tools={"Code": "symbols, callers"}),
+    _built_in("data", starts=False, tools={"Data": "large CSV, JSON"}),
+    _built_in("web", starts=False, tools={"WebFetch": "", "WebSearch": ""}),
+    _built_in("screenshot", starts=False, tools={"Screenshot": "web pages"}),
+    _built_in("terminal", starts=False, tools={"Terminal": "interactive programs"}),
     _built_in("gateway", "shell", "functions", "planning", "context"),
     _built_in("structured"),
     _built_in("coach"),

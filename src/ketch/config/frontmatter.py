@@ -29,6 +29,11 @@ class Document(msgspec.Struct, frozen=True):
         return [item.strip().strip("\"'") for item in value if item.strip()]
 
 
+def header_of(text: str) -> str:
+    match = _HEADER.match(text)
+    return match[1] if match else ""
+
+
 def parse(text: str, source: str) -> Document:
     match = _HEADER.match(text)
     if match is None:

@@ -7,7 +7,7 @@ from typing import Any, get_origin
 
 import msgspec
 
-from ketch.config import jsonc, userfiles
+from ketch.config import jsonc, mcp_files, project_parts, userfiles
 from ketch.config import trust as trust_store
 from ketch.config.paths import Paths
 from ketch.config.settings import Settings
@@ -17,6 +17,12 @@ from ketch.errors import UsageError
 from ketch.text import well_formed
 
 PROJECT_FILES = {"project": "settings.json", "project local": "settings.local.json"}
+# A later layer replaces such a server whole, since two lists of arguments do not add up.
+_SERVER_MAPS = ("mcpServers", "lspServers")
+_IGNORED = {
+    project_parts.PLUGINS: "its plugins",
+    project_parts.AGENTS: "its agents' wider rights and MCP servers",
+}
 
 
 class Layer(msgspec.Struct, frozen=True):
@@ -37,6 +43,8 @@ class Configuration(msgspec.Struct, frozen=True):
     is_trusted_by_flag: bool = False
     # The project's filter file as it was when its trust was checked, or nothing.
     project_filters: str = ""
+    # By the names in project_parts: what the person agreed to, as it was then.
+    agreed: dict[str, dict[str, Any]] = {}
 
     def reloaded(self, environ: Mapping[str, str]) -> "Configuration":
         """From the files as they are now, with the same flags."""
@@ -61,8 +69,8 @@ def load(
     if not bare:
         for name, file_name in (("home", "settings.json"), ("home local", "local.json")):
             layers.append(Layer(name, read_file(paths.home / file_name, warnings)))
-    grant = trust_store.look_up(paths)
-    untrusted = []
+    consent = _Consent(trust_store.look_up(paths), trust, warnings)
+    layers += _mcp_layers(paths, consent)
     filters = ""
     # Run from the user's own folder, `.ketch` is home and no project's.
     if paths.project_config.resolve() != paths.home:
@@ -70,35 +78,64 @@ def load(
             path = paths.project_config / file_name
             values = read_file(path, warnings)
             part = trust_store.settings_part(file_name, values)
-            if not trust and not grant.covers(part):
+            if not consent.covers(part):
                 values, ignored = trust_store.restricted(values, _merge_all(layers))
                 if ignored:
-                    untrusted.append(part)
-                    warnings.append(_needs_trust(path, ", ".join(ignored)))
+                    consent.withhold(part, path, ", ".join(ignored))
             layers.append(Layer(name, values))
         path = paths.project_config / trust_store.FILTERS_FILE
         filters = _read_filters(path, warnings)
-        part = trust_store.filters_part(filters)
-        if not trust and not grant.covers(part):
+        if not consent.admits(trust_store.filters_part(filters), path, "its filters"):
             filters = ""
-            untrusted.append(part)
-            warnings.append(_needs_trust(path, "its filters"))
+    agreed = {
+        part.name: part.content
+        for part in project_parts.all_of(paths)
+        if consent.admits(part, paths.project, _IGNORED[part.name])
+    }
     layers.append(Layer("environment", _read_environment(environ)))
     checker = Checker(lambda _path: "Arguments")
     layers.append(Layer("flags", checker.check(dict(flags))))
     settings = msgspec.convert(_merge_all(layers), Settings)
-    is_trusted = trust or (grant.is_trusted and not untrusted)
+    untrusted = consent.untrusted
+    is_trusted = trust or (consent.grant.is_trusted and not untrusted)
     warnings += checker.warnings
     return Configuration(
-        paths, settings, layers, warnings, is_trusted, bare, untrusted, trust, filters
+        paths, settings, layers, warnings, is_trusted, bare, untrusted, trust, filters, agreed
     )
 
 
-def _needs_trust(path: Path, ignored: str) -> str:
-    return (
-        f"{path}: ignored {ignored}, as the project is not trusted. "
-        "Run `ketch trust`, or pass --trust."
-    )
+class _Consent(msgspec.Struct):
+    grant: trust_store.Grant
+    is_by_flag: bool
+    warnings: list[str]
+    untrusted: list[TrustPart] = []
+
+    def covers(self, part: TrustPart) -> bool:
+        return self.is_by_flag or self.grant.covers(part)
+
+    def admits(self, part: TrustPart, path: Path, ignored: str) -> bool:
+        if not (is_covered := self.covers(part)):
+            self.withhold(part, path, ignored)
+        return is_covered
+
+    def withhold(self, part: TrustPart, path: Path, ignored: str) -> None:
+        self.untrusted.append(part)
+        self.warnings.append(
+            f"{path}: ignored {ignored}, as the project is not trusted. "
+            "Run `ketch trust`, or pass --trust."
+        )
+
+
+def _mcp_layers(paths: Paths, consent: _Consent) -> list[Layer]:
+    path = paths.project / mcp_files.PROJECT_FILE
+    try:
+        text = userfiles.read_text(path) or ""
+        servers = mcp_files.servers_in(text, str(path), consent.warnings) if text else {}
+    except UsageError as error:
+        consent.warnings.append(f"{error} Its servers are skipped.")
+        return []
+    is_admitted = consent.admits(TrustPart(path.name, servers), path, "its MCP servers")
+    return [Layer(path.name, {"mcpServers": servers})] if servers and is_admitted else []
 
 
 def _read_filters(path: Path, warnings: list[str]) -> str:
@@ -160,6 +197,8 @@ def _merge_all(layers: list[Layer]) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for layer in layers:
         merged = _merge(merged, layer.values)
+        for key in layer.values.keys() & _SERVER_MAPS:
+            merged[key] = merged[key] | layer.values[key]
     return merged
 
 

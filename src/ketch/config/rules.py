@@ -9,9 +9,10 @@ import msgspec
 from ketch.config.layers import Configuration, Layer
 from ketch.config.settings import Behavior, Settings
 
-READERS = ("Read", "Glob", "Grep")
-WRITERS = ("Edit", "Write")
+READERS = ("Read", "Glob", "Grep", "Data", "Code", "LSP")
+WRITERS = ("Edit", "Write", "NotebookEdit")
 _SPELLINGS = {name.lower(): name for name in ("Bash", *READERS, *WRITERS)}
+_SPELLINGS |= {"multiedit": "Edit", "webfetch": "WebFetch", "websearch": "WebSearch"}
 
 
 class Rule(msgspec.Struct, frozen=True):
@@ -40,7 +41,8 @@ class Rule(msgspec.Struct, frozen=True):
             return tool in WRITERS
         if self.pattern is not None and self.tool == "Read":
             return tool in READERS
-        return fnmatchcase(tool, self.tool)
+        is_whole_server = self.tool.startswith("mcp__") and tool.startswith(f"{self.tool}__")
+        return is_whole_server or fnmatchcase(tool, self.tool)
 
 
 def tool_name(written: str) -> str:

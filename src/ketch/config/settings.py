@@ -119,7 +119,54 @@ class Snippets(Section, frozen=True):
     snippets: list[Snippet] = []
 
 
+class Sensor(Section, frozen=True):
+    name: Name
+    command: Annotated[Name, _doc("A shell command. {file} stands for the edited file.")]
+    match: Annotated[str | list[str], _doc("Globs of the files it is about. Default: all.")] = ""
+    on: Annotated[Literal["edit", "stop"], _doc("After each edit, or as a turn ends.")] = "edit"
+    timeout: Annotated[Amount, _doc("Seconds until it is stopped.")] = 600
+    sandbox: Annotated[bool, _doc("With false, it runs outside the sandbox.")] = True
+
+
+class McpOAuth(Section, frozen=True):
+    client_id: Annotated[Name | None, _doc("For a server that registers no clients.")] = None
+    client_secret: Name | None = None
+    callback_port: Annotated[int, Meta(ge=0, le=65_535), _doc("Default: a free one.")] = 0
+    scopes: Annotated[str, _doc("Parted by spaces. Default: what the server asks for.")] = ""
+
+
+class McpServer(Section, frozen=True):
+    type: Annotated[
+        Literal["stdio", "http", "streamable-http", "sse"] | None,
+        _doc("Default: stdio with a command, and http with a url."),
+    ] = None
+    command: Name | None = None
+    args: list[str] = []
+    env: dict[str, str] = {}
+    cwd: Annotated[Name | None, _doc("Default: the project.")] = None
+    url: Name | None = None
+    headers: dict[str, str] = {}
+    oauth: McpOAuth | None = None
+    timeout: Annotated[Amount, _doc("Seconds that one call may take.")] = 300
+    disabled: bool = False
+
+
+class LspServer(Section, frozen=True):
+    command: Name
+    args: list[str] = []
+    extensions: Annotated[list[Name], _doc('The files that it serves, as in [".py"].')] = []
+    env: dict[str, str] = {}
+    disabled: Annotated[bool, _doc("With true, no server gets those files.")] = False
+
+
+class WebSearch(Section, frozen=True):
+    provider: Literal["duckduckgo", "searxng", "brave", "tavily"] = "duckduckgo"
+    url: Annotated[Name | None, _doc("The provider's address. SearXNG needs one.")] = None
+    api_key: Annotated[str | None, _doc('The key, or "$VAR" to read the environment.')] = None
+
+
 class Settings(Section, frozen=True):
+    agent: Annotated[Name | None, _doc("The agent that leads a new session.")] = None
     model: Annotated[Name | None, _doc("A tier, a model id, provider/model, or local.")] = None
     small_model: Annotated[Name | None, _doc("For side work. Default: haiku.")] = None
     fallback_models: Annotated[list[Name], _doc("Take over in turn when a model is down.")] = []
@@ -157,6 +204,15 @@ class Settings(Section, frozen=True):
     hooks: Annotated[dict[HookEvent, list[HookGroup]], _doc("Commands to run on events.")] = {}
     hook_profile: Annotated[HookProfile, _doc("Run the hooks of this profile and below.")] = (
         "standard"
+    )
+    sensors: Annotated[list[Sensor], _doc("Formatters, linters and checks.")] = []
+    sensor_retries: Annotated[
+        int, Meta(ge=0, le=1000), _doc("How often a failing check sends the agent back.")
+    ] = 3
+    mcp_servers: Annotated[dict[str, McpServer], _doc("MCP servers, by name.")] = {}
+    lsp_servers: Annotated[dict[str, LspServer], _doc("Language servers, by name.")] = {}
+    web_search: Annotated[WebSearch, _doc("Where WebSearch looks.")] = msgspec.field(
+        default_factory=WebSearch
     )
     shell_init: Annotated[str, _doc("Shell code that runs before the first command.")] = ""
     background_after: Annotated[

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from ketch.errors import StorageError
-from ketch.llm.messages import Block, Stop, ToolSpec, Usage
+from ketch.llm.messages import Block, Image, Stop, ToolSpec, Usage
 
 
 class _Entry(msgspec.Struct, frozen=True, tag_field="type", omit_defaults=True):
@@ -21,6 +21,8 @@ class Prefix(_Entry, frozen=True, tag="prefix"):
     tools: list[ToolSpec]
     # The model that was chosen, if `model` is its fallback. A resumed session goes back to it.
     stands_in_for: str = ""
+    # The agent that leads, unless it is ketch as it comes.
+    agent: str = ""
 
 
 class UserInput(_Entry, frozen=True, tag="user"):
@@ -58,6 +60,7 @@ class CallResult(_Entry, frozen=True, tag="call_result"):
     text: str
     is_error: bool = False
     diff: str | None = None
+    images: list[Image] = []
 
 
 class Repair(_Entry, frozen=True, tag="repair"):

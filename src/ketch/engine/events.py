@@ -159,6 +159,8 @@ class CommandFinished(BaseEvent, tag="command_finished"):
     draft: str | None = None
     # Earlier events no longer hold, and the conversation must be drawn again.
     history_changed: bool = False
+    # It has sent a prompt, and a Result follows.
+    starts_turn: bool = False
 
 
 class PermissionDenial(msgspec.Struct, frozen=True):

@@ -5,6 +5,7 @@ import warnings
 from base64 import b64decode, b64encode
 from typing import TYPE_CHECKING
 
+from ketch.engine.image_kinds import image_block
 from ketch.errors import UsageError
 from ketch.llm.messages import Image
 
@@ -15,9 +16,23 @@ MAX_BYTES = 500_000
 # Providers scale a larger one down themselves, or refuse it once a conversation has many.
 MAX_SIDE = 2000
 MAX_PIXELS = 200_000_000
+MAX_IN_RESULT = 20
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
 _QUALITIES = (85, 70, 55)
 _ORIENTATION_TAG = 0x0112
+
+
+def of_result(files: list[bytes]) -> tuple[list[Image], list[str]]:
+    """A tool's images that can be sent, and what is wrong with the others."""
+    images, problems = [], []
+    for data in files[:MAX_IN_RESULT]:
+        try:
+            images.append(fitted(image_block(data)))
+        except UsageError as error:
+            problems.append(str(error))
+    if len(files) > MAX_IN_RESULT:
+        problems.append(f"A result holds at most {MAX_IN_RESULT} images.")
+    return images, problems
 
 
 def fitted(image: Image) -> Image:

@@ -1,23 +1,17 @@
 """Take input in: a prompt that begins a turn, and what arrives while it runs."""
 
 import asyncio
-from base64 import b64encode
 from typing import Literal
 
 from ketch.engine.entries import Entry, Prefix, TurnBegan, UserInput
 from ketch.engine.events import Prompt, SteerChanged
+from ketch.engine.image_kinds import image_block
 from ketch.engine.runtime import Runtime
 from ketch.errors import KetchError, UsageError
 from ketch.llm.messages import Block, Image, Message, Text
 from ketch.text import well_formed
 
 MAX_PROMPT_CHARACTERS = 10_000_000
-MAX_IMAGE_BYTES = 50_000_000
-_IMAGE_TYPES = {
-    b"\x89PNG": "image/png",
-    b"\xff\xd8\xff": "image/jpeg",
-    b"GIF8": "image/gif",
-}
 
 
 def user_input(prompt: Prompt) -> UserInput:
@@ -27,19 +21,6 @@ def user_input(prompt: Prompt) -> UserInput:
         raise UsageError("The prompt is over 10 million characters. Name a file in it instead.")
     images: list[Block] = [image_block(data) for data in prompt.images]
     return UserInput([*images, Text(well_formed(prompt.text))])
-
-
-def image_block(data: bytes) -> Image:
-    """Only its kind and size are checked here. It is opened and scaled as it is taken in."""
-    if len(data) > MAX_IMAGE_BYTES:
-        raise UsageError("An image is over 50 MB. Scale it down.")
-    encoded = b64encode(data).decode()
-    if data.startswith(b"RIFF") and data[8:12] == b"WEBP":  # WAV and AVI are RIFF too
-        return Image("image/webp", encoded)
-    for signature, media_type in _IMAGE_TYPES.items():
-        if data.startswith(signature):
-            return Image(media_type, encoded)
-    raise UsageError("An image is not a PNG, JPEG, GIF or WebP file.")
 
 
 async def open_turn(runtime: Runtime, prompt: UserInput) -> None:
@@ -110,12 +91,13 @@ async def _admit(runtime: Runtime, prompt: UserInput) -> None:
 
 
 async def new_prefix(runtime: Runtime) -> list[Prefix]:
-    """One if the conversation has none for the model in use."""
+    """One if the conversation has none for the model and the agent in use."""
     prefix, endpoint = runtime.conversation.prefix, runtime.endpoint
     runtime.tools.lean = endpoint.info.lean
-    if prefix is not None and prefix.model == endpoint.name:
+    agent = runtime.persona.name
+    if prefix is not None and (prefix.model, prefix.agent) == (endpoint.name, agent):
         return []
     sections = [await source() for source in runtime.seams.system_sections]
     system = well_formed("\n\n".join(section for section in sections if section))
     tools = runtime.tools.registry.specs(endpoint.info.lean)
-    return [Prefix(endpoint.name, system, tools, endpoint.stands_in_for)]
+    return [Prefix(endpoint.name, system, tools, endpoint.stands_in_for, agent)]

@@ -2,22 +2,24 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
+from pathlib import Path
 from typing import Any, get_args
 
 import msgspec
 
 from ketch.config.layers import Configuration
-from ketch.config.settings import PermissionMode, Settings
+from ketch.config.settings import HookEvent, McpServer, PermissionMode, Settings
 from ketch.engine.approvals import Approvals
 from ketch.engine.bus import EventBus
 from ketch.engine.conversation import Conversation
 from ketch.engine.entries import Entry, ModelReply, Note, State
-from ketch.engine.events import ModeChanged, Notice
+from ketch.engine.events import MAIN_AGENT, ModeChanged, Notice
 from ketch.engine.models import Models
 from ketch.engine.secrets import Secrets
 from ketch.engine.slash import SlashCommands
 from ketch.engine.status import Status, total_cost
 from ketch.engine.toolpath import ToolPath
+from ketch.engine.tools import Confinement
 from ketch.engine.turn import Spend, Turn
 from ketch.engine.workspace import Workspace
 from ketch.errors import UsageError
@@ -38,6 +40,20 @@ class Launch(msgspec.Struct, frozen=True):
     append_system_prompt: str | None = None
     json_schema: dict[str, Any] | None = None
     functions: list[Callable[..., Any]] = []
+    # A command that must pass before a turn may end.
+    until: str | None = None
+
+
+class Persona(msgspec.Struct, frozen=True):
+    """The agent that leads the session. Without a name, it is ketch as it comes."""
+
+    name: str = ""
+    # Where its own skills, plugins and memory are, if it has a folder.
+    folder: Path | None = None
+    # It comes from the project's files, so that its plugins need trust.
+    is_of_project: bool = False
+    # Servers of its own, which the person has agreed to.
+    mcp_servers: dict[str, McpServer] = {}
 
 
 class Summary(msgspec.Struct, frozen=True):
@@ -74,6 +90,14 @@ class Seams(msgspec.Struct):
     status_sources: list[Callable[[Status], Awaitable[None]]] = []
     # Asked when the model has finished. Text sends it back to work.
     stop_checks: list[TextSource] = []
+    # Awaited once `runtime.persona` has changed.
+    persona_watchers: list[Callable[[], Awaitable[None]]] = []
+    # Awaited once the workspace has moved to another root, as into a worktree.
+    move_watchers: list[Callable[[], Awaitable[None]]] = []
+    # Each is given a hook event, and the details of what has happened.
+    announcers: list[Callable[[HookEvent, dict[str, str]], Awaitable[None]]] = []
+    # The sandbox for a command that is no tool call, given whether a person has approved it.
+    confine: Callable[[bool], Awaitable[Confinement | None]] | None = None
     # By provider: makes an endpoint ready before each request, as by starting its server.
     launchers: dict[str, Callable[[Endpoint], Awaitable[Endpoint]]] = {}
 
@@ -98,6 +122,7 @@ class Runtime(msgspec.Struct, kw_only=True):
     # Unwound in reverse when the session closes, or when a later feature fails to start.
     cleanup: AsyncExitStack
     seams: Seams = msgspec.field(default_factory=Seams)
+    persona: Persona = Persona()
     # Input that goes into the very next request.
     inbox: list[Entry] = []
     turn: Turn = msgspec.field(default_factory=Turn)
@@ -124,6 +149,7 @@ class Runtime(msgspec.Struct, kw_only=True):
         status = Status(
             session_id=self.conversation.id,
             title=self.conversation.record.title,
+            agent=self.persona.name or MAIN_AGENT,
             model=self.endpoint.name,
             mode=self.mode,
             cwd=well_formed(str(self.workspace.cwd)),

@@ -47,6 +47,7 @@ class EngineSession:
         self._work: asyncio.Task[None] | None = None
         self._supervisor: asyncio.Task[None] | None = None
         self.is_busy = False
+        runtime.commands.submit = lambda text: self.send(Steer(text))
 
     def send(self, command: Command) -> None:
         match command:

@@ -23,6 +23,8 @@ class Output(msgspec.Struct, frozen=True):
     open_session: str | None = None
     draft: str | None = None
     history_changed: bool = False
+    # Sent as the person's next message.
+    prompt: str | None = None
 
 
 class CommandInfo(msgspec.Struct, frozen=True):
@@ -69,6 +71,12 @@ class SlashCommands:
         self._bus = bus
         # Called in a thread, when commands are first needed, since they import their code.
         self.sources: list[Source] = []
+        # Commands that come and go, such as skills. They lose a name to those of `sources`.
+        self.live_sources: list[Callable[[], Awaitable[list[SlashCommand]]]] = []
+        # Each is given a name that is unknown, and may wait for a live source to bring it.
+        self.awaiters: list[Callable[[str], Awaitable[None]]] = []
+        # Starts a turn, or steers the one that runs. The session sets it.
+        self.submit: Callable[[str], None] | None = None
         # Awaited before a command that needs an idle session.
         self.settlers: list[Callable[[], Awaitable[None]]] = []
         self._loading: asyncio.Future[list[SlashCommand]] | None = None
@@ -79,7 +87,14 @@ class SlashCommands:
         if self._loading is None:
             loop = asyncio.get_running_loop()
             self._loading = loop.run_in_executor(None, self._load)
-        return await asyncio.shield(self._loading)
+        commands = list(await asyncio.shield(self._loading))
+        taken = {name for each in commands for name in (each.info.name, *each.info.aliases)}
+        for source in self.live_sources:
+            for command in await source():
+                if command.info.name not in taken:
+                    taken.add(command.info.name)
+                    commands.append(command)
+        return commands
 
     def start(self, command: RunCommand, is_busy: Callable[[], bool]) -> None:
         task = asyncio.create_task(self._run(command, is_busy))
@@ -100,10 +115,13 @@ class SlashCommands:
         return [command for source in self.sources for command in source()]
 
     async def _find(self, name: str) -> SlashCommand:
+        if found := _named(await self.all(), name):
+            return found
+        for wait_for in self.awaiters:
+            await wait_for(name)
         commands = await self.all()
-        for command in commands:
-            if name == command.info.name or name in command.info.aliases:
-                return command
+        if found := _named(commands, name):
+            return found
         hint = did_you_mean(f"/{name}", [f"/{command.info.name}" for command in commands])
         raise UsageError(f"There is no command /{name}.{hint or ' /help lists them.'}")
 
@@ -114,6 +132,9 @@ class SlashCommands:
             command = await self._find(name)
             output = await self._carry_out(command, argument, is_busy)
             fields = msgspec.structs.asdict(output)
+            if fields.pop("prompt") and output.prompt and self.submit:
+                self.submit(output.prompt)
+                fields["starts_turn"] = True
             finished = CommandFinished(request.command_id, command.info.name, **fields)
             finished.text = well_formed(output.text)
             finished.is_panel = command.info.is_panel
@@ -145,3 +166,7 @@ class SlashCommands:
             return await command.run(argument)
         finally:
             self.holds_session = False
+
+
+def _named(commands: list[SlashCommand], name: str) -> SlashCommand | None:
+    return next((each for each in commands if name in (each.info.name, *each.info.aliases)), None)

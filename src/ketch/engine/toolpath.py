@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from enum import IntEnum, auto
 from typing import Any, Literal, Protocol
 
@@ -14,10 +14,11 @@ from ketch.engine.caps import LEAN_CAP_BYTES, ReplyAllowance
 from ketch.engine.conversation import NOT_RUN, Conversation
 from ketch.engine.entries import CallResult, CallStarted
 from ketch.engine.events import ToolFinished, ToolStarted
+from ketch.engine.registry import ToolRegistry
 from ketch.engine.secrets import Secrets
-from ketch.engine.tools import COMMAND_CAP_BYTES, Invocation, Tool, ToolRegistry, ToolResult
+from ketch.engine.tools import COMMAND_CAP_BYTES, Invocation, Tool, ToolResult
 from ketch.errors import KetchError, StorageError, ToolError
-from ketch.llm.messages import ToolCall
+from ketch.llm.messages import Image, ToolCall
 from ketch.store.outputs import OutputStore
 from ketch.text import did_you_mean, well_formed
 
@@ -111,6 +112,9 @@ class ToolPath:
 
     async def _run_groups(self, calls: list[ToolCall]) -> list[ToolResult]:
         allowance = ReplyAllowance(self._outputs, len(calls))
+        for call in calls:
+            await self.registry.load(call.name)
+            await self.registry.load(self._inner(call).name)
         results: list[ToolResult] = []
         for group in self._groups(calls):
             tasks = [asyncio.create_task(self._take(call, allowance)) for call in group]
@@ -153,11 +157,13 @@ class ToolPath:
         raise ToolError(f"Call the tool itself, not {call.name} through {call.name}.")
 
     def _find(self, name: str) -> Tool[Any]:
-        tools = self.registry.by_name
-        if name not in tools:
-            known = ", ".join(tools)
-            raise ToolError(f"There is no tool {name}.{did_you_mean(name, tools)} Tools: {known}.")
-        return tools[name]
+        registry = self.registry
+        if name not in registry.by_name:
+            named = [each for each in registry.by_name if not registry.family_of(each)]
+            known = ", ".join(dict.fromkeys([*named, *registry.promised]))
+            hint = did_you_mean(name, [*registry.by_name, *registry.promised])
+            raise ToolError(f"There is no tool {name}.{hint} Tools: {known}.")
+        return registry.by_name[name]
 
     async def _take(self, call: ToolCall, allowance: ReplyAllowance) -> ToolResult:
         try:
@@ -178,6 +184,7 @@ class ToolPath:
             result = await self._through_stages(invocation, progress)
             result = msgspec.structs.replace(result, text=well_formed(result.text))
             result = await allowance.fit(result, self.cap(tool.cap_bytes))
+            result, images = await _with_images(result)
         except asyncio.CancelledError:
             interrupted = f"{invocation.partial_output}\n[Interrupted. It may have run in part.]"
             text = well_formed(interrupted.lstrip()) if progress.has_started else NOT_RUN
@@ -189,7 +196,7 @@ class ToolPath:
             raise
         ran: CallOutcome = "error" if result.is_error else "ok"
         self._report(call, invocation, ran if progress.has_started else "refused")
-        await self._commit(call.id, tool.name, result)
+        await self._commit(call.id, tool.name, result, images)
         if progress.ends_turn is not None:
             raise progress.ends_turn
         return result
@@ -246,8 +253,10 @@ class ToolPath:
         """The call that a redirect stands for, even if that one is malformed."""
         try:
             tool = self._find(call.name)
+            if tool.redirect is None:
+                return call
             parsed = arguments.validate(tool, arguments.parse(call.arguments))
-            redirect = tool.redirect(parsed) if tool.redirect else None
+            redirect = tool.redirect(parsed)
         except ToolError:
             return call
         if redirect is None:
@@ -255,15 +264,28 @@ class ToolPath:
         given = msgspec.json.encode(redirect.arguments).decode()
         return msgspec.structs.replace(call, name=redirect.name, arguments=given)
 
-    async def _commit(self, call_id: str, tool: str, result: ToolResult) -> ToolResult:
+    async def _commit(
+        self, call_id: str, tool: str, result: ToolResult, images: Sequence[Image] = ()
+    ) -> ToolResult:
         diff = well_formed(result.diff) if result.diff else None
+        entry = CallResult(call_id, result.text, result.is_error, diff, list(images))
         try:
-            await self._conversation.append(CallResult(call_id, result.text, result.is_error, diff))
+            await self._conversation.append(entry)
         finally:
             self._bus.emit(ToolFinished(call_id, tool, result.text, result.is_error, diff))
         if result.on_delivered is not None:
             await result.on_delivered()
         return result
+
+
+async def _with_images(result: ToolResult) -> tuple[ToolResult, list[Image]]:
+    if not result.images:
+        return result, []
+    from ketch.engine import images
+
+    fitted, problems = await asyncio.to_thread(images.of_result, result.images)
+    text = "\n".join([result.text, *(f"[Not attached: {problem}]" for problem in problems)])
+    return msgspec.structs.replace(result, text=text, images=[]), fitted
 
 
 async def _run(invocation: Invocation) -> ToolResult:

@@ -8,10 +8,9 @@ import msgspec
 
 from ketch.config.settings import Behavior
 from ketch.engine.schemas import schema_of
-from ketch.errors import UsageError
 from ketch.llm.messages import ToolSpec
 
-P = TypeVar("P", bound=msgspec.Struct)
+P = TypeVar("P")
 COMMAND_CAP_BYTES = 16_000
 
 
@@ -28,6 +27,10 @@ class Access(msgspec.Struct, frozen=True):
     command: str | None = None
     workdir: Path | None = None
     leaves_sandbox: bool = False
+    # It reaches beyond the session, as a web request does, so it is asked about even if it reads.
+    is_outward: bool = False
+    # What a rule may match besides the summary. "Always allow" stores the first.
+    aliases: list[str] = []
 
 
 class Spill(msgspec.Struct, frozen=True):
@@ -58,6 +61,8 @@ class ToolResult(msgspec.Struct, frozen=True):
     # Awaited only if the model gets the whole text.
     on_delivered: Callable[[], Awaitable[None]] | None = None
     raw: RawOutput | None = None
+    # The bytes of PNG, JPEG, GIF or WebP files, which the model gets after the text.
+    images: list[bytes] = []
 
 
 class Decision(msgspec.Struct, frozen=True):
@@ -97,6 +102,8 @@ class Invocation(msgspec.Struct):
     outlives_result: bool = False
     # A tool sets this as it is cancelled, to keep what it had so far.
     partial_output: str = ""
+    # The model was told of a syntax error in what the call wrote, so other checks can keep quiet.
+    broke_syntax: bool = False
 
 
 class Redirect(msgspec.Struct, frozen=True):
@@ -123,27 +130,13 @@ class Tool(msgspec.Struct, Generic[P], frozen=True, kw_only=True):
     cap_bytes: int = COMMAND_CAP_BYTES
     # Turns a call into another tool's, which then takes the whole path under its own name.
     redirect: Callable[[P], Redirect | None] | None = None
+    # Of a tool that another program defines and checks. Its `parameters` are a plain dict.
+    schema: dict[str, Any] | None = None
 
     def spec(self, lean: bool = False) -> ToolSpec:
         description = (lean and self.lean_description) or self.description
-        return ToolSpec(self.name, description, schema_of(self.parameters, only_required=lean))
-
-
-class ToolRegistry:
-    def __init__(self) -> None:
-        self.by_name: dict[str, Tool[Any]] = {}
-
-    def add(self, tool: Tool[Any]) -> None:
-        if tool.name in self.by_name:
-            raise UsageError(f"There is already a tool named {tool.name}.")
-        self.by_name[tool.name] = tool
-
-    def specs(self, lean: bool) -> list[ToolSpec]:
-        listed = [tool for tool in self.by_name.values() if tool.listed]
-        return [tool.spec(lean) for tool in listed if tool.lean_description or not lean]
-
-    def unlisted(self) -> list[Tool[Any]]:
-        return [tool for tool in self.by_name.values() if not tool.listed]
+        schema = self.schema or schema_of(self.parameters, only_required=lean)  # type: ignore[arg-type]
+        return ToolSpec(self.name, description, schema)
 
 
 def prose(module_file: str, name: str) -> str:

@@ -177,7 +177,8 @@ def message_of(entry: Entry) -> Message | None:
         case ModelReply():
             return Message("assistant", entry.blocks)
         case CallResult():
-            return Message("user", [ToolAnswer(entry.call_id, entry.text, entry.is_error)])
+            answer = ToolAnswer(entry.call_id, entry.text, entry.is_error)
+            return Message("user", [answer, *entry.images])
     return None
 
 

@@ -11,7 +11,7 @@ _MENTION = r'(?<![^\s(\[])@(?:"([^"\n]+)"|(\S+))'
 
 def is_command(text: str, known: Collection[str]) -> bool:
     """`/tmp is full` and `/etc/hosts has a typo` are prompts."""
-    word = re.match(r"/([\w?-]+)(?:\s|$)", text)
+    word = re.match(r"/([\w?:-]+)(?:\s|$)", text)
     return word is not None and (word[1].lower() in known or not os.path.lexists(f"/{word[1]}"))
 
 

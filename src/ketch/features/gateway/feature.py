@@ -4,12 +4,14 @@ from typing import Any, Literal
 import msgspec
 
 from ketch.engine.runtime import Runtime
+from ketch.engine.toolpath import After
 from ketch.engine.tools import Access, Invocation, Parameters, Redirect, Tool, ToolResult, prose
 from ketch.errors import ToolError
 from ketch.text import did_you_mean, one_line
 
 _STATE_KEY = "gateway.announced"
 _MAX_FOUND = 10
+_MAX_NAMED_OF_FAMILY = 40
 
 
 class GatewayParameters(Parameters, frozen=True):
@@ -21,21 +23,10 @@ class GatewayParameters(Parameters, frozen=True):
 
 async def start(runtime: Runtime) -> None:
     gateway = _Gateway(runtime)
-    runtime.tools.registry.add(
-        Tool(
-            name="Gateway",
-            description=f"{prose(__file__, 'gateway.md')} Tools: {', '.join(gateway.described)}.",
-            parameters=GatewayParameters,
-            run=gateway.run,
-            access=lambda given: Access(f"{given.op} {given.name or given.query}"),
-            redirect=_redirect,
-            read_only=True,
-            internal=True,
-            listed=True,
-        )
-    )
+    gateway.declare()
     runtime.seams.system_sections.append(gateway.record_description)
     runtime.seams.turn_openers.append(gateway.announce_arrivals)
+    runtime.tools.add_after(After.SENSORS, gateway.announce_after_call)
 
 
 def _redirect(given: GatewayParameters) -> Redirect | None:
@@ -48,42 +39,88 @@ class _Gateway:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._registry = runtime.tools.registry
-        self.described = [tool.name for tool in self._registry.unlisted()]
         self._recall()
         runtime.conversation.rewind_listeners.append(self._recall)
 
     def _recall(self) -> None:
         self._announced = self._runtime.conversation.recall(_STATE_KEY, list[str]) or []
 
+    def declare(self) -> None:
+        hints = self._hints().items()
+        names = ", ".join(f"{name} ({hint})" if hint else name for name, hint in hints)
+        self._registry.by_name["Gateway"] = Tool(
+            name="Gateway",
+            description=f"{prose(__file__, 'gateway.md')} Tools: {names}.",
+            parameters=GatewayParameters,
+            run=self._run,
+            access=lambda given: Access(f"{given.op} {given.name or given.query}"),
+            redirect=_redirect,
+            read_only=True,
+            internal=True,
+            listed=True,
+        )
+
+    def _hints(self) -> dict[str, str]:
+        registry = self._registry
+        loaded = [tool.name for tool in registry.unlisted() if not registry.family_of(tool.name)]
+        promised = {name: promise.hint for name, promise in registry.usable_promises().items()}
+        return {name: "" for name in loaded if name not in promised} | promised
+
     async def record_description(self) -> None:
+        self.declare()
         # A small model has no gateway, and is told only of the tools that were made for its job.
-        self._mark_announced(self.described if not self._runtime.lean else [])
+        self._mark_announced([] if self._runtime.lean else list(self._hints()))
+
+    async def announce_after_call(self, _call: Invocation, result: ToolResult) -> ToolResult:
+        await self.announce_arrivals()
+        return result
 
     async def announce_arrivals(self) -> None:
-        unlisted = self._registry.unlisted()
-        lean = self._runtime.lean
-        arrivals = [
-            tool
-            for tool in unlisted
-            if tool.name not in self._announced and (tool.lean_description or not lean)
-        ]
-        if arrivals:
-            heading = "You can also call:" if lean else "New behind Gateway:"
-            lines = [_full(tool) if lean else _brief(tool) for tool in arrivals]
-            self._runtime.tell_model("\n".join([heading, *lines]), f"tools {arrivals[0].name}")
-            self._mark_announced([*self._announced, *(tool.name for tool in arrivals)])
+        known, registry = set(self._announced), self._registry
+        tools = [tool for tool in registry.unlisted() if tool.name not in known]
+        if self._runtime.lean:
+            news = {tool.name: _full(tool) for tool in tools if tool.lean_description}
+            heading, lines = "You can also call:", list(news.values())
+        else:
+            hints = registry.usable_promises().items()
+            news = {
+                name: f"{name} {each.hint}".strip() for name, each in hints if name not in known
+            }
+            news |= {tool.name: _brief(tool) for tool in tools}
+            heading, lines = "New behind Gateway:", self._by_family(news)
+        if news:
+            self._runtime.tell_model("\n".join([heading, *lines]), f"tools {next(iter(news))}")
+            self._mark_announced([*self._announced, *news])
+
+    def _by_family(self, news: dict[str, str]) -> list[str]:
+        """A server's many tools get only their names."""
+        lines = []
+        members: dict[str, list[str]] = {}
+        for name, line in news.items():
+            family = self._registry.family_of(name)
+            if family is None or family == name:
+                lines.append(line)
+            else:
+                members.setdefault(family, []).append(name.removeprefix(family[:-1]))
+        for family, names in members.items():
+            more = ", and more" if len(names) > _MAX_NAMED_OF_FAMILY else ""
+            lines.append(f"{family}: {', '.join(names[:_MAX_NAMED_OF_FAMILY])}{more}")
+        return lines
 
     def _mark_announced(self, names: list[str]) -> None:
         self._announced = names
         self._runtime.remember_with_note(_STATE_KEY, names)
 
-    async def run(self, given: GatewayParameters, _call: Invocation) -> ToolResult:
-        if given.op == "find":
+    async def _run(self, given: GatewayParameters, _call: Invocation) -> ToolResult:
+        registry = self._registry
+        if given.op == "find" or given.name.endswith("*"):
+            await registry.load_all()
             return ToolResult(self._find(given.query or given.name))
-        tools = self._registry.by_name
-        if given.name not in tools:
-            raise ToolError(f"There is no tool {given.name}.{did_you_mean(given.name, tools)}")
-        return ToolResult(_full(tools[given.name]))
+        await registry.load(given.name)
+        if given.name not in registry.by_name:
+            hint = did_you_mean(given.name, [*registry.by_name, *registry.promised])
+            raise ToolError(f"There is no tool {given.name}.{hint}")
+        return ToolResult(_full(registry.by_name[given.name]))
 
     def _find(self, query: str) -> str:
         tools = self._registry.unlisted()
@@ -97,10 +134,12 @@ class _Gateway:
             (tool for tool in tools if score(tool) or not words), key=score, reverse=True
         )
         if not found:
-            return f"Nothing matches. Tools: {', '.join(tool.name for tool in tools)}."
+            return f"Nothing matches. Tools: {', '.join(self._hints())}."
         # With few matches the schema comes along, which saves a describe.
         describe = _full if len(found) <= 3 else _brief
-        return "\n".join(describe(tool) for tool in (found[:_MAX_FOUND] if words else found))
+        shown = found[:_MAX_FOUND] if words else found
+        more = [f"[{len(found) - len(shown)} more match. Use other words.]"] * (shown != found)
+        return "\n".join([*map(describe, shown), *more])
 
 
 def _brief(tool: Tool[Any]) -> str:

@@ -34,6 +34,9 @@ class Moments:
         runtime.seams.prompt_guards.append(self._guard_prompt)
         runtime.seams.stop_checks.append(self._before_stopping)
         runtime.seams.summary_watchers.append(self._around_summary)
+        runtime.seams.announcers.append(
+            lambda event, details: hooks.notify(Occasion(event, details))
+        )
         runtime.cleanup.push_async_callback(hooks.close)
         source = "resume" if runtime.conversation.entries else "startup"
         await hooks.notify(Occasion("SessionStart", {"source": source}, source))

@@ -1,22 +1,15 @@
 """Run one hook, and read what it says."""
 
-import asyncio
-import os
-import signal
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import IO, Any, Literal
+from typing import Any, Literal
 
 import msgspec
 
 from ketch.config.settings import HookCommand
-from ketch.engine import programs
-from ketch.engine.excerpts import decode_output
+from ketch.engine import processes, programs
 from ketch.text import one_line
 
-MAX_OUTPUT_BYTES = 10_000_000
 MAX_MESSAGE_CHARACTERS = 10_000
 BLOCKING_EXIT_CODE = 2
 
@@ -55,30 +48,18 @@ async def run(
 ) -> Outcome:
     name = f"`{one_line(hook.command, 60)}`"
     try:
-        # Files, not pipes: a hook need not read its input, and may leave a child running.
-        with TemporaryFile() as stdin, TemporaryFile() as stdout, TemporaryFile() as stderr:
-            await asyncio.to_thread(_fill, stdin, payload)
-            process = await asyncio.create_subprocess_exec(
-                # As the settings spell it, whatever the locale can.
-                *(programs.bash(), "--norc", "-c", hook.command.encode()),
-                stdin=stdin,
-                stdout=stdout,
-                stderr=stderr,
-                cwd=folder,
-                env=environ,
-                start_new_session=True,
-            )
-            code = await _exit_code(process, hook.timeout)
-            output, errors = await asyncio.to_thread(lambda: (_text(stdout), _text(stderr)))
+        # As the settings spell it, whatever the locale can.
+        arguments: list[str | bytes] = [programs.bash(), "--norc", "-c", hook.command.encode()]
+        finished = await processes.run(arguments, folder, environ, hook.timeout, payload)
     except (OSError, UnicodeEncodeError) as error:
         return Outcome(name, failure=f"could not be run: {error}")
-    errors = errors[:MAX_MESSAGE_CHARACTERS]
+    code, errors = finished.exit_code, finished.errors[:MAX_MESSAGE_CHARACTERS]
     if code == BLOCKING_EXIT_CODE:
         return Outcome(name, objection=errors or "it gave no reason")
     if code != 0:
         ending = f"timed out after {hook.timeout:g} s" if code is None else f"exited with {code}"
         return Outcome(name, failure=f"{ending}: {errors}" if errors else ending)
-    return _understood(name, output)
+    return _understood(name, finished.output)
 
 
 def _understood(name: str, output: str) -> Outcome:
@@ -92,25 +73,3 @@ def _understood(name: str, output: str) -> Outcome:
     objects = said.decision in ("block", "deny") or specific.permission_decision == "deny"
     reason = specific.permission_decision_reason or said.reason or "it gave no reason"
     return Outcome(name, objection=reason[:MAX_MESSAGE_CHARACTERS] if objects else None, said=said)
-
-
-async def _exit_code(process: asyncio.subprocess.Process, seconds: float) -> int | None:
-    try:
-        return await asyncio.wait_for(process.wait(), seconds)
-    except TimeoutError:
-        return None
-    finally:
-        if process.returncode is None:
-            with suppress(ProcessLookupError):  # it has just ended by itself
-                os.killpg(process.pid, signal.SIGKILL)
-            await process.wait()
-
-
-def _fill(file: IO[bytes], data: bytes) -> None:
-    file.write(data)
-    file.seek(0)
-
-
-def _text(file: IO[bytes]) -> str:
-    file.seek(0)
-    return decode_output(file.read(MAX_OUTPUT_BYTES)).lstrip("\ufeff").strip()

@@ -31,12 +31,12 @@ class CommandJudge:
         self._line = (subject.access.command or "").strip()
         self._cwd = subject.access.workdir or standing.workspace.cwd
         self._leaves_sandbox = subject.access.leaves_sandbox
-        self._analysis = analyse(self._line, self._cwd)
+        self.analysis = analyse(self._line, self._cwd)
         self._rules = list(standing.rules.naming(subject.tool))
         self._line_rule = standing.rules.decide(subject.tool, self._matches_line)
 
     def verdict(self) -> Verdict:
-        analysis = self._analysis
+        analysis = self.analysis
         named = [path for part in analysis.parts if part.risk > Risk.SAFE for path in part.paths]
         return Verdict(
             list(self._findings()),
@@ -66,7 +66,7 @@ class CommandJudge:
         return verdict
 
     def _findings(self) -> Iterator[Finding]:
-        standing, analysis = self._standing, self._analysis
+        standing, analysis = self._standing, self.analysis
         if self._line_rule is not None and self._line_rule.behavior != "allow":
             yield Finding.of(
                 self._line_rule, self._tool if self._line_rule.is_general else "the line"
@@ -93,7 +93,7 @@ class CommandJudge:
         if not matches_text(rule, [self._line]):
             return False
         # What a rule says of one command is settled there, where an earlier rule may come first.
-        analysis = self._analysis
+        analysis = self.analysis
         return bool(analysis.unknowns) or not any(self._matches(rule, p) for p in analysis.parts)
 
     def _matches(self, rule: Rule, part: Part) -> bool:
@@ -218,7 +218,7 @@ class CommandJudge:
 
     def _deciding_parts(self) -> list[Part]:
         """The parts that do more than read, or all of them if none does."""
-        parts = self._analysis.parts
+        parts = self.analysis.parts
         return [part for part in parts if part.risk > Risk.SAFE] or parts
 
     def _is_exempt_by_rule(self) -> bool:

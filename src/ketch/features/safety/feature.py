@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from ketch.engine.runtime import Runtime
 from ketch.engine.status import Status
 from ketch.engine.toolpath import After, Before
-from ketch.engine.tools import Invocation, ToolResult
+from ketch.engine.tools import Confinement, Invocation, ToolResult
 
 if TYPE_CHECKING:
     from ketch.features.safety.gate import Gate
@@ -25,6 +25,7 @@ async def start(runtime: Runtime) -> None:
     runtime.tools.add_after(After.SENSORS, safety.explain)
     runtime.seams.turn_openers.append(safety.open_turn)
     runtime.seams.status_sources.append(safety.add_to_status)
+    runtime.seams.confine = safety.confine
 
 
 class _Safety:
@@ -42,12 +43,19 @@ class _Safety:
         self._announce_mode()
 
     async def check(self, call: Invocation) -> None:
+        gate = await self._loaded_gate()
+        self._announce_mode()
+        await gate.check(call)
+
+    async def confine(self, is_approved: bool) -> Confinement | None:
+        return await (await self._loaded_gate()).confine(is_approved)
+
+    async def _loaded_gate(self) -> "Gate":
         if self._gate is None:
             # Not needed before the first call, so it stays out of start-up.
             module = await asyncio.to_thread(import_module, "ketch.features.safety.gate")
             self._gate = self._gate or module.Gate(self._runtime)
-        self._announce_mode()
-        await self._gate.check(call)
+        return self._gate
 
     async def explain(self, call: Invocation, result: ToolResult) -> ToolResult:
         self._announce_mode()

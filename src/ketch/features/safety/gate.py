@@ -8,11 +8,11 @@ import msgspec
 from ketch.engine.events import ApprovalRequest, PermissionDenial
 from ketch.engine.runtime import Runtime
 from ketch.engine.secrets import PLACEHOLDER
-from ketch.engine.tools import Decision, Invocation, ToolResult
+from ketch.engine.tools import Confinement, Decision, Invocation, ToolResult
 from ketch.errors import KetchError, ToolError
 from ketch.features.safety.always import Offer
 from ketch.features.safety.judge import judge
-from ketch.features.safety.sandbox import confinement, hints
+from ketch.features.safety.sandbox import availability, confinement, hints
 from ketch.features.safety.shell.model import Risk
 from ketch.features.safety.standing import Standing
 from ketch.features.safety.verdict import Subject, Verdict
@@ -46,8 +46,21 @@ class Gate:
         call.only_reads = verdict.risk is Risk.SAFE
         call.named_paths = verdict.named_paths
         if verdict.is_confined:
-            outputs = [self._runtime.outputs.folder, *self._runtime.outputs.inherited]
-            call.confinement = confinement.for_command(self._standing, verdict, outputs)
+            call.confinement = self._confinement(verdict)
+
+    async def confine(self, is_approved: bool) -> Confinement | None:
+        setting = self._runtime.settings.sandbox
+        is_approved |= self._runtime.mode == "bypassPermissions"
+        if setting == "off" or (is_approved and setting == "auto"):
+            return None
+        problem = await asyncio.to_thread(availability.problem)
+        if problem and setting == "on":
+            raise ToolError(f"sandbox is on, but {problem}")
+        return None if problem else self._confinement(Verdict([], Risk.UNKNOWN))
+
+    def _confinement(self, verdict: Verdict) -> Confinement:
+        outputs = [self._runtime.outputs.folder, *self._runtime.outputs.inherited]
+        return confinement.for_command(self._standing, verdict, outputs)
 
     def explain(self, call: Invocation, result: ToolResult) -> ToolResult:
         has_network = self._runtime.settings.sandbox_network
@@ -56,6 +69,7 @@ class Gate:
 
     async def _judge(self, call: Invocation, hook_said: Decision | None) -> Verdict:
         self._standing.mode = self._runtime.mode
+        self._standing.limits = list(self._runtime.tools.registry.limits.values())
         subject = Subject(call.tool.name, call.access, call.tool.read_only, call.tool.internal)
         return await asyncio.to_thread(judge, self._standing, subject, hook_said)
 

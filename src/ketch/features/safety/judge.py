@@ -1,7 +1,7 @@
 """Judge a call. This looks at the disk, so it runs off the event loop."""
 
 from ketch.engine.tools import Decision
-from ketch.features.safety import pathjudge
+from ketch.features.safety import narrowing, pathjudge
 from ketch.features.safety.rulebook import matches_text
 from ketch.features.safety.standing import Standing
 from ketch.features.safety.verdict import Finding, Subject, Verdict, allow_rule
@@ -15,27 +15,33 @@ def judge(standing: Standing, subject: Subject, hook_said: Decision | None = Non
         from ketch.features.safety.commandjudge import CommandJudge
 
         command = CommandJudge(standing, subject)
-        return command.with_sandbox(_with_hook(command.verdict(), hook_said))
+        verdict = command.verdict()
+        verdict.findings += narrowing.of_command(standing, subject, command.analysis)
+        return command.with_sandbox(_with_hook(verdict, hook_said))
     findings = [pathjudge.reading(standing, subject.tool, path) for path in access.reads]
     findings += [pathjudge.writing(standing, subject.tool, path) for path in access.writes]
-    if not access.writes and not (access.reads and subject.read_only):
+    if not access.writes and not (access.reads and subject.read_only and not access.is_outward):
         findings.append(_by_name(standing, subject))
+    findings += narrowing.of_call(standing, subject)
     return _with_hook(Verdict(findings), hook_said)
 
 
 def _by_name(standing: Standing, subject: Subject) -> Finding:
     tool, mode = subject.tool, standing.mode
-    rule = standing.rules.decide(tool, lambda each: matches_text(each, [subject.access.summary]))
-    is_harmless = subject.read_only or subject.internal
-    if mode == "plan" and not is_harmless and (rule is None or rule.behavior != "deny"):
+    access = subject.access
+    texts = [access.summary, *access.aliases]
+    rule = standing.rules.decide(tool, lambda each: matches_text(each, texts))
+    only_reads = subject.read_only or subject.internal
+    if mode == "plan" and not only_reads and (rule is None or rule.behavior != "deny"):
         return Finding("deny", f"plan mode only reads, and {tool} may do more")
     if rule is not None:
         return Finding.of(rule, tool)
-    if is_harmless:
+    if only_reads and not access.is_outward:
         return Finding("allow", f"{tool} changes nothing outside the session")
     if standing.bypasses:
         return Finding("allow", "the mode is bypassPermissions")
-    return Finding("ask", f"{tool} needs approval in {mode} mode", remedy=allow_rule(tool, None))
+    remedy = allow_rule(tool, access.aliases[0] if access.aliases else None)
+    return Finding("ask", f"{tool} needs approval in {mode} mode", remedy=remedy)
 
 
 def _with_hook(verdict: Verdict, said: Decision | None) -> Verdict:

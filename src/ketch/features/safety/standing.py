@@ -7,6 +7,7 @@ import msgspec
 
 from ketch.config.layers import Configuration
 from ketch.config.settings import PermissionMode
+from ketch.engine.registry import Limit
 from ketch.engine.workspace import Workspace
 from ketch.features.safety.places import Guarded
 from ketch.features.safety.rulebook import RuleBook
@@ -21,6 +22,7 @@ class Standing(msgspec.Struct):
     is_trusted: bool
     # True for the session's own stored outputs.
     is_own_output: Callable[[Path], bool]
+    limits: list[Limit] = []
 
     @classmethod
     def of(

@@ -5,7 +5,7 @@ import os
 from typing import Any
 
 from ketch.api import Session
-from ketch.config import jsonc, userfiles
+from ketch.config import jsonc, mcp_files, userfiles
 from ketch.config.paths import absolute
 from ketch.errors import UsageError
 from ketch.events import Answer, Request
@@ -17,12 +17,15 @@ def session(options: argparse.Namespace, has_own_dialogs: bool = False) -> Sessi
         "maxTurns": options.max_turns,
         "maxBudget": options.budget,
         "effortLevel": options.effort,
+        "mcpServers": _mcp_servers(options.mcp_config) or None,
     }
     settings = parser.permission_settings(options)
     resume = options.latest if options.resume is None else options.resume
     return Session(
         cwd=options.cwd,
         model=options.model,
+        agent=options.agent,
+        until=options.until,
         resume=False if options.new else resume,
         fork=options.fork and not options.new,
         add_dirs=[absolute(path) for path in options.add_dir],
@@ -58,3 +61,18 @@ def _read_schema(name: str) -> dict[str, Any]:
     if root is None or not isinstance(root.value, dict):
         raise UsageError(f"{name}: expected a JSON Schema, as in {{...}}.")
     return root.value
+
+
+def _mcp_servers(given: list[str]) -> dict[str, Any]:
+    """Each is a file's name, or JSON."""
+    servers: dict[str, Any] = {}
+    warnings: list[str] = []
+    for each in given:
+        is_json = each.lstrip().startswith("{")
+        text = each if is_json else userfiles.read_text(absolute(each))
+        if text is None:
+            raise UsageError(f"--mcp-config: there is no file {each}.")
+        servers |= mcp_files.servers_in(text, "--mcp-config" if is_json else each, warnings)
+    for warning in warnings:
+        console.note(f"ketch: {warning}")
+    return servers

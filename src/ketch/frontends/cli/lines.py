@@ -37,6 +37,8 @@ async def _command(session: Session, line: str) -> AsyncGenerator[Event]:
         if isinstance(event, ToolFinished):
             shell = event
         yield event
+    if isinstance(event, Result):
+        return
     assert isinstance(event, CommandFinished)
     if event.is_usage_error:
         raise UsageError(event.error)

@@ -23,6 +23,12 @@ SUBCOMMANDS = {
     "models": Subcommand("models_command", "list the models within reach, with their prices"),
     "auth": Subcommand("auth_command", "log in to providers, or show which keys are in use"),
     "usage": Subcommand("usage_command", "show tokens and cost by day, model or project"),
+    "agents": Subcommand("agents_command", "list the agents"),
+    "skills": Subcommand("skills_command", "list the skills, or install some"),
+    "mcp": Subcommand("mcp_command", "add, list or remove MCP servers"),
+    "code": Subcommand("code_command", "search the code's symbols, references and calls"),
+    "screenshot": Subcommand("screenshot_command", "save a login for the Screenshot tool"),
+    "import": Subcommand("import_command", "bring settings over from another agent"),
     "permissions": Subcommand("permissions_command", "list the rules, or explain a verdict"),
     "trust": Subcommand("trust_command", "let this project's settings apply"),
     "audit": Subcommand("audit_command", "list tool calls, and who allowed each"),
@@ -133,6 +139,7 @@ def run_parser() -> Parser:
     add("prompt", nargs="*", help="piped text is appended to it; - waits for the pipe")
     add("-p", "--print", action="store_true", help="run one turn and exit")
     add("--model", help="a tier (sonnet), an id, provider/model, or local")
+    add("--agent", metavar="NAME", help="let this agent lead, such as plan or review")
     add("--effort", choices=get_args(Effort), metavar="LEVEL", help=", ".join(get_args(Effort)))
     add("-r", "--resume", nargs="?", const=True, metavar="ID", help="resume by id or prefix")
     add("-c", "--continue", dest="latest", action="store_true", help="resume the latest session")
@@ -142,6 +149,8 @@ def run_parser() -> Parser:
     add("--max-turns", type=_count, metavar="N", help="stop after N model calls")
     add("--budget", type=_dollars, metavar="USD", help="stop once this much is spent")
     add("--timeout", type=_seconds, metavar="TIME", help="stop after 90, 90s, 5m or 1h")
+    add("--until", metavar="COMMAND", help="keep working until this command passes")
+    add("--mcp-config", action="append", default=[], metavar="FILE", help="more MCP servers")
     add("--add-dir", action="append", default=[], metavar="DIR", help="also work in DIR")
     add("--context", metavar="NAME", help="dev, review, research, or a file")
     add("--append-system-prompt", metavar="TEXT", help="add to the system prompt")

@@ -47,7 +47,7 @@ class Completion(msgspec.Struct):
 def word_at(text: str, cursor: int) -> Word | None:
     start = max(0, cursor - 300)
     found = re.search(r"(?<!\S)@[^\s@]*\Z", text[start:cursor])
-    found = found or (re.match(r"/[\w?-]*\Z", text[:cursor]) if start == 0 else None)
+    found = found or (re.match(r"/[\w?:-]*\Z", text[:cursor]) if start == 0 else None)
     return Word(start + found.start(), cursor, found[0]) if found else None
 
 

@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 from urllib.parse import unquote
 
-from ketch.engine.opening import MAX_IMAGE_BYTES, image_block
+from ketch.engine.image_kinds import MAX_IMAGE_BYTES, image_block
 from ketch.errors import UsageError
 from ketch.frontends.tui import clipboard
 from ketch.frontends.tui.prompt.draft import Image

@@ -1,0 +1,75 @@
+"""Run a program to its end, within a time limit, and keep what it printed."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
+
+import msgspec
+
+from ketch.engine.excerpts import decode_output
+
+MAX_OUTPUT_BYTES = 10_000_000
+
+
+class Finished(msgspec.Struct, frozen=True):
+    # None if it ran out of time.
+    exit_code: int | None
+    output: str
+    errors: str
+
+
+async def run(
+    arguments: Sequence[str | bytes],
+    folder: Path,
+    environ: Mapping[str, str],
+    seconds: float,
+    given: bytes = b"",
+    merges_errors: bool = False,
+) -> Finished:
+    """If it cannot be started, that raises OSError or ValueError."""
+    # Files, not pipes: it need not read its input, and may leave a child running.
+    with TemporaryFile() as stdin, TemporaryFile() as stdout, TemporaryFile() as stderr:
+        await asyncio.to_thread(_fill, stdin, given)
+        process = await asyncio.create_subprocess_exec(
+            *arguments,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stdout if merges_errors else stderr,
+            cwd=folder,
+            env=environ,
+            start_new_session=True,
+        )
+        code = await _exit_code(process, seconds)
+        return await asyncio.to_thread(lambda: Finished(code, _text(stdout), _text(stderr)))
+
+
+async def _exit_code(process: asyncio.subprocess.Process, seconds: float) -> int | None:
+    try:
+        return await asyncio.wait_for(process.wait(), seconds)
+    except TimeoutError:
+        return None
+    finally:
+        if process.returncode is None:
+            with suppress(ProcessLookupError):  # it has just ended by itself
+                os.killpg(process.pid, signal.SIGKILL)
+            await process.wait()
+
+
+def _fill(file: IO[bytes], data: bytes) -> None:
+    file.write(data)
+    file.seek(0)
+
+
+def _text(file: IO[bytes]) -> str:
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    data = file.read(MAX_OUTPUT_BYTES if size <= MAX_OUTPUT_BYTES else MAX_OUTPUT_BYTES // 2)
+    if size > MAX_OUTPUT_BYTES:
+        file.seek(size - MAX_OUTPUT_BYTES // 2)
+        data += b"\n[The middle is left out.]\n" + file.read(MAX_OUTPUT_BYTES // 2)
+    return decode_output(data).lstrip("\ufeff").strip()

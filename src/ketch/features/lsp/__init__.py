@@ -1,0 +1,1 @@
+"""Language servers: the LSP tool, and new diagnostics after an edit."""

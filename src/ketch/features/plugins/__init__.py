@@ -1,0 +1,1 @@
+"""Executable and Python plugins."""

@@ -1,0 +1,96 @@
+"""Hold a call to the limits of the agent and of the skills in use."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from ketch.config.rules import Rule
+from ketch.engine.registry import Limit
+from ketch.features.safety.rulebook import matches_text
+from ketch.features.safety.shell.model import Analysis, Part, Risk
+from ketch.features.safety.standing import Standing
+from ketch.features.safety.verdict import Finding, Subject
+from ketch.text import one_line
+
+# Patterns that name a class of commands, as in Bash(read-only), and the worst risk in each.
+_CLASSES = {"read-only": Risk.SAFE, "checks": Risk.PROJECT}
+
+
+def of_call(standing: Standing, subject: Subject) -> Iterator[Finding]:
+    access = subject.access
+    for limit in standing.limits:
+        paths = [*access.writes, *access.reads]
+        texts = [access.summary, *access.aliases]
+        if not _admits(standing, limit, subject, paths, texts):
+            yield _refusal(limit, subject.tool, subject.tool)
+        elif access.writes:
+            yield from _question(standing, limit)
+
+
+def of_command(standing: Standing, subject: Subject, analysis: Analysis) -> Iterator[Finding]:
+    tool = subject.tool
+    for limit in standing.limits:
+        if not limit.may_use(tool):
+            yield _refusal(limit, tool, tool)
+            continue
+        yield from _of_parts(limit, tool, analysis)
+        for path in analysis.writes:
+            if not standing.workspace.contains(path) and _is_unbounded(limit, tool):
+                continue
+            if _admits(standing, limit, Subject("Write", subject.access), [path], []):
+                yield from _question(standing, limit)
+            else:
+                yield _refusal(limit, "Write", f"writing {standing.workspace.shown(path)}")
+
+
+def _of_parts(limit: Limit, tool: str, analysis: Analysis) -> Iterator[Finding]:
+    refused = [rule for rule in limit.refused if rule.names(tool)]
+    for part in analysis.parts:
+        if any(matches_text(rule, [part.text, *part.aliases]) for rule in refused):
+            yield _refusal(limit, "", f"`{one_line(part.text, 60)}`")
+    is_unknown = analysis.unknowns or any(part.risk is Risk.UNKNOWN for part in analysis.parts)
+    if is_unknown and (refused or not _is_unbounded(limit, tool)):
+        yield _refusal(limit, tool, "a command that cannot be known in advance")
+    elif not _is_unbounded(limit, tool):
+        rules = [rule for rule in limit.only or [] if rule.names(tool)]
+        strangers = [p for p in analysis.parts if not any(_covers(rule, p) for rule in rules)]
+        has_own = len(strangers) < len(analysis.parts)
+        for part in strangers:
+            # Such as `| head`, which only shapes the output of a command that is admitted.
+            if not (has_own and part.risk is Risk.SAFE and not part.paths):
+                yield _refusal(limit, tool, f"`{one_line(part.text, 60)}`")
+
+
+def _is_unbounded(limit: Limit, tool: str) -> bool:
+    return limit.only is None or any(rule.is_general and rule.names(tool) for rule in limit.only)
+
+
+def _covers(rule: Rule, part: Part) -> bool:
+    if rule.pattern in _CLASSES:
+        return part.risk <= _CLASSES[rule.pattern] or part.reads_if_trusted
+    return matches_text(rule, [part.text])
+
+
+def _admits(
+    standing: Standing, limit: Limit, subject: Subject, paths: list[Path], texts: list[str]
+) -> bool:
+    def matches(rule: Rule) -> bool:
+        if not rule.names(subject.tool):
+            return False
+        if paths and not rule.is_general:
+            return all(map(standing.rules.glob(rule).covers, paths))
+        return rule.is_general or matches_text(rule, texts)
+
+    if any(map(matches, limit.refused)):
+        return False
+    return limit.only is None or subject.internal or any(map(matches, limit.only))
+
+
+def _question(standing: Standing, limit: Limit) -> Iterator[Finding]:
+    if limit.asks_before_edits and not standing.bypasses:
+        yield Finding("ask", f"{limit.source} always asks before it edits", is_firm=True)
+
+
+def _refusal(limit: Limit, tool: str, what: str) -> Finding:
+    forms = [rule.short_form for rule in limit.only or [] if rule.names(tool)]
+    rest = f" (only {', '.join(forms)})" if forms else ""
+    return Finding("deny", f"{limit.source} does not allow {what}{rest}", "rule", is_firm=True)
