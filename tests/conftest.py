@@ -37,6 +37,7 @@ def clean_environment(monkeypatch, tmp_path):
             monkeypatch.delenv(name)
     # Or the AWS credential chain would end by asking the machine's metadata service.
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("KETCH_NO_LSP", "1")  # or whatever server is on PATH would check each edit
     (tmp_path / "user").mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
     monkeypatch.setenv("KETCH_HOME", str(tmp_path / "home"))

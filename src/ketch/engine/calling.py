@@ -6,9 +6,11 @@ from ketch.engine import policies
 from ketch.engine.entries import ModelReply
 from ketch.engine.events import ModelChanged, Retrying
 from ketch.engine.runtime import Runtime
+from ketch.engine.view import USUAL_TOKENS_PER_BYTE, size_of
 from ketch.llm.client import Listener, Retry
 from ketch.llm.endpoint import Endpoint
 from ketch.llm.messages import Block, Delta, Message, Reply, Request, Usage
+from ketch.text import byte_length
 
 
 def switch_model(runtime: Runtime, endpoint: Endpoint) -> None:
@@ -39,12 +41,28 @@ async def complete(
     launched = await launcher(endpoint) if launcher else endpoint
     lost: list[Usage] = []
     try:
-        return await runtime.models.client.complete(launched, request, listener, lost.append)
+        reply = await runtime.models.client.complete(launched, request, listener, lost.append)
+        is_counted = reply.usage != Usage() or reply.cost_usd is not None
+        return reply if is_counted else _estimated(runtime, endpoint, request, reply)
     finally:
         for usage in lost:
             if usage != Usage():
                 nothing = Reply(Message("assistant", []), "end", usage)
                 await record(runtime, endpoint, nothing, [], "unfinished")
+
+
+def _estimated(runtime: Runtime, endpoint: Endpoint, request: Request, reply: Reply) -> Reply:
+    """Or a server that counts nothing would be free, and no budget would ever stop it."""
+    if endpoint.provider not in runtime.models.uncounting:
+        runtime.models.uncounting.add(endpoint.provider)
+        runtime.warn(
+            f"{endpoint.provider} does not count tokens, so they and the cost are estimates."
+        )
+    sent = byte_length(request.system) + len(msgspec.json.encode(request.tools))
+    sent += sum(size_of(block) for message in request.messages for block in message.blocks)
+    received = sum(map(size_of, reply.message.blocks))
+    usage = Usage(*(round(size * USUAL_TOKENS_PER_BYTE) for size in (sent, received)))
+    return msgspec.structs.replace(reply, usage=usage)
 
 
 async def record(

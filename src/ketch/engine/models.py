@@ -20,6 +20,8 @@ class Models:
         self._config = config
         self._secrets = secrets
         settings = config.settings
+        # Providers whose replies came without usage.
+        self.uncounting: set[str] = set()
         self.client = ModelClient(settings.max_retries, settings.stream_idle_timeout, secrets.add)
 
     @cached_property

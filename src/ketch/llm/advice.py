@@ -1,8 +1,10 @@
 """One message for a request that failed for good: what happened, and the cure."""
 
+import re
+
 from ketch.config.report import without_secrets
 from ketch.llm.endpoint import Endpoint
-from ketch.llm.failures import LONGEST_WAIT_SECONDS, Cause, ModelError
+from ketch.llm.failures import LONGEST_WAIT_SECONDS, NEEDS_FLAG, Cause, ModelError
 from ketch.text import counted
 
 
@@ -28,6 +30,8 @@ def _cure(error: ModelError, endpoint: Endpoint, attempts: int) -> str:
             return f"Check the base URL ({base}), the network and any proxy."
         case Cause.TRANSIENT:
             return _waiting_cure(error, attempts)
+    if re.search(NEEDS_FLAG, str(error)):
+        return "Start the server again with that flag."
     if error.status == 403:
         return f"Check that this account may use {endpoint.model or 'the API'}."
     return "Pick a model that can call tools." if "support tools" in str(error) else ""

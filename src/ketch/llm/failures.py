@@ -75,6 +75,7 @@ _BAD_CONTROL = (
     r"|effort parameter|chat_template_kwargs|only works in thinking mode"
     r"|must start with a thinking block|encrypted content is not supported"
 )
+NEEDS_FLAG = r"requires --(?:jinja|enable-auto-tool-choice)"
 _STREAM_REFUSALS = r"invalid_request_error|invalid_prompt|_policy|invalid_image|image_\w+"
 
 
@@ -129,6 +130,8 @@ def _cause(status: int, headers: Mapping[str, str], body: str) -> Cause:
         return Cause.BAD_IMAGE if re.search(r"\bimage", body) else Cause.OVERFLOW
     if _says(_NO_VISION, body):
         return Cause.BAD_IMAGE
+    if _says(NEEDS_FLAG, body):  # llama.cpp says it with a 500
+        return Cause.REFUSED
     return Cause.TRANSIENT if is_transient else _refusal(status, body)
 
 

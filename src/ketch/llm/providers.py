@@ -65,7 +65,7 @@ class Providers:
         stored = account.api_base if account else ""
         # A stored key goes with the address that it was given for.
         is_paired = stored and account and self.key(name, account_name).value == account.key
-        base = stored if is_paired else self.moved_base(name) or stored or preset.api_base
+        base = stored if is_paired else self.moved_base(name) or preset.api_base or stored
         if not base:
             variable = "".join(f"{each} or " for each in preset.base_variables[:1])
             raise UsageError(f"The provider {name} needs {variable}providers.{name}.apiBase.")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from fnmatch import fnmatchcase
 
 import msgspec
@@ -176,6 +177,17 @@ class Router:
             "Write it as provider/model, or add it to `modelRouting`. `ketch models` lists them."
         )
 
+    def tiers(self, source: Endpoint) -> dict[str, str]:
+        """The provider's model for each tier, unless an alias leads that tier elsewhere."""
+        tiers = dict(source.preset.tiers)
+        for tier in self._settings.model_aliases.keys() & TIERS:
+            tiers.pop(tier, None)
+            with suppress(UsageError):  # it is reported when that tier is asked for
+                endpoint = self.resolve(tier, source)
+                if endpoint.provider == source.provider:
+                    tiers[tier] = endpoint.model
+        return tiers
+
     def _type(self, provider: str, model: str = "") -> ProviderType:
         preset = self.providers.preset(provider)
         return self.providers.configured(provider).type or preset.route(model).type or preset.type
@@ -189,4 +201,6 @@ class Router:
 
     def _overrides(self, provider: str, model: str) -> ModelSettings:
         models = self._settings.models
-        return models.get(f"{provider}/{model}") or models.get(model or provider, ModelSettings())
+        general = models.get(model or provider, ModelSettings())
+        own = msgspec.structs.asdict(models.get(f"{provider}/{model}", general))
+        return msgspec.structs.replace(general, **{k: v for k, v in own.items() if v is not None})

@@ -14,18 +14,26 @@ _OPENING, _CLOSING = "<tool_call>", "</tool_call>"
 
 
 def with_written_calls(message: Message, tools: Sequence[ToolSpec]) -> Message:
-    """For a model that may also be quoting: only tagged calls that end the reply, or a bare one."""
+    """For a model that may also be quoting: tagged calls that end the reply, or calls alone."""
     text, by_name = message.text.strip(), {tool.name: tool for tool in tools}
     prose, opening, rest = text.partition(_OPENING)
-    if opening and text.endswith(_CLOSING) and prose.count("```") % 2 == 0:
+    if opening and prose.count("```") % 2 == 0:
         written = re.split(rf"{_CLOSING}\s*{_OPENING}", rest.removesuffix(_CLOSING))
     else:
-        prose, written = "", [text]
+        prose, written = "", _unwrapped(text)
     calls = [call for each in written if (call := _parsed(each.strip(), by_name))]
     if len(calls) < len(written):
         return message
     reasoning = [block for block in message.blocks if not isinstance(block, Text)]
     return Message(message.role, [*reasoning, Text(prose.strip()), *calls])
+
+
+def _unwrapped(text: str) -> list[str]:
+    """What a reply holds if it is nothing but a code block, or Mistral's list of calls."""
+    if fenced := re.fullmatch(r"(?s)```\w*\s(.*)```", text):
+        text = fenced[1]
+    listed = _json_or_text(text.removeprefix("[TOOL_CALLS]"))
+    return [json.dumps(each) for each in listed] if listed and isinstance(listed, list) else [text]
 
 
 def _parsed(written: str, tools: dict[str, ToolSpec]) -> ToolCall | None:

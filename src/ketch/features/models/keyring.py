@@ -73,8 +73,8 @@ class Keyring:
             if not has_no_list or (endpoint.preset.is_self_hosted and not cheapest):
                 raise
             models = []
-        if cheapest:
-            await self._try_out((router or self.router).named(endpoint, cheapest))
+        # With no model to name, a made-up one still shows whether the key is refused.
+        await self._try_out((router or self.router).named(endpoint, cheapest or "key-check"))
         return models
 
     async def keep(self, provider: str, name: str, account: Account) -> Endpoint:

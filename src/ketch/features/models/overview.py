@@ -76,7 +76,9 @@ class Overview:
 
     def offers(self, source: Endpoint, models: list[Listed]) -> list[Offer]:
         """The tiers come first, the usual one leading. It blocks."""
-        tiers = dict(sorted(source.preset.tiers.items(), key=lambda tier: tier[0] != "sonnet"))
+        tiers = dict(
+            sorted(self._router.tiers(source).items(), key=lambda tier: tier[0] != "sonnet")
+        )
         listed = {model.id: model for model in models}
         ids = list(listed) if source.preset.is_self_hosted else sorted(listed)
         of_tiers = [model for model in tiers.values() if model in listed or not listed]

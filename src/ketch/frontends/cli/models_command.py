@@ -22,9 +22,11 @@ def main(arguments: list[str]) -> int:
         console.say_json(offers, indent=True)
     elif offers or not shelves:
         console.say(table(offers) if offers else _NOTHING)
+    elif not any(shelf.problem for shelf in shelves):
+        console.say("No models are listed.")
     for shelf in shelves:
         if shelf.problem:
-            older = " Its models above are from before." if shelf.offers else ""
+            older = " The models above are those known without it." if shelf.offers else ""
             console.note(f"ketch: {shelf.problem}{older}")
     return 1 if shelves and all(shelf.problem for shelf in shelves) else 0
 

@@ -13,7 +13,7 @@ from ketch.llm.catalog.facts import FREE, Controls, Listed, ModelInfo, Prices
 from ketch.llm.catalog.price_tables import PriceTables, Row
 from ketch.llm.client import ModelClient
 from ketch.llm.endpoint import Endpoint
-from ketch.llm.failures import ModelError
+from ketch.llm.failures import Cause, ModelError
 from ketch.llm.presets import LIST_PRICES
 from ketch.llm.transport import is_loopback
 
@@ -57,7 +57,8 @@ class Catalog:
         """The provider is asked only if something is missing, and then at most once a day."""
         saved, info = await asyncio.to_thread(self._from_disk, endpoint)
         is_self_hosted = endpoint.preset.is_self_hosted
-        is_described = not is_self_hosted and bool(saved.is_fresh or (info.window and info.prices))
+        is_complete = bool(info.window and info.prices)
+        is_described = not is_self_hosted and (saved.was_asked_for_lately or is_complete)
         if may_ask and not is_described:
             is_described = True
             try:
@@ -66,6 +67,8 @@ class Catalog:
             except ModelError as error:
                 log.info("No list of models: %s", error)
                 is_described = not is_self_hosted or error.status > 0  # it may yet be started
+                if not is_self_hosted and error.cause is not Cause.BAD_KEY:
+                    await asyncio.to_thread(saved_lists.note_failure, self._folder, endpoint)
         return msgspec.structs.replace(endpoint, info=info, is_described=is_described)
 
     def info(self, endpoint: Endpoint, listed: Listed) -> ModelInfo:

@@ -123,4 +123,13 @@ def _prices_from(settings: ModelSettings, listed: list[Prices]) -> list[Prices]:
         price = settings.input_price
         listed = [Prices(price, settings.output_price, cache_read=price, cache_write=price)]
     changes = {name: price for name, price in given.items() if price is not None}
-    return [msgspec.structs.replace(tier, **changes) for tier in listed]
+    scaled = [_with_input_price(tier, settings.input_price) for tier in listed]
+    return [msgspec.structs.replace(tier, **changes) for tier in scaled]
+
+
+def _with_input_price(prices: Prices, price: float | None) -> Prices:
+    """The cache's prices keep their proportion to it."""
+    if price is None or not prices.input:
+        return prices
+    read, write = (each * price / prices.input for each in (prices.cache_read, prices.cache_write))
+    return msgspec.structs.replace(prices, cache_read=round(read, 9), cache_write=round(write, 9))

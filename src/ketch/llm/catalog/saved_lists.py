@@ -21,10 +21,16 @@ _FRESH_SECONDS = 86_400
 class SavedList(msgspec.Struct, frozen=True):
     fetched: float = 0
     models: list[Listed] = []
+    # When asking for it last failed.
+    failed: float = 0
 
     @property
     def is_fresh(self) -> bool:
         return 0 <= time.time() - self.fetched < _FRESH_SECONDS
+
+    @property
+    def was_asked_for_lately(self) -> bool:
+        return self.is_fresh or 0 <= time.time() - self.failed < _FRESH_SECONDS
 
 
 def load(folder: Path, endpoint: Endpoint) -> SavedList:
@@ -38,11 +44,19 @@ def load(folder: Path, endpoint: Endpoint) -> SavedList:
 
 
 def save(folder: Path, endpoint: Endpoint, models: list[Listed]) -> None:
+    _write(folder, endpoint, SavedList(time.time(), models))
+
+
+def note_failure(folder: Path, endpoint: Endpoint) -> None:
+    _write(folder, endpoint, msgspec.structs.replace(load(folder, endpoint), failed=time.time()))
+
+
+def _write(folder: Path, endpoint: Endpoint, saved: SavedList) -> None:
     file = _file(folder, endpoint)
     try:
         make_private_folder(folder.parent)
         make_private_folder(file.parent)
-        replace_content(file, msgspec.json.encode(SavedList(time.time(), models)))
+        replace_content(file, msgspec.json.encode(saved))
     except (OSError, StorageError) as error:
         log.warning("Could not save the models of %s: %s", endpoint.provider, error)
 
