@@ -1,0 +1,130 @@
+"""Add a server to one of the person's files, or take it out, and leave the rest as it is."""
+
+import re
+from pathlib import Path
+from typing import Any, Literal
+
+from ketch.config import editing, jsonc, layers, mcp_files, trust, userfiles
+from ketch.config.layers import Configuration
+from ketch.config.paths import Paths, absolute, make_private_folder
+from ketch.config.safewrite import replace_content, write_lock
+from ketch.errors import UsageError
+
+Scope = Literal["local", "project", "user"]
+_KEY = "mcpServers"
+_SCOPE_OF_LAYER = {
+    "home": "user",
+    "home local": "user",
+    mcp_files.PROJECT_FILE: "project",
+    "project local": "local",
+    "flags": "this run",
+}
+
+
+def scope_of(config: Configuration, name: str) -> str:
+    layer = (config.origins((_KEY, name)) or [""])[-1]
+    return _SCOPE_OF_LAYER.get(layer, layer)
+
+
+def files_of(paths: Paths, scope: Scope) -> list[Path]:
+    """New servers go into the first."""
+    if scope == "user":
+        return [paths.home / "settings.json", paths.home / "local.json"]
+    if scope == "project":
+        return [paths.project / mcp_files.PROJECT_FILE, paths.project_config / "settings.json"]
+    if paths.project_config.resolve() == paths.home:
+        return []  # the user's own folder is no project
+    return [paths.project_config / "settings.local.json"]
+
+
+def holds(file: Path, name: str) -> bool:
+    servers = _servers_node(file, userfiles.read_text(file) or "")
+    return servers is not None and name in servers.members
+
+
+def add(paths: Paths, scope: Scope, name: str, definition: dict[str, Any]) -> editing.Saved:
+    if not files_of(paths, scope):
+        raise UsageError("This folder is no project. Use --scope user.")
+    file = files_of(paths, scope)[0]
+    if holds(file, name):
+        raise UsageError(f"{file} already has {name}. Run `ketch mcp remove {name}` first.")
+    root = jsonc.parse(userfiles.read_text(file) or "", str(file))
+    if (
+        scope == "project"
+        and root
+        and root.members.keys() - {"$schema"}
+        and _KEY not in root.members
+    ):
+        raise UsageError(f'{file} has no "{_KEY}". Put its servers under that key first.')
+    applies = []
+
+    def keep_trust(before: str, after: str) -> None:
+        applies.append(scope == "user" or _carry_trust_over(paths, file, before, after))
+
+    make_private_folder(paths.home)
+    mode = 0o666 if scope == "project" else 0o600
+    editing.set_value(file, (_KEY, name), definition, mode, on_saved=keep_trust)
+    return editing.Saved(file, applies[0])
+
+
+def remove(paths: Paths, scope: Scope, file: Path, name: str) -> None:
+    target = absolute(file)
+    try:
+        with write_lock(target):
+            saved = userfiles.load(target)
+            servers = _servers_node(file, saved.text) if saved else None
+            if saved is None or servers is None or name not in servers.members:
+                return
+            text = without_member(saved.text, servers, name)
+            replace_content(target, saved.encoding.encode(text))
+    except OSError as error:
+        raise UsageError(f"Cannot write {file}: {error.strerror}.") from error
+    if scope != "user":
+        _carry_trust_over(paths, file, saved.text, text)
+
+
+def without_member(text: str, parent: jsonc.Node, name: str) -> str:
+    """Comments outside the member stay."""
+    member, names = parent.members[name], list(parent.members)
+    comma = _comma_after(text, member)
+    if comma is None and len(names) > 1:
+        comma = _comma_after(text, parent.members[names[-2]])
+    before, after = text[: member.key_start], text[member.end :]
+    if comma is not None and comma < member.key_start:
+        before = before[:comma] + before[comma + 1 :]
+    elif comma is not None:
+        after = text[member.end : comma] + text[comma + 1 :]
+    rest_of_line = re.match(r"[ \t]*(\r\n|\r|\n)", after)
+    if rest_of_line and before.rstrip(" \t").endswith(("\n", "\r")):
+        return before.rstrip(" \t") + after[rest_of_line.end() :]
+    return before + after.lstrip(" \t")
+
+
+def _comma_after(text: str, node: jsonc.Node) -> int | None:
+    pattern = re.compile(r"(?:[\s\ufeff]+|//[^\r\n]*|#[^\r\n]*|/\*.*?\*/)*+,", re.DOTALL)
+    found = pattern.match(text, node.end)
+    return found.end() - 1 if found else None
+
+
+def _servers_node(file: Path, text: str) -> jsonc.Node | None:
+    root = jsonc.parse(text, str(file))
+    if root is None or _KEY in root.members or file.name != mcp_files.PROJECT_FILE:
+        return root.members.get(_KEY) if root else None
+    return root.members.get("servers", root)
+
+
+def _carry_trust_over(paths: Paths, file: Path, before: str, after: str) -> bool:
+    """The person agrees to their own change, but not to what else the file holds."""
+
+    def part(text: str) -> trust.TrustPart:
+        if file.name == mcp_files.PROJECT_FILE:
+            return trust.TrustPart(file.name, mcp_files.servers_in(text, file.name, []))
+        return trust.settings_part(file.name, layers.check_text(text, file.name, []))
+
+    try:
+        old, new = part(before), part(after)
+    except UsageError:
+        return False  # nobody has agreed to what could not be read
+    if is_agreed := trust.look_up(paths).covers(old):
+        trust.grant(paths, [new], whole_project=False)
+    return is_agreed
