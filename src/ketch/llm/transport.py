@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from datetime import timedelta
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import SplitResult, urlsplit
 
 from pyreqwest.client import Client, ClientBuilder
@@ -21,6 +22,15 @@ from ketch.llm.failures import Cause, ModelError
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 _CONNECT_SECONDS = 15
 _MAX_ERROR_BYTES = 64_000
+
+
+class Route(NamedTuple):
+    """The one way to a host, whatever DNS and the proxy variables say."""
+
+    host: str
+    # One of the two.
+    address: str = ""
+    proxy: str = ""
 
 
 class _Cancels:
@@ -58,7 +68,8 @@ class Stream:
 
 
 class Transport:
-    def __init__(self) -> None:
+    def __init__(self, route: Route | None = None) -> None:
+        self._route = route
         self._clients: dict[tuple[bool, bool], asyncio.Future[Client]] = {}
 
     @asynccontextmanager
@@ -94,7 +105,7 @@ class Transport:
         kind = (is_loopback(address.hostname or ""), address.scheme == "https")
         if kind not in self._clients:
             loop = asyncio.get_running_loop()
-            self._clients[kind] = loop.run_in_executor(None, _build_client, *kind)
+            self._clients[kind] = loop.run_in_executor(None, _build_client, *kind, self._route)
         return self._clients[kind]
 
 
@@ -109,14 +120,34 @@ def is_loopback(host: str) -> bool:
     return re.fullmatch(r"localhost|::1|127(\.\d+){3}", host) is not None
 
 
-def _build_client(is_local: bool, is_tls: bool) -> Client:
+def joined_url(base: str | None, link: str) -> str:
+    """The URL exactly as a request would read it. A malformed one raises ValueError."""
+    from pyreqwest.http import Url
+
+    return str(Url(base).join(link) if base else Url(link))
+
+
+def _routed(builder: ClientBuilder, route: Route) -> ClientBuilder:
+    from pyreqwest.proxy import ProxyBuilder
+
+    if not route.proxy:
+        return builder.no_proxy().resolve(route.host, route.address, 0)  # 0 keeps the URL's port
+    try:
+        return builder.proxy(ProxyBuilder.all(route.proxy))
+    except ValueError as error:
+        raise UsageError("HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not a usable URL.") from error
+
+
+def _build_client(is_local: bool, is_tls: bool, route: Route | None = None) -> Client:
     builder = (
         ClientBuilder()
         .user_agent(f"ketch/{__version__}")
         .follow_redirects(False)  # a redirect would carry the key to another host
         .connect_timeout(timedelta(seconds=_CONNECT_SECONDS))
     )
-    if is_local:
+    if route is not None:
+        builder = _routed(builder, route)
+    elif is_local:
         builder = builder.no_proxy()  # otherwise the library reads the proxy variables itself
     bundles = {os.environ[name]: name for name in _CA_VARIABLES if os.environ.get(name)}
     if is_local and not is_tls:

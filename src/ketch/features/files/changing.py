@@ -42,6 +42,8 @@ class Change(msgspec.Struct, frozen=True):
     confirmation: str
     # Whether the model knows the whole of the new content.
     is_known: bool = True
+    # The notebook cells that it wrote, as SeenFiles keeps them.
+    cells: dict[str, str] = {}
 
 
 Planner = Callable[[Path, Sighting | None], Change]
@@ -89,8 +91,11 @@ class Changes:
         return partial(_plan_edit, given, self._secrets, self._workspace)
 
     async def _preview(self, given: WriteParameters | EditParameters, call: Invocation) -> str:
+        return await self.preview(self._planner(given), call)
+
+    async def preview(self, plan: Planner, call: Invocation) -> str:
         path = call.access.writes[0]
-        change = await asyncio.to_thread(self._planner(given), path, self._seen.known(path))
+        change = await asyncio.to_thread(plan, path, self._seen.known(path))
         return await self._diff(call, change)
 
     async def _diff(self, call: Invocation, change: Change) -> str:
@@ -104,8 +109,10 @@ class Changes:
         return await asyncio.to_thread(diff)
 
     async def _apply(self, given: WriteParameters | EditParameters, call: Invocation) -> ToolResult:
+        return await self.apply(self._planner(given), call)
+
+    async def apply(self, plan: Planner, call: Invocation) -> ToolResult:
         path, name = call.access.writes[0], call.access.summary
-        plan = self._planner(given)
         cancelled = threading.Event()
         try:
             change = await asyncio.to_thread(
@@ -117,6 +124,8 @@ class Changes:
             cancelled.set()
         if change.is_known:
             await self._seen.wrote(path, textfile.digest(change.data))
+        if change.cells:
+            await self._seen.wrote_cells(path, change.cells)
         return ToolResult(change.confirmation, diff=await self._diff(call, change))
 
 
@@ -148,9 +157,30 @@ def _plan_write(
     file = textfile.load(path, name, workspace)
     content = secrets.restore(content, file.text)
     if file.text:
+        _require_no_unseen_cells(path, file, sighting, name)
         require_seen(sighting, textfile.digest(file.data), name)
         content = _in_style_of(file.text, content.removeprefix("\ufeff"))
     return Change(file.encode(content, name), file.text, content, f"Wrote {name} ({size}).")
+
+
+def _require_no_unseen_cells(
+    path: Path, file: textfile.TextFile, sighting: Sighting | None, name: str
+) -> None:
+    """The usual advice, to read the file first, would not help with a valid notebook."""
+    if not textfile.is_notebook(path) or sighting == Sighting(
+        textfile.digest(file.data), is_whole=True
+    ):
+        return
+    from ketch.features.files import notebook
+
+    try:
+        notebook.parse(file.text, name)
+    except ToolError:
+        return  # Read gives such a file as its exact text
+    raise ToolError(
+        f"Read shows only part of a notebook, so Write would lose the rest of {name}. "
+        "Use NotebookEdit."
+    )
 
 
 def _in_style_of(old: str, new: str) -> str:

@@ -1,3 +1,4 @@
+from ketch.engine.features import promise_tools
 from ketch.engine.runtime import Runtime
 from ketch.features.files.changing import Changes
 from ketch.features.files.read import Read
@@ -12,3 +13,5 @@ async def start(runtime: Runtime) -> None:
     registry.add(Read(runtime, seen).tool())
     registry.add(changes.write_tool())
     registry.add(changes.edit_tool())
+    hints = {"NotebookEdit": ""}
+    promise_tools(runtime, "ketch.features.files.notebook_edit", hints, seen, changes)

@@ -1,6 +1,7 @@
 """The Read tool."""
 
 import asyncio
+import re
 import threading
 from functools import partial
 from pathlib import Path
@@ -9,8 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 from msgspec import Meta
 
-from ketch.config.encoding import Encoding
+from ketch.config.encoding import Encoding, detect
+from ketch.engine.image_kinds import media_type_of
 from ketch.engine.runtime import Runtime
+from ketch.engine.schemas import UNADVERTISED
 from ketch.engine.tools import Access, Invocation, Parameters, Tool, ToolResult, prose
 from ketch.engine.workspace import Workspace
 from ketch.errors import ToolError
@@ -20,6 +23,7 @@ from ketch.features.files.seen import SeenFiles
 from ketch.text import byte_length, counted, human_size, well_formed
 
 if TYPE_CHECKING:
+    from ketch.features.files.notebook import Notebook
     from ketch.features.files.thinning import LongFile
 
 READ_CAP_BYTES = 50_000
@@ -31,12 +35,25 @@ _FOOTER_BYTES = 200
 # Up to this size, a file is read at once, and counts as seen once all its pages have been.
 _LOADED_BYTES = 2_000_000
 _MAX_FOLDER_ENTRIES = 500
+_SIGNATURE_BYTES = 1024
 
 
 class ReadParameters(Parameters, frozen=True):
     file_path: str
     offset: Annotated[int, Meta(ge=0, le=2**53)] | None = None
     limit: Annotated[int, Meta(ge=1, le=2**53)] | None = None
+    # Another way to give offset and limit, which in a PDF count pages.
+    pages: Annotated[str | None, UNADVERTISED] = None
+
+    def __post_init__(self) -> None:
+        if not self.pages:
+            return
+        found = re.fullmatch(r"\s*(\d{1,9})\s*(-\s*(\d{1,9})?)?\s*", self.pages)
+        if found is None or not 1 <= int(found[1]) <= int(found[3] or found[1]):
+            raise ValueError('pages must be one page or range, from 1, such as "3" or "3-5"')
+        first, last = int(found[1]), found[3] if found[2] else found[1]
+        msgspec.structs.force_setattr(self, "offset", first)
+        msgspec.structs.force_setattr(self, "limit", int(last) - first + 1 if last else None)
 
 
 class _Opened(msgspec.Struct, frozen=True):
@@ -77,18 +94,65 @@ class Read:
         return Access(self._workspace.shown(path), reads=[path])
 
     async def _run(self, given: ReadParameters, call: Invocation) -> ToolResult:
-        stop = threading.Event()
+        path, stop = call.access.reads[0], threading.Event()
         try:
-            return await asyncio.to_thread(self._read, given, call.access.reads[0], stop)
+            result = await asyncio.to_thread(self._read, given, path, stop)
+            return result or await self._read_pdf(given, path)
         finally:
             stop.set()  # ends a long skip when the call is cancelled
 
-    def _read(self, given: ReadParameters, path: Path, stop: threading.Event) -> ToolResult:
+    def _read(self, given: ReadParameters, path: Path, stop: threading.Event) -> ToolResult | None:
+        """None for a PDF, which is no work for a thread."""
         if path.is_dir():
             return ToolResult(_listing(path, self._workspace))
         size = textfile.require_regular(path, given.file_path, self._workspace).st_size
         with path.open("rb") as stream:
             start = stream.read(_LOADED_BYTES + 1)
+        if media_type_of(start) and detect(start) is None:
+            from ketch.features.files.pictures import read_image
+
+            return read_image(path, given.file_path)
+        if b"%PDF-" in start[:_SIGNATURE_BYTES]:
+            from ketch.engine.pdf_messages import is_pdf
+
+            if is_pdf(start, path.suffix.lower() == ".pdf"):
+                return None
+        if given.pages:
+            raise ToolError(f"{given.file_path} is no PDF, so leave out pages.")
+        if not textfile.is_notebook(path):
+            return self._read_text(given, path, start, size, stop)
+        from ketch.features.files import notebook
+
+        try:
+            book = notebook.load(path, given.file_path)
+        except ToolError as error:  # as after a merge conflict, which is mended in the text
+            plain = self._read_text(given, path, start, size, stop)
+            return msgspec.structs.replace(plain, text=f"[{error} Its text:]\n{plain.text}")
+        return self._read_cells(given, path, book)
+
+    def _room(self, given: ReadParameters) -> int:
+        is_range = given.offset is not None or given.limit is not None
+        return self._cap if is_range else min(self._cap, _FIRST_PAGE_BYTES)
+
+    async def _read_pdf(self, given: ReadParameters, path: Path) -> ToolResult:
+        from ketch.engine import pdf
+        from ketch.engine.pdf_messages import Job
+
+        job = Job(given.offset or 1, given.limit, self._room(given) - _FOOTER_BYTES)
+        pages = await pdf.read(path, given.file_path, job, self._workspace.environ)
+        return ToolResult(f"{pages.text}\n{pages.footer}", images=pages.images)
+
+    def _read_cells(self, given: ReadParameters, path: Path, book: "Notebook") -> ToolResult:
+        """Only cells count as seen. Write would lose the outputs and metadata that are left out."""
+        from ketch.features.files.notebook_view import show
+
+        shown = show(book, given.offset or 1, given.limit, self._room(given), self._secrets)
+        mark_seen = partial(self._seen.saw_cells, path, shown.cells)
+        return ToolResult(shown.text, images=shown.images, on_delivered=mark_seen)
+
+    def _read_text(
+        self, given: ReadParameters, path: Path, start: bytes, size: int, stop: threading.Event
+    ) -> ToolResult:
         encoding = textfile.require_text(start, given.file_path, size)
         digest = textfile.digest(start) if len(start) <= _LOADED_BYTES else None
         text = well_formed(encoding.decode_for_reading(start))
@@ -100,9 +164,7 @@ class Read:
                 shown = text if text.strip() else "(The file is empty or blank.)"
                 return ToolResult(shown, on_delivered=partial(self._seen.saw_whole, path, digest))
         self._secrets.notice_private_keys(text)
-        is_range = given.offset is not None or given.limit is not None
-        room = self._cap if is_range else min(self._cap, _FIRST_PAGE_BYTES)
-        return self._paged(given, file, room)[0]
+        return self._paged(given, file, self._room(given))[0]
 
     def _shortened(
         self, given: ReadParameters, file: _Opened, text: str, digest: str

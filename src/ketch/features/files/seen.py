@@ -22,9 +22,11 @@ class SeenFiles:
         self._conversation = conversation
         # What the model had seen, when it wrote its latest reply, of files it has read since.
         self._before_reply: dict[Path, Sighting | None] = {}
+        self._cells_before_reply: dict[Path, dict[str, str]] = {}
 
     async def before_request(self) -> None:
         self._before_reply.clear()
+        self._cells_before_reply.clear()
 
     def known(self, path: Path) -> Sighting | None:
         """A Read does not count for a Write in the same reply, which was written blind."""
@@ -52,6 +54,22 @@ class SeenFiles:
             await self.saw_whole(path, digest)
         else:
             await self._keep(path, Sighting(digest, pages, last_line))
+
+    def cells(self, path: Path) -> dict[str, str]:
+        """The digest of the source of each notebook cell that was seen, by the cell's name."""
+        return self._cells_before_reply.get(path, self._last_cells(path))
+
+    async def wrote_cells(self, path: Path, cells: dict[str, str]) -> None:
+        await self.saw_cells(path, cells)
+        self._cells_before_reply[path] |= cells
+
+    def _last_cells(self, path: Path) -> dict[str, str]:
+        return self._conversation.recall(f"cells.{_key(path)}", dict[str, str]) or {}
+
+    async def saw_cells(self, path: Path, cells: dict[str, str]) -> None:
+        self._cells_before_reply.setdefault(path, self._last_cells(path))
+        known = self._last_cells(path) | cells
+        await self._conversation.remember(f"cells.{_key(path)}", known, is_volatile=True)
 
     async def _keep(self, path: Path, sighting: Sighting) -> None:
         self._before_reply.setdefault(path, self._last(path))

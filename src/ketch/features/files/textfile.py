@@ -45,6 +45,10 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
+def is_notebook(path: Path) -> bool:
+    return path.suffix.lower() == ".ipynb"
+
+
 def require_regular(path: Path, name: str, workspace: Workspace) -> os.stat_result:
     try:
         status = path.stat()

@@ -1,0 +1,67 @@
+"""Turn HTML on stdin into Markdown, in a child process: some pages make the converter abort."""
+
+import re
+import resource
+import sys
+
+from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
+
+MAX_MEMORY_BYTES = 2_000_000_000
+_MAX_OUTPUT_BYTES = 8_000_000
+_NEVER_TEXT = ["svg", "select", "a.headerlink", "a.hash-link", ".mw-editsection"]
+_FURNITURE = [
+    *("button", "dialog", "body > footer", "body > div > footer", "body > aside"),
+    *(f"[role={role}]" for role in ("navigation", "banner", "contentinfo", "search", "dialog")),
+]
+# Code is matched first, so that what looks like a link inside it stays.
+_CODE_OR_LINK = re.compile(
+    r"(?ms:^[ >]*(```+).*?^[ >]*\1)|`[^`\n]*`"
+    r'|(?P<image>!?)\[(?P<label>[^\[\]\n]*)\]\((?P<url>(?:[^\s()]|\([^\s()]*\))+)(?: "[^"\n]*")?\)'
+)
+
+
+def to_markdown(html: str, url: str) -> str:
+    # A page that is all navigation, such as an index, is better whole than empty.
+    for is_strict in (True, False):
+        options = ConversionOptions(
+            base_url=url,
+            compact_tables=True,
+            inline_data_media="alt_text_only",
+            hidden_content="reachable",  # such as the other tabs of a code sample
+            exclude_selectors=_NEVER_TEXT + (_FURNITURE if is_strict else []),
+            # Some sites wrap the whole page in a form.
+            preprocessing=PreprocessingOptions(enabled=is_strict, remove_forms=False),
+        )
+        result = convert(html, options)
+        # The converter puts the page's meta tags first.
+        text = re.sub(r"(?s)\A---\n.*?\n---(\n|\Z)", "", result.content or "").strip()
+        if text:
+            break
+    text = _CODE_OR_LINK.sub(lambda found: _shortened(found, url), text)
+    title = " ".join((result.metadata.document.title or "").split())
+    return f"Title: {title}\n\n{text}" if text and title and title not in text[:500] else text
+
+
+def _shortened(found: re.Match[str], page: str) -> str:
+    """Without its tooltip, and only its label if it leads to no other page."""
+    label, url = found["label"], found["url"]
+    if url is None:
+        return found[0]
+    if not label.strip() or url.startswith(("javascript:", "#", f"{page}#")):
+        return label
+    return f"{found['image']}[{label}]({url})"
+
+
+def main() -> None:
+    if sys.platform == "linux" and resource.getrlimit(resource.RLIMIT_AS)[0] < 0:
+        resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    url, _, html = sys.stdin.buffer.read().decode().partition("\n")
+    data = to_markdown(html, url).encode()
+    if len(data) > _MAX_OUTPUT_BYTES:
+        data = data[:_MAX_OUTPUT_BYTES] + b"\n[The rest is left out.]"
+    sys.stdout.buffer.write(data)
+
+
+if __name__ == "__main__":
+    main()
