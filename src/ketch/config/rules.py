@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from itertools import dropwhile
 
 import msgspec
 
@@ -35,12 +36,19 @@ class Rule(msgspec.Struct, frozen=True):
     def is_general(self) -> bool:
         return self.pattern in (None, "*")
 
+    @property
+    def restricts_commands(self) -> bool:
+        """What Bash may not run unasked, Terminal may not either."""
+        return self.behavior != "allow" and fnmatchcase("Bash", self.tool)
+
     def names(self, tool: str) -> bool:
         """A rule with a path is about reading or writing it, whichever tool does that."""
         if self.pattern is not None and self.tool in WRITERS:
             return tool in WRITERS
         if self.pattern is not None and self.tool == "Read":
             return tool in READERS
+        if tool == "Terminal" and self.restricts_commands:
+            return True
         is_whole_server = self.tool.startswith("mcp__") and tool.startswith(f"{self.tool}__")
         return is_whole_server or fnmatchcase(tool, self.tool)
 
@@ -52,7 +60,16 @@ def tool_name(written: str) -> str:
 
 def by_layer(config: Configuration) -> list[list[Rule]]:
     layers = [list(_rules_of(layer)) for layer in config.layers]
+    layers += [_shadowed_for_terminal(rules) for rules in layers]
     return [rules for rules in layers if rules]
+
+
+def _shadowed_for_terminal(rules: list[Rule]) -> list[Rule]:
+    """Bash's restrictions that a Terminal rule precedes. In a layer apart, they still count."""
+    later = dropwhile(lambda rule: rule.names("Bash") or not rule.names("Terminal"), rules)
+    restrictions = (rule for rule in later if rule.restricts_commands)
+    shadowed = [rule for rule in restrictions if not fnmatchcase("Terminal", rule.tool)]
+    return [msgspec.structs.replace(rule, tool="Terminal") for rule in shadowed]
 
 
 def hiding_rules(config: Configuration) -> list[Rule]:

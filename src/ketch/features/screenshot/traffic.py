@@ -1,0 +1,84 @@
+"""Decide on every request that the browser makes."""
+
+import asyncio
+import logging
+from base64 import b64encode
+from urllib.parse import urlsplit
+
+import msgspec
+from playwright.async_api import Browser, CDPSession, Error
+
+from ketch.features.screenshot import localsite
+from ketch.features.screenshot.addresses import AddressGuard
+from ketch.features.screenshot.localsite import LocalSite, Served
+
+log = logging.getLogger(__name__)
+_MAX_NOTED = 1000
+_NEVER_SHOWN_AS_TEXT = ("Script", "Stylesheet", "Image", "Font", "Media")
+
+
+class _Request(msgspec.Struct):
+    url: str
+
+
+class _Paused(msgspec.Struct, rename="camel"):
+    request_id: str
+    request: _Request
+    resource_type: str
+
+
+class Traffic:
+    def __init__(self, guard: AddressGuard, site: LocalSite | None) -> None:
+        self._guard = guard
+        self._site = site
+        # The reason, by URL.
+        self.blocked: dict[str, str] = {}
+        self.blocked_page: str | None = None
+
+    async def watch(self, browser: Browser) -> None:
+        """Playwright's own routes miss redirects. At the browser, frames and workers count too."""
+        session = await browser.new_browser_cdp_session()
+
+        async def on_paused(event: object) -> None:
+            try:
+                await self._decide(session, msgspec.convert(event, _Paused))
+            except Error as error:
+                log.debug("A request ended before it was answered: %s", error)
+
+        session.on("Fetch.requestPaused", on_paused)
+        await session.send("Fetch.enable", {"patterns": [{"urlPattern": "*"}]})
+
+    async def _decide(self, session: CDPSession, paused: _Paused) -> None:
+        parts = urlsplit(paused.request.url)
+        which = {"requestId": paused.request_id}
+        if self._site is not None and parts.hostname == localsite.HOST:
+            served = await self._serve(self._site, paused)
+            self._note(paused, served.problem)
+            answer = {
+                "responseCode": served.status,
+                "responseHeaders": [{"name": "Content-Type", "value": served.content_type}],
+                "body": b64encode(served.body).decode(),
+            }
+            await session.send("Fetch.fulfillRequest", which | answer)
+            return
+        refusal: str | None = "it is not a web address"
+        if parts.scheme in ("http", "https"):
+            refusal = await self._guard.refusal(parts.hostname or "")
+        if refusal is None:
+            await session.send("Fetch.continueRequest", which)
+        else:
+            self._note(paused, refusal)
+            await session.send("Fetch.failRequest", which | {"errorReason": "BlockedByClient"})
+
+    async def _serve(self, site: LocalSite, paused: _Paused) -> Served:
+        may_show = paused.resource_type not in _NEVER_SHOWN_AS_TEXT
+        try:
+            return await asyncio.to_thread(site.serve, paused.request.url, may_show)
+        except OSError as error:
+            return Served(403, problem=error.strerror or "it cannot be read")
+
+    def _note(self, paused: _Paused, reason: str) -> None:
+        if reason and len(self.blocked) < _MAX_NOTED:
+            self.blocked[paused.request.url] = reason
+            if paused.resource_type == "Document":
+                self.blocked_page = self.blocked_page or reason
