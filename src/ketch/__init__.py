@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 __all__ = [
+    "Call",
+    "Extension",
     "KetchError",
     "Result",
     "Session",
@@ -19,8 +21,14 @@ if TYPE_CHECKING:
     from ketch.api import Session
     from ketch.engine.events import Result
     from ketch.errors import KetchError, StorageError, ToolError, UsageError
+    from ketch.features.plugins.extension import Call, Extension
 
-_HOMES = {"Session": "ketch.api", "Result": "ketch.engine.events"}
+_HOMES = {
+    "Call": "ketch.features.plugins.extension",
+    "Extension": "ketch.features.plugins.extension",
+    "Result": "ketch.engine.events",
+    "Session": "ketch.api",
+}
 
 
 def __getattr__(name: str) -> object:
