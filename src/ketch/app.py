@@ -56,22 +56,25 @@ def _built_in(
 FEATURES = [
     _built_in("prompt"),
     _built_in("instructions", "prompt"),
+    _built_in("guides", "instructions"),
     _built_in("safety"),
     _built_in("audit", has_commands=True),
     _built_in("checkpoints", has_commands=True),
     _built_in("planning"),
     _built_in("costs"),
-    _built_in("shell", "costs"),
+    _built_in("worktrees"),
+    _built_in("shell", "costs", "worktrees"),
     _built_in("files", has_commands=True),
     _built_in("search"),
     _built_in("functions"),
     _built_in("filters", has_commands=True),
     _built_in("snippets", has_commands=True),
+    _built_in("sensors"),
     _built_in("context", "files"),
     _built_in("style"),
-    _built_in("lsp"),
-    _built_in("mcp"),
-    _built_in("plugins"),
+    _built_in("lsp", "sensors"),
+    _built_in("mcp", "guides"),
+    _built_in("plugins", "guides"),
     _built_in("code", starts=False, tools={"Code": "symbols, callers"}),
     _built_in("data", starts=False, tools={"Data": "large CSV, JSON"}),
     _built_in("web", starts=False, tools={"WebFetch": "", "WebSearch": ""}),
@@ -185,8 +188,7 @@ async def _choose_model(
 ) -> Endpoint:
     """A resumed session keeps its model, unless this run names one."""
     name, prefix, budget = config.settings.model, conversation.prefix, config.settings.max_budget
-    is_named_now = {"flags", "environment"} & set(config.origins(("model",)))
-    if prefix is not None and not is_named_now:
+    if prefix is not None and not config.is_named_now("model"):
         name = prefix.stands_in_for or prefix.model
     endpoint = router.resolve(name)
     models.client.prepare(endpoint)

@@ -10,6 +10,8 @@ from ketch.text import one_line
 
 MAX_HEADER_CHARACTERS = 20_000
 _HEADER = re.compile(r"\A\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+_CRAMPED_KEY = re.compile(r"^([A-Za-z][\w-]*):(?=[^\s/])", re.MULTILINE)
+_PLAIN_LINE = re.compile(r"([\w-]+): +(?!null *$)([A-Za-z](?:[^# ]| +(?=[^# ]))*) *")
 _PLAIN_VALUE = re.compile(r"^([ \t]*(?:[\w-]+:|-)[ \t]+)([^\s\"'|>].*?)[ \t]*$", re.MULTILINE)
 
 
@@ -51,9 +53,17 @@ def parse(text: str, source: str) -> Document:
 
 
 def _load(header: str, source: str) -> object:
+    header = header.replace("\u00a0", " ")  # as copied from a web page
+    header = _CRAMPED_KEY.sub(r"\1: ", header)
+    plain = [_PLAIN_LINE.fullmatch(line) for line in header.split("\n") if line.strip()]
+    if plain and all(plain):  # most are, and YAML takes long to import and to run
+        return {line[1]: line[2] for line in plain if line}
+    return _load_yaml(header, source)
+
+
+def _load_yaml(header: str, source: str) -> object:
     import yaml
 
-    header = header.replace("\u00a0", " ")  # as copied from a web page
     try:
         try:
             return yaml.safe_load(header)

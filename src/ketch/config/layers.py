@@ -51,6 +51,10 @@ class Configuration(msgspec.Struct, frozen=True):
         flags = self.layers[-1].values
         return load(self.paths, environ, flags, trust=self.is_trusted_by_flag, bare=self.bare)
 
+    def is_named_now(self, key: str) -> bool:
+        """Whether this very run sets it, and not a file."""
+        return bool({"flags", "environment"} & set(self.origins((key,))))
+
     def origins(self, path: KeyPath) -> list[str]:
         """The layers that set a key, lowest first."""
         return [layer.name for layer in self.layers if _holds(layer.values, path)]

@@ -22,8 +22,13 @@ class Anchored(msgspec.Struct, frozen=True):
 
 
 class PathGlob:
-    def __init__(self, pattern: str, root: Path, anywhere: bool = False) -> None:
-        """With `anywhere`, a bare name such as `.env` matches outside the project too."""
+    def __init__(
+        self, pattern: str, root: Path, anywhere: bool = False, twin: Path | None = None
+    ) -> None:
+        """With `anywhere`, a bare name such as `.env` matches outside the project too.
+
+        `twin` is another checkout of the project, in which it matches as well.
+        """
         text = re.sub(r"(?<=.)(/\*\*)?/*$", "", pattern.strip())
         text = re.sub(r"^\$(HOME|\{HOME\})(?=/|$)", "~", text)
         self.is_bare = not text.startswith("~") and ("/" not in text or text.startswith("**/"))
@@ -35,7 +40,8 @@ class PathGlob:
             readings = [text[1:]]
         elif text.startswith("/") and text != "/":
             readings.append(f".{text}")  # as Claude Code reads it
-        self.anchors = [_anchored(reading, root) for reading in readings]
+        roots = [root] if twin in (None, root) else [twin, root]
+        self.anchors = [_anchored(reading, each) for each in roots if each for reading in readings]
         self._matched = list(self.anchors)
         if self.is_bare and anywhere:
             self._matched.append(Anchored(Path("/"), self.anchors[-1].glob))

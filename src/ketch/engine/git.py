@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 from contextlib import suppress
+from pathlib import Path
 
 from ketch.engine.workspace import Workspace
 from ketch.errors import KetchError
@@ -17,21 +18,29 @@ def is_repository(workspace: Workspace) -> bool:
     return os.path.lexists(workspace.root / ".git")
 
 
-async def head(workspace: Workspace) -> str:
+async def head(workspace: Workspace, folder: Path | None = None) -> str:
     """The latest commit's id. It is empty before the first commit."""
-    return (await run(workspace, "rev-list", "--ignore-missing", "-1", "HEAD")).strip()
+    return (
+        await run(workspace, "rev-list", "--ignore-missing", "-1", "HEAD", folder=folder)
+    ).strip()
 
 
-async def run(workspace: Workspace, *arguments: str, environ: dict[str, str] | None = None) -> str:
+async def run(
+    workspace: Workspace,
+    *arguments: str,
+    environ: dict[str, str] | None = None,
+    folder: Path | None = None,
+) -> str:
     """Its output, cut at MAX_OUTPUT_BYTES. A failure raises, with what git said."""
-    if not is_repository(workspace):
-        raise KetchError(f"{workspace.root} is not a git repository.")
+    folder = folder or workspace.root
+    if not os.path.lexists(folder / ".git"):
+        raise KetchError(f"{folder} is not a git repository.")
     process = await asyncio.create_subprocess_exec(
         *("git", "--no-pager", "-c", "color.ui=false", "-c", "core.quotePath=false", *arguments),
         stdin=asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.PIPE,
-        cwd=workspace.root,
+        cwd=folder,
         env=workspace.environ | _QUIET | (environ or {}),
         start_new_session=True,  # so that nothing prompts on the terminal
     )

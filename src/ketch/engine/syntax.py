@@ -17,7 +17,7 @@ from ketch.engine import lines
 if TYPE_CHECKING:
     from tree_sitter import Language, Node, Tree
 
-Family = Literal["go", "python", "rust", "script"]
+Family = Literal["go", "python", "rust", "script", "other"]
 MAX_SOURCE_BYTES = 2_000_000
 MAX_DEPTH = 1000
 MAX_PARSE_SECONDS = 5.0

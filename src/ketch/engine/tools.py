@@ -29,6 +29,8 @@ class Access(msgspec.Struct, frozen=True):
     leaves_sandbox: bool = False
     # It reaches beyond the session, as a web request does, so it is asked about even if it reads.
     is_outward: bool = False
+    # It writes no file that it could name, but runs unasked in the modes where edits do.
+    is_like_an_edit: bool = False
     # What a rule may match besides the summary. "Always allow" stores the first.
     aliases: list[str] = []
 

@@ -17,10 +17,24 @@ class Workspace:
         # Relative paths in every tool start here. It follows the shell's `cd`.
         self.cwd = config.paths.cwd
         self.roots = [self.root, *(absolute(p, self.root) for p in config.settings.allow_paths)]
+        # Folders elsewhere that may be read, such as a loaded skill's.
+        self.readable: set[Path] = set()
         self.environ = dict(environ)
+        self._config = config
+        self._hide_paths()
+
+    def move_to(self, root: Path) -> None:
+        """Into a worktree of the project, or back."""
+        start = self._config.paths
+        self.root, self.roots = root, [root, *self.roots[1:]]
+        self.cwd = start.cwd if root == start.project else root
+        self._hide_paths()
+
+    def _hide_paths(self) -> None:
+        project = self._config.paths.project
         self.hidden = {
-            rule: PathGlob(rule.pattern or "", self.root, anywhere=True)
-            for rule in rules.hiding_rules(config)
+            rule: PathGlob(rule.pattern or "", self.root, anywhere=True, twin=project)
+            for rule in rules.hiding_rules(self._config)
         }
 
     def resolve(self, path: str) -> Path:

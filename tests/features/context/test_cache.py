@@ -40,7 +40,9 @@ def test_a_miss_that_ketch_did_not_cause_is_reported_and_listed(agent, model):
 
 def test_a_miss_after_a_model_switch_names_it(agent):
     agent.tools(*reads(agent, 6))
-    assert "the model was switched" in notices(agent.turn("two", resume=True, model="opus"))
+    assert "the model or the agent was switched" in notices(
+        agent.turn("two", resume=True, model="opus")
+    )
 
 
 @pytest.mark.parametrize(("minutes", "has_expired"), [(2, False), (20, True)])

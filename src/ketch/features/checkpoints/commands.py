@@ -41,7 +41,7 @@ class _Commands:
         self._conversation = runtime.conversation
         sessions = [folder.name for folder in (runtime.outputs.folder, *runtime.outputs.inherited)]
         self._blobs = Blobs(runtime.config.paths.checkpoints, sessions)
-        self._undoer = Undoer(runtime.conversation, runtime.workspace.root, self._blobs)
+        self._undoer = Undoer(runtime.conversation, runtime.config.paths.project, self._blobs)
 
     async def diff(self, argument: str) -> Output:
         entries = self._conversation.entries[:]

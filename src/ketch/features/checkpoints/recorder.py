@@ -55,11 +55,11 @@ class Recorder:
     def _bracket(self, call: Invocation) -> Bracket:
         workspace, paths = self._runtime.workspace, self._runtime.config.paths
         if call.access.writes:
-            return Bracket(workspace.root, self._blobs, call.access.writes, None)
+            return Bracket(paths.project, self._blobs, call.access.writes, None)
         named = [p for p in call.named_paths if workspace.contains(p) and ".git" not in p.parts]
         shadow = Shadow(paths.checkpoints, workspace.root)
         baseline = Baseline(shadow, [paths.home, paths.state, paths.checkpoints, paths.models])
-        bracket = Bracket(workspace.root, self._blobs, named, None if self._given_up else baseline)
+        bracket = Bracket(paths.project, self._blobs, named, None if self._given_up else baseline)
         bracket.failure = self._given_up
         bracket.elsewhere = [path for path in call.named_paths if not workspace.contains(path)]
         return bracket

@@ -15,7 +15,7 @@ _USUAL_LIFETIME_SECONDS = 1800
 # Providers cache in steps, and nothing below a minimum.
 _SLACK_TOKENS = 4096
 _CAUSES = {
-    Prefix: "the model was switched",
+    Prefix: "the model or the agent was switched",
     Repair: "the provider refused part of the history, which was dropped",
     Cleared: "old results were cleared",
     Compacted: "the conversation was summarised",

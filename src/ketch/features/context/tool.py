@@ -14,7 +14,7 @@ _GIT_SNAPSHOT = "git status --short --branch && git diff --stat && git log --one
 
 
 class ContextParameters(Parameters, frozen=True):
-    scope: Literal["workspace", "settings", "docs", "recall", "budget"]
+    scope: Literal["workspace", "settings", "skills", "docs", "recall", "budget"]
     ref: Annotated[int, Meta(ge=0, le=2**53)] | None = None
     query: Annotated[str, Meta(max_length=1000)] = ""
     offset: Annotated[int, Meta(ge=0, le=2**53)] = 0
@@ -26,9 +26,11 @@ def declare(runtime: Runtime) -> Tool[ContextParameters]:
         return ToolResult(await scopes.answer(runtime, given))
 
     def redirect(given: ContextParameters) -> Redirect | None:
-        """Even a reading git command can run a repository's programs, so it is judged."""
+        if given.scope == "skills":
+            return Redirect("Skill", {"name": ""})
         if given.scope != "workspace":
             return None
+        # Even a reading git command can run a repository's programs, so it is judged.
         root = runtime.workspace.root
         if (root / ".git").exists():
             return Redirect("Bash", {"command": _GIT_SNAPSHOT, "workdir": str(root)})

@@ -59,8 +59,9 @@ class _Instructions:
         for path in paths:
             # Path.is_dir raises for a name that is too long, or a folder that is closed to us.
             is_folder = os.path.isdir(path)  # noqa: PTH112
-            found += self._loader.down_to(path if is_folder else path.parent)
             relative = path.relative_to(self._runtime.workspace.root)
+            in_project = self._runtime.config.paths.project / relative  # from a worktree too
+            found += self._loader.down_to(in_project if is_folder else in_project.parent)
             found += [rule for rule in self._conditional if _applies(rule, relative)]
         return found
 

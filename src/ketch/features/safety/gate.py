@@ -60,6 +60,8 @@ class Gate:
 
     def _confinement(self, verdict: Verdict) -> Confinement:
         outputs = [self._runtime.outputs.folder, *self._runtime.outputs.inherited]
+        outputs += self._runtime.workspace.readable
+        self._standing.follow_workspace()
         return confinement.for_command(self._standing, verdict, outputs)
 
     def explain(self, call: Invocation, result: ToolResult) -> ToolResult:
@@ -69,6 +71,7 @@ class Gate:
 
     async def _judge(self, call: Invocation, hook_said: Decision | None) -> Verdict:
         self._standing.mode = self._runtime.mode
+        self._standing.follow_workspace()
         self._standing.limits = list(self._runtime.tools.registry.limits.values())
         subject = Subject(call.tool.name, call.access, call.tool.read_only, call.tool.internal)
         return await asyncio.to_thread(judge, self._standing, subject, hook_said)

@@ -40,6 +40,8 @@ def _by_name(standing: Standing, subject: Subject) -> Finding:
         return Finding("allow", f"{tool} changes nothing outside the session")
     if standing.bypasses:
         return Finding("allow", "the mode is bypassPermissions")
+    if access.is_like_an_edit and mode in ("acceptEdits", "auto"):
+        return Finding("allow", f"{tool} runs in {mode} mode")
     remedy = allow_rule(tool, access.aliases[0] if access.aliases else None)
     return Finding("ask", f"{tool} needs approval in {mode} mode", remedy=remedy)
 

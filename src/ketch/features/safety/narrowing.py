@@ -47,10 +47,10 @@ def _of_parts(limit: Limit, tool: str, analysis: Analysis) -> Iterator[Finding]:
     for part in analysis.parts:
         if any(matches_text(rule, [part.text, *part.aliases]) for rule in refused):
             yield _refusal(limit, "", f"`{one_line(part.text, 60)}`")
-    is_unknown = analysis.unknowns or any(part.risk is Risk.UNKNOWN for part in analysis.parts)
-    if is_unknown and (refused or not _is_unbounded(limit, tool)):
+    is_bounded = not _is_unbounded(limit, tool)
+    if is_bounded and analysis.unknowns:
         yield _refusal(limit, tool, "a command that cannot be known in advance")
-    elif not _is_unbounded(limit, tool):
+    elif is_bounded:
         rules = [rule for rule in limit.only or [] if rule.names(tool)]
         strangers = [p for p in analysis.parts if not any(_covers(rule, p) for rule in rules)]
         has_own = len(strangers) < len(analysis.parts)
@@ -58,6 +58,8 @@ def _of_parts(limit: Limit, tool: str, analysis: Analysis) -> Iterator[Finding]:
             # Such as `| head`, which only shapes the output of a command that is admitted.
             if not (has_own and part.risk is Risk.SAFE and not part.paths):
                 yield _refusal(limit, tool, f"`{one_line(part.text, 60)}`")
+    if refused and (analysis.unknowns or any(part.may_run_anything for part in analysis.parts)):
+        yield Finding("ask", f"{limit.source} may not allow what it turns out to be", is_firm=True)
 
 
 def _is_unbounded(limit: Limit, tool: str) -> bool:

@@ -20,6 +20,8 @@ def reading(standing: Standing, tool: str, path: Path) -> Finding:
         return Finding("allow", "the mode is bypassPermissions")
     if standing.is_own_output(path):
         return Finding("allow", "it is an output that this session stored")
+    if any(lies_in(path, folder) for folder in list(standing.workspace.readable)):
+        return Finding("allow", "it belongs to a skill that is loaded")
     if is_inside(standing, path):
         return Finding("allow", f"{standing.workspace.shown(path)} is inside the project")
     if allowing := standing.rules.allowing_path(tool, path):

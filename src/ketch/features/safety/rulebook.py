@@ -14,11 +14,14 @@ from ketch.features.safety.verdict import STRICTNESS
 
 class RuleBook:
     def __init__(self, config: Configuration) -> None:
-        self._root = config.paths.project
+        self._root = self._project = config.paths.project
         self._granted: list[Rule] = []
         self._layers = [*rules.by_layer(config), self._granted]
         self._globs: dict[Rule, PathGlob] = {}
         self._by_tool: dict[str, list[list[Rule]]] = {}
+
+    def move_to(self, root: Path) -> None:
+        self._root, self._globs = root, {}
 
     def grant(self, rule: Rule) -> None:
         self._granted.append(rule)
@@ -50,7 +53,8 @@ class RuleBook:
     def glob(self, rule: Rule) -> PathGlob:
         if rule not in self._globs:
             anywhere = rule.behavior != "allow"
-            self._globs[rule] = PathGlob(rule.pattern or "*", self._root, anywhere)
+            twin = self._project if anywhere else None
+            self._globs[rule] = PathGlob(rule.pattern or "*", self._root, anywhere, twin)
         return self._globs[rule]
 
 

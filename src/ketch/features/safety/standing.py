@@ -35,6 +35,17 @@ class Standing(msgspec.Struct):
         mode = config.settings.permission_mode
         return cls(config, workspace, rules, guarded, mode, config.trusted, is_own_output)
 
+    def follow_workspace(self) -> None:
+        """In a worktree, that is the project, and the main checkout is outside it."""
+        root = self.workspace.root
+        if root != self.config.paths.project:
+            paths = msgspec.structs.replace(self.config.paths, project=root)
+            self.config, self.guarded = (
+                msgspec.structs.replace(self.config, paths=paths),
+                Guarded(paths),
+            )
+            self.rules.move_to(root)
+
     @property
     def bypasses(self) -> bool:
         return self.mode == "bypassPermissions"

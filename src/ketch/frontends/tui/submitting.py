@@ -72,15 +72,19 @@ def refresh_completion(ui: Ui) -> None:
     elif word.text.startswith("/"):
         offers = completion.for_command(word, ui.known_commands())
         ui.completion = Completion(word, offers) if offers else None
-        if not ui.commands_loaded.is_set():
-            ui.spawn(_offer_once_loaded(ui, word))
+        if not ui.commands_loaded.is_set() or word.text == "/":
+            ui.spawn(_offer_once_loaded(ui))
     else:
         ui.spawn(_offer_files(ui, word))
 
 
-async def _offer_once_loaded(ui: Ui, word: Word) -> None:
+async def _offer_once_loaded(ui: Ui) -> None:
+    """Skills, plugins and servers' prompts come and go, so each new slash asks again."""
+    was_loaded, known = ui.commands_loaded.is_set(), ui.commands
     await ui.commands_loaded.wait()
-    if _word_to_complete(ui) == word:
+    if was_loaded and ui.tab.id is not None:
+        ui.commands = await ui.tab.session.commands()
+    if ui.commands != known and _word_to_complete(ui) is not None:
         ui.completion = None
         refresh_completion(ui)
 

@@ -70,6 +70,8 @@ ACTIONS: dict[str, Action] = {
     "open_settings": _command("Settings", "/config"),
     "open_analytics": _command("Analytics", "/cost"),
     "open_tasks": _command("Tasks", "/tasks"),
+    "open_agents": _command("Agents", "/agent"),
+    "open_skills": _command("Skills", "/skills"),
     # Sessions
     "open_sessions": Action("Pick a session", sessions.pick),
     "new_session": Action("New session", lambda ui: sessions.open_tab(ui, None)),
@@ -80,7 +82,7 @@ ACTIONS: dict[str, Action] = {
     # The prompt
     "submit": Action("Send", editing.submit),
     "newline": _vim_key("Start a new line", "enter"),
-    "complete": Action("Take the offer", editing.complete),
+    "complete": Action("Take the offer; when empty, the next agent", editing.complete),
     "line_up": Action("Up, an earlier prompt, or take back", lambda ui: editing.move_line(ui, -1)),
     "line_down": Action("Down, or a later prompt", lambda ui: editing.move_line(ui, 1)),
     "search_history": _listed("Search earlier prompts", editing.search_history),

@@ -33,6 +33,15 @@ def complete(ui: Ui) -> None:
     if (offered := _offered(ui)) is not None:
         word = offered.word
         ui.tab.draft.splice(word.start, word.end, offered.offers[offered.chosen].text)
+    elif not ui.tab.draft.text:
+        ui.spawn(_next_agent(ui))
+
+
+async def _next_agent(ui: Ui) -> None:
+    tab = ui.tab
+    async with tab.sending:  # so that a prompt typed next goes to that agent
+        finished = await tab.command("/agent --next")
+    ui.flash(finished.error or finished.text)
 
 
 def move_line(ui: Ui, direction: int) -> None:

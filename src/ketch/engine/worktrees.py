@@ -1,0 +1,121 @@
+"""Make git worktrees, and remove one only when nothing in it can be lost."""
+
+import os
+import re
+from pathlib import Path
+from zlib import crc32
+
+import msgspec
+
+from ketch.config.paths import Paths, make_private_folder, shared_git_folder
+from ketch.engine import git
+from ketch.engine.workspace import Workspace
+from ketch.errors import KetchError
+from ketch.text import counted
+
+_BRANCH_PREFIX = "ketch/"
+# Ignored files that a tool makes again. Any other, such as .env, may be the only copy.
+_REMADE = frozenset(
+    {
+        *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox"),
+        *(".venv", "node_modules", ".next", ".gradle", "target", ".DS_Store"),
+    }
+)
+_SHOWN_NAMES = 5
+
+
+class Worktree(msgspec.Struct, frozen=True):
+    name: str
+    path: Path
+    # The checkout that it was made from, and that its work goes back to.
+    origin: Path
+
+    @classmethod
+    def named(cls, name: str, paths: Paths) -> "Worktree":
+        if not re.fullmatch(r"[A-Za-z0-9]\w*([.-]\w+)*", name, re.ASCII) or len(name) > 64:
+            raise KetchError("A worktree's name is up to 64 letters, digits, dots and dashes.")
+        slug = re.sub(r"[^\w-]", "-", paths.project.name, flags=re.ASCII)[:40]
+        folder = paths.state / "worktrees" / f"{slug}-{crc32(bytes(paths.project)):08x}"
+        return cls(name, folder / name, paths.project)
+
+    @property
+    def branch(self) -> str:
+        return _BRANCH_PREFIX + self.name
+
+    def exists(self) -> bool:
+        return shared_git_folder(self.path) is not None
+
+
+async def create(workspace: Workspace, worktree: Worktree) -> None:
+    """From the origin's HEAD, or from its branch if that is left from an earlier time."""
+    origin = worktree.origin
+    if not await git.head(workspace, origin):
+        raise KetchError("A worktree starts from a commit, and this repository has none.")
+    make_private_folder(worktree.path.parent)
+    is_left = await _has_branch(workspace, worktree)
+    if is_left and not os.path.lexists(worktree.path):
+        await _forget(workspace, worktree)
+    source = (
+        [str(worktree.path), worktree.branch]
+        if is_left
+        else ["-b", worktree.branch, str(worktree.path)]
+    )
+    await git.run(workspace, "worktree", "add", "--quiet", *source, folder=origin)
+
+
+async def what_would_be_lost(workspace: Workspace, worktree: Worktree) -> str | None:
+    """None only if it is proven clean and merged."""
+    try:
+        return await _unsaved(workspace, worktree) or await _unmerged(workspace, worktree)
+    except KetchError as error:
+        return f"it could not be checked ({error})"
+
+
+async def remove(workspace: Workspace, worktree: Worktree) -> None:
+    """Never by force, so that git too refuses what has changed since it was checked."""
+    origin = worktree.origin
+    await git.run(workspace, "worktree", "remove", str(worktree.path), folder=origin)
+    if await _has_branch(workspace, worktree):
+        await git.run(workspace, "branch", "--delete", worktree.branch, folder=origin)
+
+
+async def _unsaved(workspace: Workspace, worktree: Worktree) -> str | None:
+    options = ("--untracked-files=all", "--ignored=matching", "--ignore-submodules=none")
+    status = ("status", "--porcelain", "-z", "--no-renames", *options)
+    rows = (await git.run(workspace, *status, folder=worktree.path)).split("\0")
+    changed = [row[3:] for row in rows if row and not row.startswith("!!")]
+    ignored = [row[3:] for row in rows if row.startswith("!!") and not _is_remade(row[3:])]
+    # Git does not look at a file that is marked as unchanged, or as skipped.
+    listing = await git.run(workspace, "ls-files", "-v", "-z", folder=worktree.path)
+    marked = [row[2:] for row in listing.split("\0") if row and not row.startswith("H ")]
+    unseen = [name for name in marked if os.path.lexists(worktree.path / name)]
+    kinds = {"uncommitted changes": changed, "ignored files": ignored, "unwatched files": unseen}
+    for kind, names in kinds.items():
+        if names:
+            shown = [name for name in names if not workspace.hidden_by(worktree.path / name)]
+            return f"it has {kind}: {', '.join(shown[:_SHOWN_NAMES])}".removesuffix(": ")
+    return None
+
+
+def _is_remade(name: str) -> bool:
+    return name.endswith(".pyc") or not _REMADE.isdisjoint(name.split("/"))
+
+
+async def _unmerged(workspace: Workspace, worktree: Worktree) -> str | None:
+    tips = [await git.head(workspace, worktree.path)]
+    tips += [f"refs/heads/{worktree.branch}"] * await _has_branch(workspace, worktree)
+    counting = ("rev-list", "--count", *tips, "--not", "HEAD", "--")
+    count = int(await git.run(workspace, *counting, folder=worktree.origin))
+    return f"it has {counted(count, 'commit')} not yet merged" if count else None
+
+
+async def _has_branch(workspace: Workspace, worktree: Worktree) -> bool:
+    listing = ("branch", "--list", worktree.branch)
+    return bool((await git.run(workspace, *listing, folder=worktree.origin)).strip())
+
+
+async def _forget(workspace: Workspace, worktree: Worktree) -> None:
+    """Its folder was deleted by hand. Pruning would also forget others, on a disk that is away."""
+    listing = await git.run(workspace, "worktree", "list", "--porcelain", folder=worktree.origin)
+    if f"worktree {worktree.path}" in listing.split("\n"):
+        await git.run(workspace, "worktree", "remove", str(worktree.path), folder=worktree.origin)

@@ -1,0 +1,151 @@
+"""Find agents. It all blocks."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, get_args
+
+import msgspec
+
+from ketch.config import guide_folders, project_parts, rules
+from ketch.config.guide_folders import GuideFolder, Scope
+from ketch.config.layers import Configuration
+from ketch.config.project_parts import AGENT_FILE
+from ketch.config.rules import Rule
+from ketch.config.settings import McpServer, PermissionMode
+from ketch.engine.registry import Limit
+from ketch.engine.runtime import Persona
+from ketch.errors import UsageError
+from ketch.features.guides.reading import BUILT_IN, Found, GuideFile, Reader
+from ketch.text import did_you_mean
+
+NARROW_MODES = ("deny", "plan")
+_MODES: dict[str, PermissionMode] = {mode.lower(): mode for mode in get_args(PermissionMode)}
+_MODES |= {"dontask": "default", "manual": "default"}
+# The order in which they are listed, and in which Tab goes through them.
+_FIRST = ("build", "plan", "debug", "review")
+
+
+class Agent(msgspec.Struct, frozen=True):
+    persona: Persona
+    description: str
+    path: Path
+    scope: Scope
+    prompt: str
+    model: str | None
+    mode: PermissionMode | None
+    limit: Limit
+    # Skills from elsewhere that it starts with, beside its own.
+    skills: list[str]
+    # It is meant to be given work by another agent, so Tab passes it by.
+    is_delegate: bool
+
+    @property
+    def name(self) -> str:
+        return self.persona.name
+
+
+def find(reader: Reader) -> Found[Agent]:
+    config = reader.config
+    folders = [GuideFolder(BUILT_IN / "agents", "built-in")]
+    folders += guide_folders.of_kind("agents", config.paths, config.bare)
+    found = reader.collect(_files_in(folders), partial(_from_file, config))
+    first = {name: found.usable[name] for name in _FIRST if name in found.usable}
+    return Found(first | found.usable, found.broken)
+
+
+def named(found: Found[Agent], name: str) -> Agent:
+    if agent := found.usable.get(name.lower()):
+        return agent
+    hint = did_you_mean(name, found.usable) or f" There are: {', '.join(found.usable)}."
+    raise UsageError(found.broken.get(name.lower()) or f"There is no agent {name}.{hint}")
+
+
+def _files_in(folders: list[GuideFolder]) -> Iterator[tuple[GuideFolder, Path, str]]:
+    for folder in folders:
+        for path in guide_folders.markdown_files(folder.path, AGENT_FILE):
+            if path.name.lower() != "readme.md":
+                yield folder, path, path.parent.name if _has_folder(path) else path.stem
+
+
+def _has_folder(path: Path) -> bool:
+    return path.name.lower() == AGENT_FILE
+
+
+def _from_file(config: Configuration, file: GuideFile) -> tuple[str, Agent]:
+    name, is_of_project = file.given_name(), file.scope == "project"
+    if not name or not (file.document.body or file.document.fields):
+        raise file.mistake("it is empty" if name else "it needs a name of letters or digits")
+    agreed = config.agreed.get(project_parts.AGENTS, {})
+    header = agreed.get(project_parts.name_of(file.path, config.paths))
+    is_agreed = not is_of_project or header == file.header.splitlines()
+    servers = _servers(file)
+    own = {key: server for key, server in (servers or {}).items() if server and is_agreed}
+    mode, model = _mode(file), file.text("model")
+    # A local model's name fetches and loads a file.
+    is_withheld = is_of_project and not config.trusted and model.startswith("local/")
+    return name, Agent(
+        persona=Persona(
+            name, file.path.parent if _has_folder(file.path) else None, is_of_project, own
+        ),
+        description=file.description(),
+        path=file.path,
+        scope=file.scope,
+        prompt=file.document.body,
+        model=None if model.lower() in ("", "inherit") or is_withheld else model,
+        mode=mode if is_agreed or mode in NARROW_MODES else None,
+        limit=_limit(file, name, config, None if servers is None else list(servers)),
+        skills=file.document.strings("skills"),
+        is_delegate=file.text("mode") == "subagent",
+    )
+
+
+def _mode(file: GuideFile) -> PermissionMode | None:
+    written = file.text("permissionmode")
+    if written and written.lower() not in _MODES:
+        raise file.mistake(f"permissionMode is one of {', '.join(get_args(PermissionMode))}")
+    return _MODES.get(written.lower())
+
+
+def _limit(file: GuideFile, name: str, config: Configuration, servers: list[str] | None) -> Limit:
+    refused = file.tool_rules("disallowedtools") or []
+    switches = file.document.fields.get("tools")
+    if isinstance(switches, dict):  # opencode's form, as in {write: false}
+        only = None
+        refused += [_rule(str(tool)) for tool, is_on in switches.items() if is_on is not True]
+    else:
+        only = file.tool_rules("tools", "allowedtools")
+    if servers is not None:
+        refused += [
+            _server_rule(each) for each in config.settings.mcp_servers if each not in servers
+        ]
+        if only is not None and not any(rule.tool.startswith("mcp__") for rule in only):
+            only += map(_server_rule, servers)
+    edits = file.text("edits").lower()
+    if edits not in ("", "ask"):
+        raise file.mistake("edits can only be ask")
+    return Limit(f"the agent {name}", only, refused, asks_before_edits=bool(edits))
+
+
+def _rule(tool: str) -> Rule:
+    return rules.from_short_form(tool, "deny", "agent")
+
+
+def _server_rule(server: str) -> Rule:
+    return _rule(f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', server)}")
+
+
+def _servers(file: GuideFile) -> dict[str, McpServer | None] | None:
+    """A name alone stands for a server in the settings."""
+    written = file.document.fields.get("mcpservers")
+    if written is None:
+        return None
+    items = file.document.strings("mcpservers") if isinstance(written, str) else written
+    servers: dict[str, Any] = {}
+    for item in items if isinstance(items, list) else [items]:
+        servers |= item if isinstance(item, dict) else {str(item): None}
+    try:
+        return msgspec.convert(servers, dict[str, McpServer | None])
+    except msgspec.ValidationError as error:
+        raise file.mistake(f"mcpServers: {error}") from error

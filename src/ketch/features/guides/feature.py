@@ -1,0 +1,104 @@
+import asyncio
+from typing import TYPE_CHECKING
+
+from ketch.config import guide_folders
+from ketch.engine.features import add_commands
+from ketch.engine.runtime import Runtime
+from ketch.engine.slash import SlashCommand
+from ketch.engine.toolpath import After
+from ketch.engine.tools import Access, Invocation, Parameters, Tool, ToolResult
+
+if TYPE_CHECKING:
+    from ketch.features.guides.leading import Lead
+    from ketch.features.guides.library import Library
+
+
+class SkillParameters(Parameters, frozen=True):
+    name: str
+    args: str = ""
+
+
+async def start(runtime: Runtime) -> None:
+    guides = Guides(runtime)
+    guides.declare_tool(is_listed=False)
+    runtime.seams.system_sections.append(guides.system_section)
+    runtime.seams.turn_openers.append(guides.open_turn)
+    runtime.tools.add_after(After.SENSORS, guides.after_call)
+    runtime.commands.live_sources.append(guides.live_commands)
+    add_commands(runtime, "ketch.features.guides.commands", guides)
+    await guides.choose_lead()
+
+
+class Guides:
+    """Without an agent or a folder of skills, none of their code is loaded."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._library: Library | None = None
+        self._lead: Lead | None = None
+
+    @property
+    def library(self) -> "Library":
+        from ketch.features.guides.library import Library
+
+        self._library = self._library or Library(self._runtime)
+        return self._library
+
+    @property
+    def lead(self) -> "Lead":
+        from ketch.features.guides.leading import Lead
+
+        self._lead = self._lead or Lead(self._runtime, self.library)
+        return self._lead
+
+    async def choose_lead(self) -> None:
+        """A resumed session keeps its agent, unless this run names one."""
+        config, prefix = self._runtime.config, self._runtime.conversation.prefix
+        if prefix is not None and not config.is_named_now("agent"):
+            if prefix.agent:
+                await self.lead.begin(prefix.agent, is_resumed=True)
+        elif config.settings.agent:
+            await self.lead.begin(config.settings.agent, is_resumed=False)
+
+    def declare_tool(self, is_listed: bool) -> None:
+        self._runtime.tools.registry.by_name["Skill"] = Tool(
+            name="Skill",
+            description="Load a skill's instructions, by name.",
+            parameters=SkillParameters,
+            run=self._load,
+            access=lambda given: Access(f"{given.name} {given.args}".strip(), aliases=[given.name]),
+            internal=True,
+            listed=is_listed,
+        )
+
+    async def system_section(self) -> str | None:
+        if not await self._is_in_use():
+            return None
+        section = await self.library.system_section()
+        self.declare_tool(is_listed=bool(self.library.on_offer()))
+        return section
+
+    async def open_turn(self) -> None:
+        if await self._is_in_use():
+            await self.library.open_turn()
+
+    async def after_call(self, call: Invocation, result: ToolResult) -> ToolResult:
+        may_have_written = not (call.tool.read_only or call.tool.internal or call.only_reads)
+        if may_have_written and self._library and self._library.has_loaded_some:
+            await self._library.announce_changes()
+        return result
+
+    async def live_commands(self) -> list[SlashCommand]:
+        from ketch.features.guides import commands  # which the fixed commands have loaded
+
+        return await commands.of_files(self.library)
+
+    async def _load(self, given: SkillParameters, _call: Invocation) -> ToolResult:
+        return ToolResult(await self.library.load_for_model(given.name.strip(), given.args))
+
+    async def _is_in_use(self) -> bool:
+        config = self._runtime.config
+        look = guide_folders.of_kind
+        return bool(
+            self._library or await asyncio.to_thread(look, "skills", config.paths, config.bare)
+        )

@@ -1,0 +1,95 @@
+"""Make an agent the session's lead."""
+
+import asyncio
+
+import msgspec
+
+from ketch.config.settings import PermissionMode
+from ketch.engine import calling
+from ketch.engine.events import MAIN_AGENT
+from ketch.engine.registry import AGENT_LIMIT
+from ketch.engine.runtime import Persona, Runtime
+from ketch.errors import KetchError, UsageError
+from ketch.features.guides import agents
+from ketch.features.guides.agents import NARROW_MODES, Agent
+from ketch.features.guides.library import Library
+from ketch.features.guides.reading import Found
+from ketch.llm.endpoint import Endpoint
+
+
+class Lead:
+    def __init__(self, runtime: Runtime, library: Library) -> None:
+        self._runtime = runtime
+        self._library = library
+        # What the agent changed, and what that was before, to be put back when it leaves.
+        self._modes: tuple[PermissionMode, PermissionMode] | None = None
+        self._models: tuple[str, Endpoint] | None = None
+
+    async def agents(self) -> Found[Agent]:
+        found = await asyncio.to_thread(agents.find, self._library.reader)
+        self._library.report(found)
+        return found
+
+    async def begin(self, name: str, is_resumed: bool) -> None:
+        found = await asyncio.to_thread(agents.find, self._library.reader)
+        try:
+            agent = self._named(found, name)
+        except UsageError as error:
+            advice = " This session had it; go on with another --agent, or main." * is_resumed
+            raise UsageError(f"{error}{advice}") from error
+        self._library.report(found)
+        await self._take(
+            agent, keeps_model=is_resumed or self._runtime.config.is_named_now("model")
+        )
+
+    async def switch(self, name: str) -> None:
+        await self._take(self._named(await self.agents(), name), keeps_model=False)
+        for watcher in self._runtime.seams.persona_watchers:
+            await watcher()
+
+    def _named(self, found: Found[Agent], name: str) -> Agent | None:
+        is_plain = name.lower() == MAIN_AGENT and MAIN_AGENT not in found.usable
+        return None if is_plain else agents.named(found, name)
+
+    async def _take(self, agent: Agent | None, keeps_model: bool) -> None:
+        runtime = self._runtime
+        self._put_back()
+        runtime.persona = agent.persona if agent else Persona()
+        self._library.agent = agent
+        if agent is None:
+            runtime.tools.registry.limits.pop(AGENT_LIMIT, None)
+            return
+        runtime.tools.registry.limits[AGENT_LIMIT] = agent.limit
+        if agent.mode is not None and self._may_set(agent.mode):
+            self._modes = (agent.mode, runtime.mode)
+            runtime.set_mode(agent.mode)
+        if agent.model is not None and not keeps_model:
+            await self._use_model(agent.name, agent.model)
+
+    def _may_set(self, mode: PermissionMode) -> bool:
+        """A mode that the person chose gives way only to one that stops all changes."""
+        runtime = self._runtime
+        if mode in NARROW_MODES:
+            return runtime.mode != "deny"
+        is_chosen = runtime.config.is_named_now("permissionMode")
+        return runtime.mode == "default" and not is_chosen
+
+    async def _use_model(self, agent: str, name: str) -> None:
+        runtime = self._runtime
+        before = runtime.endpoint
+        try:
+            endpoint = await runtime.models.resolve(name, before)
+            calling.switch_model(runtime, msgspec.structs.replace(endpoint, wish=before.wish))
+        except KetchError as error:
+            runtime.warn(f"The agent {agent} stays on {before.name}, not {name}. {error}")
+        else:
+            self._models = (endpoint.name, before)
+
+    def _put_back(self) -> None:
+        """Unless the person has changed it since."""
+        runtime = self._runtime
+        if self._modes and runtime.mode == self._modes[0]:
+            runtime.set_mode(self._modes[1])
+        if self._models and runtime.endpoint.name == self._models[0]:
+            calling.switch_model(runtime, self._models[1])
+        self._modes = self._models = None

@@ -1,0 +1,95 @@
+"""Lists of agents and skills, for people and for scripts."""
+
+import re
+from typing import Literal
+
+import msgspec
+
+from ketch.config.guide_folders import Scope
+from ketch.config.rules import Rule
+from ketch.config.settings import PermissionMode
+from ketch.features.guides.agents import Agent
+from ketch.features.guides.reading import Found
+from ketch.features.guides.skills import Skill
+from ketch.text import columns, one_line, well_formed
+
+
+class Row(msgspec.Struct, frozen=True):
+    name: str
+    description: str
+    source: Scope
+    path: str
+    # None is every tool.
+    tools: list[str] | None
+
+
+class AgentRow(Row, frozen=True):
+    disallowed_tools: list[str]
+    model: str | None
+    permission_mode: PermissionMode | None
+    asks_before_edits: bool
+
+
+class SkillRow(Row, frozen=True):
+    kind: Literal["skill", "command"]
+    model_may_load: bool
+
+
+class Report(msgspec.Struct, frozen=True):
+    rows: list[AgentRow] | list[SkillRow]
+    problems: list[str]
+
+    def as_table(self) -> str:
+        rows = [[row.name, row.source, one_line(row.description, 80)] for row in self.rows]
+        return columns([["Name", "From", "Description"], *rows], left=3)
+
+    def as_markdown(self) -> str:
+        lines = ["| Name | From | Description |", "|---|---|---|"]
+        for row in self.rows:
+            description = _escaped(one_line(row.description, 200))
+            lines.append(f"| `{row.name}` | {row.source} | {description} |")
+        return "\n\n".join(["\n".join(lines), *map(_escaped, self.problems)])
+
+
+def of_agents(found: Found[Agent]) -> Report:
+    rows = [
+        AgentRow(
+            name=agent.name,
+            description=agent.description,
+            source=agent.scope,
+            path=well_formed(str(agent.path)),
+            tools=_forms(agent.limit.only),
+            disallowed_tools=_forms(agent.limit.refused) or [],
+            model=agent.model,
+            permission_mode=agent.mode,
+            asks_before_edits=agent.limit.asks_before_edits,
+        )
+        for agent in found.usable.values()
+    ]
+    return Report(rows, list(found.broken.values()))
+
+
+def of_skills(skills: Found[Skill], templates: Found[Skill]) -> Report:
+    rows = [_skill_row(skill, "skill") for skill in skills.usable.values()]
+    rows += [_skill_row(template, "command") for template in templates.usable.values()]
+    return Report(rows, [*skills.broken.values(), *templates.broken.values()])
+
+
+def _skill_row(skill: Skill, kind: Literal["skill", "command"]) -> SkillRow:
+    return SkillRow(
+        name=skill.name,
+        description=skill.description,
+        source=skill.scope,
+        path=well_formed(str(skill.path)),
+        tools=_forms(skill.only_tools),
+        kind=kind,
+        model_may_load=kind == "skill" and skill.is_for_model,
+    )
+
+
+def _forms(rules: list[Rule] | None) -> list[str] | None:
+    return None if rules is None else [rule.short_form for rule in rules]
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|#~&]", r"\\\g<0>", text)

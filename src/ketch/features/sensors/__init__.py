@@ -1,0 +1,1 @@
+"""What tells the model of its mistakes: syntax errors, formatters, linters and checks."""

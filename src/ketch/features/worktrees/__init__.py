@@ -1,0 +1,1 @@
+"""Work apart from the main checkout, in a git worktree."""

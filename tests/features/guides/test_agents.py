@@ -1,0 +1,178 @@
+import json
+
+import pytest
+from support.model import call
+from support.slash import answering, play
+from support.turns import only
+
+from ketch.errors import UsageError
+from ketch.events import Notice
+
+EDIT_UNASKED = ["build", "debug", "docs", "refactor"]
+ALWAYS_ASK = ["plan", "git", "review", "security", "test"]
+NEVER_EDIT = ["explore", "verification"]
+
+
+def write(name="a.md"):
+    return call("Write", file_path=name, content="x")
+
+
+def create(name="a.md"):
+    return call("Edit", file_path=name, old_string="", new_string="x")
+
+
+def define(agent, header, name="mine", where=".claude"):
+    return agent.write(f"{where}/agents/{name}.md", f"---\n{header}\n---\nBe {name}.")
+
+
+def test_twelve_agents_are_built_in(agent):
+    rows = json.loads(agent.run("agents", "--json").stdout)
+    assert {row["name"] for row in rows} == {
+        *EDIT_UNASKED,
+        *ALWAYS_ASK,
+        *NEVER_EDIT,
+        "general-purpose",
+    }
+    assert [row["name"] for row in rows if not (row["tools"] or row["disallowed_tools"])] == [
+        "build"
+    ]
+
+
+@pytest.mark.parametrize("name", EDIT_UNASKED)
+def test_some_edit_unasked(agent, name):
+    (result,) = agent.tools(create(), agent=name.upper(), permission_mode=None)
+    assert result.text.startswith("Created")
+
+
+@pytest.mark.parametrize("name", ALWAYS_ASK)
+def test_some_ask_whatever_the_mode_and_cannot_go_round_by_the_shell(agent, name):
+    asked = []
+    commands = [call("Bash", command=line) for line in ("sed -i s/x/y/ a.md", "echo y > a.md")]
+    options = {"permission_mode": "auto", "settings": {"permissions": {"allow": ["Edit"]}}}
+
+    def approve(request):
+        asked.append(request.reason)
+        return request.tool == "Edit"
+
+    results = agent.tools(create(), commands, agent=name, approve=approve, **options)
+
+    assert asked[0] == f"the agent {name} always asks before it edits"
+    assert [result.is_error for result in results] == [False, True, True]
+    assert (agent.project / "a.md").read_text() == "x"
+
+
+@pytest.mark.parametrize("name", NEVER_EDIT)
+def test_some_are_not_offered_edits_and_are_refused_them_even_under_yolo(agent, model, name):
+    through_gateway = call(
+        "Gateway", op="call", name="Write", args={"file_path": "a", "content": ""}
+    )
+    calls = [write(), through_gateway, call("Bash", command="echo > a"), call("Bash", command="ls")]
+
+    results = agent.tools(calls, agent=name)
+
+    assert [result.is_error for result in results] == [True, True, True, False]
+    tools = {tool["name"]: tool["description"] for tool in model.last.body["tools"]}
+    assert not {"Edit", "Write"} & tools.keys() and "NotebookEdit" not in tools["Gateway"]
+
+
+def test_a_mode_that_the_person_chose_stands(agent):
+    for mode in ("plan", "default"):
+        (result,) = agent.tools(write(), agent="build", permission_mode=mode)
+        assert result.is_error
+
+
+def test_switching_starts_a_new_prefix_and_leaving_puts_all_back(agent, model):
+    define(agent, "model: haiku\ntools: Read\npermissionMode: plan", where=agent.home)
+    model.script("1", "2", "3")
+
+    events = play(agent, "a", "/agent MINE", "b", "/agent main", "c", permission_mode=None)
+
+    plain, led, back = model.requests
+    assert "Be mine." in led.system and "haiku" in led.model
+    assert [tool["name"] for tool in led.body["tools"]] == ["Read", "Gateway"]
+    assert (back.system, back.model, back.body["tools"]) == (
+        plain.system,
+        plain.model,
+        plain.body["tools"],
+    )
+    assert [events[1].text, events[3].text] == [
+        "The agent is mine, in plan mode.",
+        "The agent is main, in default mode.",
+    ]
+
+
+def test_a_resumed_session_keeps_its_agent_and_its_limits(agent, model):
+    path = define(agent, "tools: Read")
+    agent.turn("ok", agent="mine")
+
+    assert agent.tools(write(), resume=True)[0].is_error
+    model.assert_append_only()
+
+    path.unlink()
+    with pytest.raises(UsageError, match="go on with another --agent"):
+        agent.turn(resume=True)
+    assert not agent.tools(write(), resume=True, agent="main")[0].is_error
+
+
+def test_a_projects_agent_widens_rights_only_as_it_was_when_trusted(agent):
+    define(agent, "permissionMode: bypassPermissions")
+    run = lambda name: agent.tools(write(name), agent="mine", permission_mode=None)[0]  # noqa: E731
+    assert run("a").is_error
+
+    assert "bypassPermissions" in agent.run("trust", "--yes").stderr
+    assert not run("b").is_error
+
+    define(agent, "permissionMode: auto")
+    assert run("c").is_error
+    define(agent, '"permission\\u004dode": auto')
+    assert run("d").is_error
+
+
+def test_an_agents_own_skills_are_preloaded_for_it_alone(agent, model):
+    agent.write(".claudio/agents/ui/AGENT.md", "---\ntools: *\nskills: shared\n---\nBe ui.")
+    agent.write(".claudio/agents/ui/skills/css/SKILL.md", "---\ndescription: CSS.\n---\nUse grids.")
+    agent.write(".ketch/skills/shared/SKILL.md", "---\ndescription: All.\n---\nBe kind.")
+
+    assert not agent.tools(write(), agent="ui")[0].is_error
+    assert all(text in model.last.system for text in ("Be ui.", "Use grids.", "Be kind."))
+    agent.turn("ok")
+    assert "css" not in str(model.last.body) and "Be kind." not in model.last.system
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["disallowedTools: Write", "tools:\n  write: false", "tools: []", "tools: Edit(docs/**)"],
+)
+def test_each_way_of_refusing_a_tool_holds(agent, header):
+    define(agent, header)
+    assert "the agent mine does not allow Write" in agent.tools(write(), agent="mine")[0].text
+
+
+def test_named_servers_are_the_only_ones(agent, model):
+    servers = {name: {"command": "false"} for name in ("docs", "bank")}
+    define(agent, "tools: Read\nmcpServers: [docs]", where=agent.home)
+    agent.turn("ok", agent="mine", settings={"mcpServers": servers})
+    assert "mcp__docs" in str(model.last.body) and "mcp__bank" not in str(model.last.body)
+
+
+def test_a_broken_agent_is_never_replaced_by_another_of_its_name(agent):
+    define(agent, "permissionMode: careful", name="build")
+    done = agent.run("--agent", "build", "go")
+    assert (done.returncode, done.stderr.count("permissionMode is one of")) == (2, 1)
+    assert "Did you mean review?" in agent.run("--agent", "reveiw", "go").stderr
+
+
+def test_a_model_that_is_out_of_reach_is_named_and_the_agent_goes_on(agent):
+    define(agent, "model: nowhere/none")
+    events = agent.turn("ok", agent="mine")
+    assert "stays on" in only(events, Notice)[0].text and events[-1].result == "ok"
+
+
+def test_the_picker_offers_all_and_next_passes_delegates_by(agent):
+    asked = []
+    picked, *cycled = play(
+        agent, "/agent", *["/agent --next"] * 10, respond=answering("plan", asked)
+    )
+    names = [each.text.split()[3].rstrip(",") for each in cycled]
+    assert len(asked[0].options) == 13 and "plan" in picked.text
+    assert sorted(names) == sorted(["main", *EDIT_UNASKED, *ALWAYS_ASK])

@@ -1,0 +1,74 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.model import call
+
+from ketch.features.sensors.syntax_errors import new_ones
+
+SOUND = {
+    "a.py": ("x = 1\n", "def f(:\n"),
+    "a.js": ("let x = 1;\n", "let = = 2;\n"),
+    "a.tsx": ("const a = <b/>;\n", "function f( {\n"),
+    "a.go": ("package a\n", "func f( {\n"),
+    "a.rs": ("fn f() {}\n", "fn g( {}\n"),
+    "A.java": ("class A {}\n", "class B { int x = ; }\n"),
+    "a.json": ("[1,\n", "2,]\n"),
+    "a.toml": ("a = 1\n", "b = \n"),
+    "a.yml": ("a: 1\n", "b: c: d\n"),
+    "a.sh": ("echo a\n", "fi\n"),
+}
+
+
+@pytest.mark.parametrize("name", SOUND)
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_a_new_mistake_is_found_at_its_line(name, ending):
+    start, mistake = (text.replace("\n", ending) for text in SOUND[name])
+    assert [each.line for each in new_ones(Path(name), "", f"\ufeff{start}{mistake}")] == [2]
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_an_old_mistake_is_not_reported_when_it_moves(name):
+    start, mistake = SOUND[name]
+    assert new_ones(Path(name), start + mistake, start + "\n\n" + mistake) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.py", 'type A = int\ndef f[T](a: T): return f"{a["b"]}"\n'),
+        ("a.py", 'pattern = "\\d"\n'),
+        ("tsconfig.json", '{/* a */ "b": 1,}'),
+        (".vscode/settings.json", '{"a": 1,} // b'),
+        ("a.json", "9" * 5000),
+        ("a.json", "[" * 100_000),
+        ("a.yaml", "a: !Ref b\n---\nc: {{ .Values.d }}: e\n"),
+        ("a.sh", "#!/bin/zsh\nfor a (b) c\n"),
+        ("a.sh", "ls !(a)\n"),
+        ("a.txt", "def f(:"),
+    ],
+    ids=range(10),
+)
+def test_what_is_sound_or_cannot_be_judged_is_left_alone(name, text):
+    assert new_ones(Path(name), "", text) == []
+
+
+@settings(max_examples=60)
+@given(st.sampled_from([name for name in SOUND if name != "a.sh"]), st.text("a:={[(\"'\n\r \t#\0é"))
+def test_any_text_gives_lines_that_exist_and_no_edit_gives_none(name, text):
+    lines = text.count("\n") + text.count("\r") + 1
+    assert all(1 <= each.line <= lines for each in new_ones(Path(name), "", text))
+    assert new_ones(Path(name), text, text) == [] or not text.strip()
+
+
+def test_the_model_is_told_in_the_same_result(agent):
+    agent.write("a.py", "def f():\n    return 1\n")
+    broke, other, cured = agent.tools(
+        call("Edit", file_path="a.py", old_string="return 1", new_string="return (1"),
+        call("Edit", file_path="a.py", old_string="f()", new_string="g()"),
+        call("Edit", file_path="a.py", old_string="(1", new_string="1"),
+    )
+    assert broke.text.endswith("[Syntax error at line 2: '(' was never closed] return (1")
+    assert not broke.is_error
+    assert "Syntax" not in other.text + cured.text
