@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import AsyncExitStack
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ketch.config.settings import McpServer
 from ketch.features.mcp import loading
@@ -54,7 +54,7 @@ class Connection:
 
     async def wait(self, seconds: float) -> None:
         """Until it is settled, or the server has had this long in all."""
-        settling = asyncio.create_task(self.settled.wait())
+        settling: asyncio.Future[Any] = asyncio.create_task(self.settled.wait())
         try:
             await asyncio.wait([settling, self.asked_at], return_when=asyncio.FIRST_COMPLETED)
             if self.asked_at.done():
@@ -100,4 +100,3 @@ class Connection:
                 self.link = link
                 self.settled.set()
                 self.problem = await link.until_lost()
-                limit.reschedule(asyncio.get_running_loop().time() + START_SECONDS)

@@ -26,6 +26,7 @@ class ServerProcess(asyncio.SubprocessProtocol):
         self._stdout = asyncio.StreamReader(MAX_MESSAGE_BYTES)
         self._exited = asyncio.Event()
         self._drained = asyncio.Event()
+        self._has_overrun = False
         self.has_answered = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -57,12 +58,14 @@ class ServerProcess(asyncio.SubprocessProtocol):
         await asyncio.sleep(0)  # or a flood of lines would starve the session
         try:
             return await self._stdout.readline()
-        except ValueError as error:
-            limit = human_size(MAX_MESSAGE_BYTES)
-            raise ServerError(f"It sent a message of over {limit}.") from error
+        except ValueError:
+            self._has_overrun = True
+            return b""
 
     async def ending(self) -> str:
         """Why its output has ended."""
+        if self._has_overrun:
+            return f"It sent a message of over {human_size(MAX_MESSAGE_BYTES)}."
         await _within_grace(self._exited)
         await _within_grace(self._drained)
         code = self._transport.get_returncode()

@@ -46,6 +46,10 @@ def add(paths: Paths, scope: Scope, name: str, definition: dict[str, Any]) -> ed
     if not files_of(paths, scope):
         raise UsageError("This folder is no project. Use --scope user.")
     file = files_of(paths, scope)[0]
+    # A repository could link the file to settings that apply everywhere.
+    leads_out = scope != "user" and not absolute(file).is_relative_to(paths.project)
+    if leads_out and not trust.look_up(paths).is_trusted:
+        raise UsageError(f"{file} leads out of a project that is not trusted.")
     if holds(file, name):
         raise UsageError(f"{file} already has {name}. Run `ketch mcp remove {name}` first.")
     root = jsonc.parse(userfiles.read_text(file) or "", str(file))
@@ -64,6 +68,9 @@ def add(paths: Paths, scope: Scope, name: str, definition: dict[str, Any]) -> ed
     make_private_folder(paths.home)
     mode = 0o666 if scope == "project" else 0o600
     editing.set_value(file, (_KEY, name), definition, mode, on_saved=keep_trust)
+    ignore_file = file.with_name(".gitignore")
+    if scope == "local" and not ignore_file.exists() and not ignore_file.is_symlink():
+        ignore_file.write_text(f"{file.name}\n")  # the definition may hold a key
     return editing.Saved(file, applies[0])
 
 
