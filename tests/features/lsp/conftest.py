@@ -45,6 +45,7 @@ def patience(monkeypatch):
     monkeypatch.setattr(edits, "WAIT_SECONDS", 60)
     monkeypatch.setattr(server, "NEXT_PUBLICATION_SECONDS", 60)
     monkeypatch.setattr(server, "FIRST_PUBLICATION_SECONDS", 60)
+    monkeypatch.setattr(server, "UNLIKELY_PUBLICATION_SECONDS", 60)
     monkeypatch.setattr(server, "SETTLING_SECONDS", 0)
 
 

@@ -40,7 +40,7 @@ def test_a_report_that_comes_in_parts_is_awaited(agent, small):
 
 
 def test_a_server_that_says_nothing_of_clean_files(agent, small, monkeypatch):
-    monkeypatch.setattr(server, "FIRST_PUBLICATION_SECONDS", 0.5)
+    monkeypatch.setattr(server, "FIRST_PUBLICATION_SECONDS", 0)
     small.configure("quiet-when-clean")
     assert written(agent, "clean\n", "clean\nBAD\n") == ["a.x:2: error: BAD on line 2"]
 

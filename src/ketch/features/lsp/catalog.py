@@ -106,8 +106,10 @@ class Catalog:
             language_of = partial(defined.language_of, server=server)
             is_in_project = "/" in server.command and not server.command.startswith(("/", "~/"))
             needs_trust = is_well_known or is_in_project
-            self._programs[key] = executable and Program(
-                name, server, executable, environ, language_of, needs_trust
+            self._programs[key] = (
+                Program(name, server, executable, environ, language_of, needs_trust)
+                if executable
+                else None
             )
         return self._programs[key]
 

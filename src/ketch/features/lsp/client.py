@@ -34,7 +34,8 @@ class Report(msgspec.Struct, frozen=True):
 class Document(msgspec.Struct):
     source: Source
     version: int
-    sent_at: float
+    # Until when its diagnostics are expected.
+    due_at: float
     published: Report | None = None
     published_at: float = 0
 
@@ -48,6 +49,7 @@ class Client:
         # The tokens of the work that the server has announced, and not yet finished.
         self.working_on: set[int | str] = set()
         self.finished_work_at = 0.0
+        self.has_published = False
         self._settings = settings
         self._news = asyncio.Event()
 
@@ -89,6 +91,7 @@ class Client:
 
     def _publish(self, params: Any) -> None:
         published = msgspec.convert(params, wire.Published)
+        self.has_published = True
         path = wire.path_of(published.uri)
         document = self.documents.get(path) if path else None
         if document is not None and published.version in (None, 0, document.version):

@@ -39,7 +39,8 @@ def diagnostics(findings: list[Finding], workspace: Workspace, limit: int) -> st
     for each in sorted(findings, key=order):
         found = each.diagnostic
         place = f"{workspace.shown(each.path)}:{each.source.number_of(found.range.start.line)}"
-        message = one_line(printable(found.message), _MESSAGE_WIDTH)
+        without_notes = found.message.partition("\ninfo: ")[0]  # ty lists each folder it searched
+        message = one_line(printable(without_notes), _MESSAGE_WIDTH)
         code = "" if found.code in (None, "") else f" [{one_line(printable(str(found.code)), 60)}]"
         rows.append(f"{place}: {_LEVELS.get(found.level, 'note')}: {message}{code}")
     return _at_most(list(dict.fromkeys(rows)), limit)

@@ -25,6 +25,7 @@ MAX_OPEN_DOCUMENTS = 12
 # Some servers publish nothing for a clean file, or when its diagnostics stay the same.
 FIRST_PUBLICATION_SECONDS = 5.0
 NEXT_PUBLICATION_SECONDS = 2.0
+UNLIKELY_PUBLICATION_SECONDS = 0.5
 # Others publish in parts, such as syntax and then types.
 SETTLING_SECONDS = 0.25
 _ANNOUNCED_WORK_SECONDS = 20
@@ -121,10 +122,17 @@ class Server:
                 change = {"textDocument": named, "contentChanges": [{"text": text.text}]}
                 self.connection.notify("textDocument/didChange", change)
             published = document.published if document else None
-            document = Document(text, version, time.monotonic(), published)
+            due_at = time.monotonic() + self._patience(is_opening=document is None)
+            document = Document(text, version, due_at, published)
         self.documents[path] = document
         if len(self.documents) > MAX_OPEN_DOCUMENTS:
             self._close(next(iter(self.documents)))
+
+    def _patience(self, is_opening: bool) -> float:
+        if is_opening:
+            return FIRST_PUBLICATION_SECONDS
+        has_published = self._client.has_published
+        return NEXT_PUBLICATION_SECONDS if has_published else UNLIKELY_PUBLICATION_SECONDS
 
     async def saved(self, path: Path) -> None:
         """The open text is now on disk. Some servers run their slower checks only then."""
@@ -205,6 +213,4 @@ class Server:
     def _settles_at(self, document: Document) -> float:
         if document.published_at:
             return max(document.published_at, self._client.finished_work_at) + SETTLING_SECONDS
-        if document.published is None:
-            return document.sent_at + FIRST_PUBLICATION_SECONDS
-        return document.sent_at + NEXT_PUBLICATION_SECONDS
+        return document.due_at
