@@ -6,7 +6,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 from importlib.util import find_spec
-from typing import Literal
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import msgspec
@@ -16,10 +16,12 @@ from ketch.config import layers
 from ketch.config.layers import Configuration
 from ketch.config.paths import Paths
 from ketch.engine import programs
-from ketch.engine.runtime import Runtime
+from ketch.engine.runtime import Persona, Runtime
 from ketch.engine.slash import CommandInfo, Output, SlashCommand
 from ketch.engine.workspace import Workspace
 from ketch.errors import KetchError
+from ketch.features.guides import agents, skills
+from ketch.features.guides.reading import Found, Reader
 from ketch.features.instructions.loading import Loader
 from ketch.features.safety.sandbox import availability
 from ketch.llm import credentials
@@ -82,6 +84,20 @@ def _settings(config: Configuration) -> Iterator[Finding]:
     names = [instruction.name for instruction in loader.at_start()]
     yield Finding("ok", "instructions", ", ".join(names) or "none; `ketch init` starts a file")
     yield from (Finding("warn", "instructions", warning) for warning in loader.warnings)
+    yield from _guides(config)
+
+
+def _guides(config: Configuration) -> Iterator[Finding]:
+    reader = Reader(config, Workspace(config, {}))
+    kinds: dict[str, Found[Any]] = {
+        "skill": skills.find(reader, Persona(), with_built_in=True),
+        "template": skills.templates(reader),
+        "agent": agents.find(reader),
+    }
+    counts = (counted(len(found.usable), kind) for kind, found in kinds.items())
+    yield Finding("ok", "guides", ", ".join(counts))
+    for found in kinds.values():
+        yield from (Finding("warn", "guides", problem) for problem in found.broken.values())
 
 
 def _model(config: Configuration) -> Finding:

@@ -15,7 +15,11 @@ _QUIET = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_EDITOR": "
 
 
 def is_repository(workspace: Workspace) -> bool:
-    return os.path.lexists(workspace.root / ".git")
+    return _is_checkout(workspace.root)
+
+
+def _is_checkout(folder: Path) -> bool:
+    return os.path.lexists(folder / ".git")
 
 
 async def head(workspace: Workspace, folder: Path | None = None) -> str:
@@ -33,7 +37,7 @@ async def run(
 ) -> str:
     """Its output, cut at MAX_OUTPUT_BYTES. A failure raises, with what git said."""
     folder = folder or workspace.root
-    if not os.path.lexists(folder / ".git"):
+    if not _is_checkout(folder):
         raise KetchError(f"{folder} is not a git repository.")
     process = await asyncio.create_subprocess_exec(
         *("git", "--no-pager", "-c", "color.ui=false", "-c", "core.quotePath=false", *arguments),

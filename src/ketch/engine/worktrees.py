@@ -1,5 +1,6 @@
 """Make git worktrees, and remove one only when nothing in it can be lost."""
 
+import asyncio
 import os
 import re
 from pathlib import Path
@@ -53,7 +54,7 @@ async def create(workspace: Workspace, worktree: Worktree) -> None:
         raise KetchError("A worktree starts from a commit, and this repository has none.")
     make_private_folder(worktree.path.parent)
     is_left = await _has_branch(workspace, worktree)
-    if is_left and not os.path.lexists(worktree.path):
+    if is_left and not await asyncio.to_thread(os.path.lexists, worktree.path):
         await _forget(workspace, worktree)
     source = (
         [str(worktree.path), worktree.branch]
@@ -88,13 +89,17 @@ async def _unsaved(workspace: Workspace, worktree: Worktree) -> str | None:
     # Git does not look at a file that is marked as unchanged, or as skipped.
     listing = await git.run(workspace, "ls-files", "-v", "-z", folder=worktree.path)
     marked = [row[2:] for row in listing.split("\0") if row and not row.startswith("H ")]
-    unseen = [name for name in marked if os.path.lexists(worktree.path / name)]
+    unseen = await asyncio.to_thread(_present, worktree.path, marked)
     kinds = {"uncommitted changes": changed, "ignored files": ignored, "unwatched files": unseen}
     for kind, names in kinds.items():
         if names:
             shown = [name for name in names if not workspace.hidden_by(worktree.path / name)]
             return f"it has {kind}: {', '.join(shown[:_SHOWN_NAMES])}".removesuffix(": ")
     return None
+
+
+def _present(folder: Path, names: list[str]) -> list[str]:
+    return [name for name in names if os.path.lexists(folder / name)]
 
 
 def _is_remade(name: str) -> bool:

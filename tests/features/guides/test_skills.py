@@ -136,7 +136,7 @@ def test_a_link_out_of_an_untrusted_project_is_not_followed(agent, model, tmp_pa
 @pytest.mark.parametrize(
     "saved",
     [
-        "\ufeff---\r\ndescription: Use when: asked\r\nallowed-tools: Read, Grep\r\n---\r\nGo.\r\n".encode(),
+        "\ufeff---\r\ndescription: Use when: asked\r\ntools: Read, Grep\r\n---\r\nGo.\r\n",
         "---\ndescription: 'Use when: asked'\nallowed-tools: [Read, Grep]\n---\nGo.".encode(
             "utf-16"
         ),

@@ -72,7 +72,7 @@ def test_rules_and_the_sandbox_move_with_it(agent):
     require_program("bwrap")
     agent.settings(denyPaths=["private/key"])
     main = agent.project
-    calls = [edit(), call("Bash", command=COMMIT), edit(str(main / "a.txt"))]
+    calls = [edit(), call("Bash", command="git commit -qm work a.txt"), edit(str(main / "a.txt"))]
     calls += [call("Read", file_path=str(root / "private/key")) for root in (Path(), main)]
     calls += [call("Bash", command="grep -r hidden . ; touch b"), call("Grep", pattern="hidden")]
 

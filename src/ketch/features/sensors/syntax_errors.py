@@ -73,8 +73,9 @@ def _checker(path: Path, before: str) -> Checker | None:
     if suffix in (".json", ".jsonc"):
         is_loose = re.search(_JSON_WITH_COMMENTS, f"/{path.parent.name}/{path.name}")
         return _loose_json if is_loose or re.search(r"(?m)^\s*/[/*]", before) else _json
-    others: dict[str, Checker] = {".toml": _toml, ".yaml": _yaml, ".yml": _yaml, ".sh": _bash}
-    return (others | {".java": partial(_by_tree, _JAVA), ".bash": _bash}).get(suffix)
+    if suffix == ".java":
+        return partial(_by_tree, _JAVA)
+    return {".toml": _toml, ".yaml": _yaml, ".yml": _yaml, ".sh": _bash, ".bash": _bash}.get(suffix)
 
 
 def _by_tree(grammar: Grammar, text: str) -> list[Mistake]:

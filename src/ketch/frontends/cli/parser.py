@@ -64,7 +64,7 @@ class Parser(argparse.ArgumentParser):
         add = self.add_argument
         add("--cwd", metavar="DIR", help="work in this folder")
         add("--trust", action="store_true", help="apply all of the project's settings")
-        add("--bare", action="store_true", help="ignore the settings and instructions in home")
+        add("--bare", action="store_true", help="ignore the settings and extensions in home")
         add("-v", "--verbose", action="store_true", help="show more, and log tracebacks")
 
     def add_permissions(self) -> None:
