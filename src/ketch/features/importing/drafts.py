@@ -1,6 +1,7 @@
 """One of ketch's settings files, and the changes that it is to get in one write."""
 
 import copy
+import json
 from pathlib import Path
 from typing import Any
 
@@ -72,9 +73,22 @@ class Draft:
         for key, value in self._values.items():
             text = jsonc.with_value(text, name, key, value)
         for key, items in self._items.items():
-            text = jsonc.with_items(text, name, key, items)
+            text = _with_items(text, name, key, items)
         layers.check_text(text, name, [])
         return text
+
+
+def _with_items(text: str, name: str, key: KeyPath, items: list[Any]) -> str:
+    """The others copy the first one's layout, since placing each would parse the file anew."""
+    text = jsonc.with_items(text, name, key, items[:1])
+    node = jsonc.parse(text, name)
+    assert node is not None
+    for part in key:
+        node = node.members[part]
+    first = next(reversed(node.members.values()))
+    gap = text[len(text[: first.start].rstrip()) : first.start]
+    others = "".join(f",{gap}{json.dumps(item, ensure_ascii=False)}" for item in items[1:])
+    return text[: first.end] + others + text[first.end :]
 
 
 def value_at(values: Any, key: KeyPath, default: Any = msgspec.UNSET) -> Any:

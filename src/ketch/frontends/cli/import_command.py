@@ -30,7 +30,7 @@ def main(arguments: list[str]) -> int:
     elif plan.sources or plan.problems or plan.omissions:
         _converse(plan, options.yes)
     else:
-        console.say(f"Found no files of {' or '.join(products)}, in home or in this project.")
+        console.say(f"Found nothing to import, in home or in this project ({', '.join(products)}).")
     return 1 if plan.problems else 0
 
 
@@ -82,7 +82,7 @@ def _preview(plan: Plan) -> Iterator[str]:
         yield f"Already in ketch: {counted(plan.already_there, 'item')}."
     if plan.awaiting_trust:
         files = ", ".join(_short(file, plan) for file in plan.awaiting_trust)
-        yield f"All in {files} that needs trust, old or new, will wait for `ketch trust`."
+        yield f"Whatever needs trust in {files}, old or new, will wait for `ketch trust`."
 
 
 def _short(path: Path, plan: Plan) -> str:
