@@ -45,12 +45,22 @@ class _Cancels:
             raise asyncio.CancelledError
 
 
+def _headers_of(response: Response) -> dict[str, str]:
+    headers, given = {}, response.headers
+    for name in given:
+        try:
+            headers[name.lower()] = given.getall(name)[-1]
+        except ValueError:  # the library gives no value that is not ASCII
+            headers[name.lower()] = ""
+    return headers
+
+
 class Stream:
     def __init__(self, response: Response, cancels: _Cancels) -> None:
         self._response = response
         self._cancels = cancels
         self.status: int = response.status
-        self.headers = {name.lower(): value for name, value in response.headers.items()}
+        self.headers = _headers_of(response)
 
     async def read(self) -> bytes | None:
         chunk = await self._response.body_reader.read_chunk()

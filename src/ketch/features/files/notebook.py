@@ -17,7 +17,6 @@ Lines = str | list[str]
 
 
 class Output(msgspec.Struct, frozen=True):
-    output_type: str = ""
     text: Lines = ""
     # By media type.
     data: dict[str, Any] = {}
@@ -82,6 +81,6 @@ def parse(text: str, name: str) -> Notebook:
         if isinstance(value, dict) and "worksheets" in value:
             cure = "Convert it with `jupyter nbconvert --to notebook --inplace`."
             raise ToolError(f"{name} is in notebook format 3. {cure}")
-        return msgspec.convert(value, Notebook)
+        return msgspec.convert(value, Notebook, strict=False)
     except (ValueError, RecursionError) as error:
         raise ToolError(f"{name} is not a valid notebook ({error}).") from error

@@ -73,9 +73,9 @@ def _cell(cell: Cell, label: str, room: int, secrets: Secrets) -> Shown:
 
 
 def _output(output: Output, images: list[bytes]) -> str:
-    if output.output_type == "stream":
+    if output.text:
         return "".join(output.text)
-    if output.output_type == "error":
+    if output.ename or output.traceback:
         summary, trace = f"{output.ename}: {output.evalue}", printable("\n".join(output.traceback))
         return f"{trace}\n" if summary in trace else f"{trace}\n{summary}\n".lstrip()
     if label := _image(output.data, images):

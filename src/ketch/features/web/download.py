@@ -46,6 +46,8 @@ async def _follow(asked: Target, permits: Permits, environ: Mapping[str, str]) -
         reply = await _by_any(way.routes, target.url)
         if reply.status not in REDIRECTS or "location" not in reply.headers:
             return reply
+        if not reply.headers["location"]:
+            raise ToolError(f"{target.host} redirects to an address that is empty or not ASCII.")
         try:
             target = target_of(reply.headers["location"], target)
         except ToolError as error:

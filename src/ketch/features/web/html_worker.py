@@ -10,7 +10,7 @@ MAX_MEMORY_BYTES = 2_000_000_000
 _MAX_OUTPUT_BYTES = 8_000_000
 _NEVER_TEXT = ["svg", "select", "a.headerlink", "a.hash-link", ".mw-editsection"]
 _FURNITURE = [
-    *("button", "dialog", "body > footer", "body > div > footer", "body > aside"),
+    *("button", "dialog", "footer", ".sphinxsidebar"),
     *(f"[role={role}]" for role in ("navigation", "banner", "contentinfo", "search", "dialog")),
 ]
 # Code is matched first, so that what looks like a link inside it stays.
