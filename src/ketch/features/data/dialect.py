@@ -92,8 +92,7 @@ def _with_quoting(head: str, delimiter: str, quotes: Quotes | None) -> Dialect:
     plain = Dialect(delimiter, quotes or "double")
     rows = _rows(head, plain)
     later_cells = [cell for row in rows for cell in row[1:] if cell]
-    is_spaced = all(cell.startswith(" ") for cell in later_cells)
-    if later_cells and is_spaced:
+    if sum(cell.startswith(" ") for cell in later_cells) > len(later_cells) * 0.75:
         plain = replace(plain, skips_spaces=True)
     elif f'{delimiter} "' in head:
         spaced = replace(plain, skips_spaces=True)

@@ -77,7 +77,7 @@ class _Reporter:
         lines = [*self._page.lines, self._page.footer(reached_end)]
         if absent := [key for key in self._given.columns if key not in self._keys_seen]:
             lines.append(f"Nothing shown has the key {', '.join(absent)}.")
-        if "guessed" in self._source.encoding:
+        if self._source.is_guessed:
             lines.append(f"Read as {self._source.encoding}.")
         return [*lines, *self._source.flaws.lines()]
 

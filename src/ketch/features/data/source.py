@@ -35,7 +35,7 @@ class Source:
         self.flaws = Flaws()
         self._line = 1
         self._ended_in_return = False
-        self._is_guessed = False
+        self.is_guessed = False
         self._at_end = False
         # None for as long as there has been only ASCII, which says nothing about the rest.
         self._decoder: codecs.IncrementalDecoder | None = None
@@ -46,7 +46,7 @@ class Source:
 
     @property
     def encoding(self) -> str:
-        return f"{self._codec} (guessed)" if self._is_guessed else self._codec
+        return f"{self._codec} (guessed)" if self.is_guessed else self._codec
 
     def has_changed(self) -> bool:
         now = os.fstat(self._stream.fileno())
@@ -69,6 +69,8 @@ class Source:
         self._stream.seek(0)
         formats.refuse_foreign(start)
         found = detect(start)
+        if found is None and start.count(0) <= 1 + len(start) // 200:
+            found = detect(start.replace(b"\0", b""))  # a stray NUL does not make a file binary
         if asked:
             self._use(_text_codec(asked))
         elif found is not None and (found.bom or found.codec.startswith("utf-16")):
@@ -91,7 +93,7 @@ class Source:
         # The line break keeps the sample's first bytes from being taken for a mark or a signature.
         found = detect(b"\n" + sample.replace(b"\0", b""))
         self._use(found.codec if found else "utf-8")
-        self._is_guessed = self._codec != "utf-8"
+        self.is_guessed = self._codec != "utf-8"
 
     def _read(self) -> str:
         self.check_stop()

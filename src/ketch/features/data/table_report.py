@@ -79,7 +79,7 @@ class _Reporter:
     def select(self) -> list[str]:
         names = _as_csv(map(self._name, self._chosen))
         page = Page(self._given, self._source, self._display.room - byte_length(names), "row")
-        reached_end = False
+        reached_end, record = False, None
         try:
             for record in self._table.rows():
                 if page.wants_next():
@@ -91,7 +91,9 @@ class _Reporter:
         except RefusalError as refusal:
             page.stop_at(refusal)
         lines = [names, *page.lines, page.footer(reached_end), *self._guesses()]
-        if "guessed" in self._source.encoding:
+        if reached_end:
+            lines += self._footer_warning(record)
+        if self._source.is_guessed:
             lines.append(f"Read as {self._source.encoding}.")
         if not self._given.columns and len(self._names) > _SHOWN_COLUMNS:
             lines.append(f"Only {_SHOWN_COLUMNS} of {len(self._names)} columns. Pass columns.")
@@ -124,13 +126,15 @@ class _Reporter:
         if (spanning := table.multiline_rows).count:
             first = spanning.places[0]
             lines.append(f"Line breaks in cells: {counted(spanning.count, 'row')}, from {first}.")
-        if last is not None and count > 1 and self._is_footer(last):
-            lines.append(f"Line {last.line} is counted, but may be a footer: {self._quoted(last)}")
-        return lines
+        return lines + self._footer_warning(last)
 
-    def _is_footer(self, record: Record) -> bool:
-        is_lone = record.filled == 1 and kind_of(record.cells[0]) == "text"
-        return len(self._names) > 1 and (is_lone or bool(re.match(_SUM_LABEL, record.cells[0])))
+    def _footer_warning(self, last: Record | None) -> list[str]:
+        if last is None or len(self._names) == 1:
+            return []
+        is_lone = last.filled == 1 and kind_of(last.cells[0]) == "text"
+        if is_lone or re.match(_SUM_LABEL, last.cells[0]):
+            return [f"Line {last.line} is counted, but may be a footer: {self._quoted(last)}"]
+        return []
 
     def _guesses(self) -> list[str]:
         """Every choice that could be wrong, with the argument that overrules it."""
