@@ -25,7 +25,7 @@ NAMES = {
     [
         ("office.test", "office.test", None),
         ("office.test", "public.test", None),
-        (None, "office.test", None),
+        (None, "office.test", "private"),
         ("public.test", "office.test", "private"),
         ("mixed.test", "mixed.test", "link-local"),
         (None, "six.test", "link-local"),

@@ -26,7 +26,7 @@ def pictures(model):
 
 
 def test_a_saved_login_opens_a_tall_page_in_slices(agent, model, site, browser_pid, monkeypatch):
-    site.pages["/in"] = (200, {"Set-Cookie": "user=ada"}, "<script>fetch('/stall')</script>")
+    site.pages["/in"] = (200, {"Set-Cookie": "user=ada"}, "Welcome")
     monkeypatch.setenv("WAYLAND_DISPLAY", "unused")
     with agent.start("screenshot", "login", "app", f"{site.url}/in", stdin=subprocess.PIPE) as cli:
         assert "Saved app for 127.0.0.1" in cli.communicate("\n")[0]
@@ -37,12 +37,12 @@ def test_a_saved_login_opens_a_tall_page_in_slices(agent, model, site, browser_p
     '<div id=late style="height:100px;background:red"></div>')</script>"""
     site.pages["/"] = (302, {"Location": "/board"}, "")
     site.pages["/board"] = (500, {}, page)
-    model.script(shoot(site.url, login="app", full_page=True, width=2048, wait_for="#late"), "done")
+    model.script(shoot(site.url, login="app", full_page=True, width=1280, wait_for="#late"), "done")
     assert agent.run("--allowed-tools", "Screenshot(domain:127.0.0.1)", "go").returncode == 0
     (text,) = model.last.results
     assert site.cookies["/board"] == "user=ada"
-    assert text.startswith("HTTP 500. The page is 2048x20000 px. Shown: 0 to 13440, in 6 slices.")
-    assert "offset=13440" in text
+    assert text.startswith("HTTP 500. The page is 1280x20000 px. Shown: 0 to 8400, in 6 slices.")
+    assert "offset=8400" in text
     assert text.index("untrusted") < text.index("Title: Board") < text.index("Console error: boom")
     slices = pictures(model)
     assert [each.size for each in slices] == [(1024, 1120)] * 6

@@ -46,7 +46,7 @@ class AddressGuard:
         if any(each.is_link_local or each in _METADATA for each in addresses):
             return f"{host} is a link-local or cloud metadata address"
         if not all(each.is_global for each in addresses) and await self._is_page_public():
-            return f"{host} is a private address, and the page is public"
+            return f"{host} is a private address, and the page is not from one"
         return None
 
     async def is_page_on_this_machine(self) -> bool:
@@ -55,7 +55,7 @@ class AddressGuard:
 
     async def _is_page_public(self) -> bool:
         if self._page_host is None:
-            return False
+            return True  # or allowing files would allow every local server
         return all(each.is_global for each in await self._addresses(self._page_host))
 
     async def _addresses(self, host: str) -> list[Address]:

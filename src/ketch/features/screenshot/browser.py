@@ -63,7 +63,7 @@ def way_out(environ: Mapping[str, str]) -> ProxySettings:
     direct = environ.get("no_proxy") or environ.get("NO_PROXY") or ""
     settings: ProxySettings = {
         "server": f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}",
-        "bypass": f"localhost,*.localhost,127.0.0.1,[::1],{direct}".rstrip(","),
+        "bypass": f"{_NOWHERE},localhost,*.localhost,127.0.0.1,[::1],{direct}".rstrip(","),
     }
     if parts.username:
         settings["username"] = unquote(parts.username)

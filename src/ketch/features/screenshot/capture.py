@@ -109,6 +109,8 @@ class _Visit:
             reason = self._traffic.blocked_page or cause(error)
             if "Download is starting" in reason:
                 reason = "it is a download, not a page"
+            elif "HTTP_RESPONSE_CODE" in reason and self._shot.status:
+                reason = f"HTTP {self._shot.status}, with an empty body"
             raise ToolError(f"Not loaded: {reason}.") from error
 
     async def _settle(self) -> None:
@@ -129,8 +131,9 @@ class _Visit:
         try:
             if order.is_full_page or order.offset:
                 await page.evaluate(_LOAD_LAZY_IMAGES)
-            state = "load" if order.selector else "networkidle"
-            await page.wait_for_load_state(state, timeout=_SETTLE_MILLISECONDS)  # type: ignore[arg-type]
+            await page.wait_for_load_state(
+                "load" if order.selector else "networkidle", timeout=_SETTLE_MILLISECONDS
+            )
         except Error as error:
             log.debug("The page did not come to rest: %s", cause(error))
 
