@@ -42,7 +42,7 @@ def test_a_length_is_exact_when_the_items_are_sampled(data, monkeypatch):
     monkeypatch.setattr(shapes, "SAMPLED_PER_PATH", 3)
     text = data("inspect", "a.jsonl", '{"a": 1}\n' * 10)
     assert "root: array; length 10\n" in text
-    assert text.endswith("/*/a: integer; 1 to 1 (sampled: first 3)")
+    assert text.endswith("/*/a: integer; 1 (sampled: first 3)")
 
 
 @pytest.mark.parametrize(

@@ -165,7 +165,8 @@ def _past_notes(records: list[Record]) -> int:
         is_title = record.filled == 1 and at == start and _family(record.cells[0]) != "figure"
         # `name,` above `Ann,3` is a header with a blank, and not a title.
         could_be_header = len(record.cells) == width == 2 and not _is_labels(following)
-        is_set_off = following.follows_gap and following.filled >= width and _is_labels(following)
+        names_columns = _is_labels(following) or _is_years(following, records[at + 2 :])
+        is_set_off = following.follows_gap and following.filled >= width and names_columns
         if is_set_off or (is_title and (following.follows_gap or not could_be_header)):
             start = at + 1
     return start

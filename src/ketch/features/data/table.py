@@ -36,10 +36,6 @@ class Table:
         self._postponed: RefusalError | None = None
         self.layout = lay_out(self._opening(), given.header)
         self.names = self.layout.names()
-        if len(self.names) > MAX_COLUMNS:
-            first = self.layout.header or self.layout.body[0]
-            reason = f"it has {len(self.names)} columns, and the limit is {MAX_COLUMNS}."
-            raise RefusalError("too_wide", reason, Position(first.line))
 
     def rows(self) -> Iterator[Record]:
         """Each row under the header that is not empty."""
@@ -65,7 +61,7 @@ class Table:
                 records.append(record)
                 characters += len(record.cells) + sum(map(len, record.cells))
                 is_enough = len(records) >= _OPENING_ROWS or characters > _OPENING_CHARACTERS
-                if is_enough and (len(records) > 1 or len(record.cells) > MAX_COLUMNS):
+                if is_enough and len(records) > 1:
                     break
         except RefusalError as refusal:
             if not records:
@@ -87,6 +83,9 @@ class Table:
         try:
             for cells in reader:
                 line, self._line = self._line, reader.line_num + skipped + 1
+                if len(cells) > MAX_COLUMNS:
+                    reason = f"the row has {len(cells)} cells, and the limit is {MAX_COLUMNS}."
+                    raise RefusalError("too_wide", reason, Position(line))
                 # The first cell settles it for most rows, which is much quicker.
                 if not (cells and cells[0][:1].isalnum()) and dialect.is_blank(cells):
                     self.empty_rows += 1

@@ -83,7 +83,7 @@ class Profile:
             ranged += _NUMERIC
         dates = self._of("date")
         if dates and all(re.match(_ISO_DATE, date) for date in dates):
-            parts.append(f"{show(min(dates))} to {show(max(dates))}")
+            parts.append(_span(show(min(dates)), show(max(dates))))
             ranged += ("date",)
         others = [value for kind, value in self._short if kind not in ranged] + self._first_long
         if len(others) > _LISTED_VALUES or len(self._long) > 1:
@@ -94,6 +94,10 @@ class Profile:
 
     def _of(self, *kinds: str) -> list[str]:
         return [value.strip() for kind, value in self._short if kind in kinds]
+
+
+def _span(least: str, most: str) -> str:
+    return least if least == most else f"{least} to {most}"
 
 
 def _range(numbers: list[str], point_may_group: bool, show: Callable[[str], str]) -> str:
@@ -114,5 +118,5 @@ def _range(numbers: list[str], point_may_group: bool, show: Callable[[str], str]
     def size(number: str) -> Decimal:
         return Decimal(number.translate(plain))
 
-    span = f"{show(min(numbers, key=size))} to {show(max(numbers, key=size))}"
+    span = _span(show(min(numbers, key=size)), show(max(numbers, key=size)))
     return span if fits_point else f"{span} (decimal comma)"
