@@ -141,9 +141,12 @@ def _evident_header(records: list[Record]) -> int | None:
     found = None
     for at, record in enumerate(records[:_MAX_NOTES]):
         is_candidate = record.filled > thickest and record.filled * 2 > width
+        below = records[at + 1 : at + 1 + _COMPARED_ROWS]
         if is_candidate and _is_labels(record):
-            if _contrasts(record, records[at + 1 : at + 1 + _COMPARED_ROWS]):
+            if _contrasts(record, below):
                 found = at
+        elif is_candidate and record.follows_gap and _is_years(record, below):
+            found = at
         elif found is not None:
             break
         if not _is_comment(record):
