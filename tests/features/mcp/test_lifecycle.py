@@ -30,8 +30,8 @@ def of_type(kind, events):
 def test_a_short_run_neither_imports_the_sdk_nor_starts_a_server(agent, model, odd, monkeypatch):
     agent.settings(mcpServers={"odd": odd("silent")})
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
-    model.script("hello")
-    done = agent.run("run", "go")
+    model.script(call("Bash", command="true"), "hello")
+    done = agent.run("run", "go", "--yolo")
     assert done.stdout == "hello\n"
     assert "ketch.features.mcp.server" in done.stderr
     assert "mcp_types" not in done.stderr
@@ -40,12 +40,31 @@ def test_a_short_run_neither_imports_the_sdk_nor_starts_a_server(agent, model, o
 
 def test_a_run_that_ends_during_the_import_leaves_no_process(agent, model, odd):
     agent.settings(mcpServers={"odd": odd("silent")})
-    wait = 'until [ "$(cat started | wc -l)" -eq 2 ]; do sleep 0.02; done'
-    model.script(call("Bash", command=wait), "done")
-    done = agent.run("run", "go", "--yolo")
-    assert (done.returncode, done.stdout) == (0, "done\n")
+    os.mkfifo(agent.project / "hanging")
+    model.script(FIND)
+    with agent.start("run", "go") as run:
+        (agent.project / "hanging").read_text()
+        run.terminate()
+        assert "Traceback" not in run.communicate(timeout=30)[1]
     assert len(started(agent)) == 2
     assert alive(started(agent)) == []
+
+
+def test_with_a_person_there_it_starts_after_the_first_reply(agent, model, odd):
+    agent.settings(mcpServers={"odd": odd()})
+    model.script(lambda _request: f"Started: {started(agent)}", "done")
+
+    async def run():
+        async with agent.session(interactive=True) as session:
+            await finish(session, "go")
+            async with asyncio.timeout(30):
+                while "connected" not in (await finish(session, "/mcp")).text:
+                    await asyncio.sleep(0)
+            await finish(session, "again")
+
+    asyncio.run(run())
+    assert model.last.every("assistant") == ["Started: []"]
+    assert "mcp__odd__*: say, look" in model.last.user_text
 
 
 def test_a_known_server_starts_only_when_it_is_used(agent, odd):

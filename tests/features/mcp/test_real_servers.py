@@ -56,12 +56,11 @@ def test_content_resources_and_prompts_of_the_reference_server(agent, model, eve
     prompted, incomplete, *_, shown = play(
         agent, '/all:args-prompt "San José" New Spain', "/mcp__all__args-prompt", "go", "/mcp all"
     )
-    assert prompted.outcome == "done"
+    assert prompted.outcome == "done", prompted.error
     assert "San José, New Spain" in model.requests[0].user_text
     assert incomplete.error == "city is missing. Write /all:args-prompt city [state]"
     image, structured, links, listed, resource = model.last.results
     assert "[Image 1]" in image
-    assert model.last.raw_body.count(b'"media_type":"image/png"') == 1
     assert "temperature" in json.loads(structured)
     assert "[Resource demo://resource/dynamic/" in links
     assert "demo://resource/static/" in listed

@@ -1,8 +1,11 @@
+import base64
+import io
 import re
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from support.model import KEY, call
 
 from ketch.errors import UsageError
@@ -58,6 +61,15 @@ def test_results_of_every_shape(agent, odd):
     assert [each.text for each in results] == [expected for _, expected in shapes]
     assert [each.is_error for each in results] == [True] + [False] * 7
     assert "breaks the protocol at content" in refused.text
+
+
+def test_an_image_reaches_the_model(agent, model, odd):
+    agent.settings(mcpServers={"odd": odd()})
+    Image.new("RGB", (4, 4)).save(file := io.BytesIO(), "PNG")
+    data = base64.b64encode(file.getvalue()).decode()
+    image = {"type": "image", "data": data, "mimeType": "image/png"}
+    agent.tools(call("mcp__odd__say", result={"content": [image]}))
+    assert (model.last.results, model.last.every("image")) == (["[Image 1]"], [data])
 
 
 def test_output_filters_apply(agent, odd):

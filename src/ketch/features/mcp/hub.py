@@ -32,7 +32,7 @@ class Hub:
             runtime.settings.session_persist,
         )
         self.servers: dict[str, Server] = {}
-        self._discovering: dict[Server, asyncio.Task[None]] = {}
+        self._discovering: dict[Server, asyncio.Task[object]] = {}
         self._instructed: set[Server] = set()
         runtime.seams.reply_watchers.append(self._discover_after)
         runtime.seams.move_watchers.append(self._follow_move)
@@ -82,15 +82,16 @@ class Hub:
     def _enabled(self) -> list[Server]:
         return [server for server in self.servers.values() if not server.definition.disabled]
 
-    def _discover_after(self, reply: Reply) -> None:
-        """Only once a reply is in, and only if the session is likely to go on."""
-        runtime = self._runtime
-        goes_on = reply.message.calls or runtime.approvals.can_ask(QuestionRequest)
-        if goes_on and not runtime.lean:  # a small model has no gateway
-            usable = self._registry.usable_promises()
-            for server in self.servers.values():
-                if f"{server.prefix}*" in usable and server not in self._discovering:
-                    self._discovering[server] = asyncio.create_task(server.discover())
+    def _discover_after(self, _reply: Reply) -> None:
+        """A run with no person may end at any moment, so it starts only what the model asks for."""
+        if self._runtime.lean:
+            return  # a small model has no gateway
+        has_person = self._runtime.approvals.can_ask(QuestionRequest)
+        usable = self._registry.usable_promises()
+        for server in self.servers.values():
+            if f"{server.prefix}*" in usable and server not in self._discovering:
+                finding = server.discover() if has_person else server.recall()
+                self._discovering[server] = asyncio.create_task(finding)
 
     async def _follow_move(self) -> None:
         """A program would go on working in the folder that the session has left."""

@@ -64,17 +64,15 @@ class Server:
     async def discover(self) -> None:
         """Start it in the background, unless what it offers is known and recent."""
         remembered = await self.recall()
-        is_known = remembered and remembered.listing and remembered.is_fresh
-        if not is_known and self.state == "not started":
+        is_stale = remembered is not None and not remembered.is_fresh and not self._saving
+        if (self.listing is None or is_stale) and self.state == "not started":
             self._start()
 
     async def prepare(self) -> None:
         """Find out what it offers, if that is unknown. A slow server is waited for only once."""
-        await self.recall()
+        await self.discover()
         if self.listing is not None:
             return
-        if self.state == "not started":
-            self._start()
         if self.state == "starting" and not self._is_slow:
             await self._connections[-1].wait(PATIENCE_SECONDS)
             if self.state == "starting" and self.listing is None:

@@ -80,6 +80,7 @@ def main():
     if QUIRK == "silent":
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         record("started", subprocess.Popen(["sleep", "600"]).pid)
+        record("hanging", "yes")
         signal.pause()
     if QUIRK == "chatty":
         print("a long story\n" * 50_000 + os.environ["MY_TOKEN"], file=sys.stderr, flush=True)
