@@ -78,7 +78,8 @@ class Traffic:
             return Served(403, problem=error.strerror or "it cannot be read")
 
     def _note(self, paused: _Paused, reason: str) -> None:
-        if reason and len(self.blocked) < _MAX_NOTED:
+        is_icon = paused.resource_type == "Other" and paused.request.url.endswith("/favicon.ico")
+        if reason and not is_icon and len(self.blocked) < _MAX_NOTED:
             self.blocked[paused.request.url] = reason
             if paused.resource_type == "Document":
                 self.blocked_page = self.blocked_page or reason
