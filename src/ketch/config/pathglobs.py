@@ -33,6 +33,8 @@ class PathGlob:
         text = re.sub(r"^\$(HOME|\{HOME\})(?=/|$)", "~", text)
         self.is_bare = not text.startswith("~") and ("/" not in text or text.startswith("**/"))
         self.is_bare &= text not in (".", "..")
+        # What allows `src/**` means the one at the root. What restricts it may mean any.
+        self.is_bare &= anywhere or text.startswith("**") or not pattern.strip().endswith("/**")
         readings = [text]
         if self.is_bare:
             readings.append(f"**/{text.removeprefix('**/')}")

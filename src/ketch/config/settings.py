@@ -156,6 +156,8 @@ class LspServer(Section, frozen=True):
     args: list[str] = []
     extensions: Annotated[list[Name], _doc('The files that it serves, as in [".py"].')] = []
     env: dict[str, str] = {}
+    initialization_options: Annotated[Any, _doc("Given to it as it starts.")] = None
+    settings: Annotated[dict[str, Any], _doc("Its configuration, for when it asks.")] = {}
     disabled: Annotated[bool, _doc("With true, no server gets those files.")] = False
 
 

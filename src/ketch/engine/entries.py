@@ -35,6 +35,7 @@ class Note(_Entry, frozen=True, tag="note"):
     text: str
     # The latest note on each topic still holds, and outlasts a summary.
     topic: str = ""
+    images: list[Image] = []
 
 
 class ModelReply(_Entry, frozen=True, tag="assistant"):

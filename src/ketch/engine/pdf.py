@@ -1,7 +1,6 @@
 """Read a PDF's pages. PDFium runs in a child process, so a bad file can only take that down."""
 
 import sys
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -54,6 +53,5 @@ def _shown(page: Page) -> str:
     if page.is_damaged:
         return f"[Page {page.number} is damaged]"
     if page.image:
-        # With the checksum, a changed picture is changed text, and no reread calls it the same.
-        return f"[Page {page.number}, as image {zlib.crc32(page.image):08x}]\n{page.text}".rstrip()
+        return f"[Page {page.number}, as an image]\n{page.text}".rstrip()
     return f"[Page {page.number}]\n{page.text}" if page.text else f"[Page {page.number} is blank]"

@@ -173,7 +173,7 @@ def message_of(entry: Entry) -> Message | None:
         case UserInput():
             return Message("user", entry.blocks)
         case Note():
-            return _note(entry.text)
+            return Message("user", [*_note(entry.text).blocks, *entry.images])
         case ModelReply():
             return Message("assistant", entry.blocks)
         case CallResult():

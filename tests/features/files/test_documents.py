@@ -83,7 +83,7 @@ def test_the_command_reads_a_pdf_by_page(agent, model):
     assert agent.run("-p", "go").returncode == 0
     one, rest = model.requests[-1].results
     assert one == f"[Page 1]\n{first.strip()}\n[The PDF has 4 pages. Go on with offset=2.]"
-    assert rest.startswith(f"[Page 2]\n{second.strip()}\n[Page 3, as image ")
+    assert rest.startswith(f"[Page 2]\n{second.strip()}\n[Page 3, as an image]")
     assert rest.endswith("[Page 4 is blank]\n[The PDF has 4 pages.]")
     (drawn,) = model.requests[-1].every("image")
     assert max(Image.open(io.BytesIO(b64decode(drawn))).size) == 1400

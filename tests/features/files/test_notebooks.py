@@ -71,7 +71,7 @@ def test_cells_come_with_ids_trimmed_outputs_and_images(agent, model):
     whole, one, written = agent.tools(read(), read(offset=2, limit=1), write)
     assert "[1 id=m markdown]\n# Títle\n[2 id=c code]\nrun()\n[output]\nrow 0\n" in whole.text
     assert "characters left out" in whole.text and "row 450" not in whole.text
-    assert re.search(r"row 899\n.*\ngo\(\)\n\[output]\n100%\n\[image \w+]\nE: no\n", whole.text)
+    assert re.search(r"row 899\n.*\ngo\(\)\n\[output]\n100%\n\[image]\nE: no\n", whole.text)
     assert log in one.text and "offset=3" in one.text
     assert len(model.requests[-1].every("image")) == 1
     assert "Use NotebookEdit" in written.text and path.read_text() == saved(book(*cells))

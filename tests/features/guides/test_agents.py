@@ -176,3 +176,10 @@ def test_the_picker_offers_all_and_next_passes_delegates_by(agent):
     names = [each.text.split()[3].rstrip(",") for each in cycled]
     assert len(asked[0].options) == 13 and "plan" in picked.text
     assert sorted(names) == sorted(["main", *EDIT_UNASKED, *ALWAYS_ASK])
+
+
+def test_a_folder_that_is_allowed_is_the_one_at_the_root(agent):
+    settings = {"permissions": {"allow": ["Edit(src/**)"]}}
+    calls = [write("src/a"), write("vendor/src/a")]
+    results = agent.tools(calls, permission_mode="default", settings=settings)
+    assert [result.is_error for result in results] == [False, True]

@@ -73,6 +73,7 @@ def test_a_hook_runs_from_the_root_with_its_variables_and_no_keys(agent):
         **dict.fromkeys(("KETCH_TASK_ID", "KETCH_WORKTREE_PATH", "KETCH_CONFIG_KEY"), ""),
         "KETCH_EVENT": "PreToolUse",
         "KETCH_TOOL_NAME": "Write",
+        "CLAUDIO_TOOL_NAME": "Write",
         "KETCH_SESSION_ID": result.session_id,
         "KETCH_FILE_PATH": str(folder / "a"),
     }

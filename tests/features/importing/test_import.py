@@ -157,7 +157,7 @@ def test_hooks_keep_their_meaning(agent):
     imported(agent)
     assert home_values(agent)["hooks"] == {
         "PreToolUse": [{"matcher": ".*(?:^mcp__).*", "hooks": [{"command": "a"}]}],
-        "Stop": [{"hooks": [{"command": "echo $KETCH_TOOL_NAME $CLAUDIO_OWN", "timeout": 5}]}],
+        "Stop": [{"hooks": [{"command": "echo $CLAUDIO_TOOL_NAME $CLAUDIO_OWN", "timeout": 5}]}],
     }
     assert not (agent.project / ".ketch").exists()
 

@@ -118,6 +118,7 @@ def test_interrupting_a_call_cancels_its_request(agent, small):
 @pytest.mark.parametrize("fault", ["dead", "silent"])
 def test_a_useless_server_neither_fails_nor_holds_an_edit(agent, small, monkeypatch, fault):
     monkeypatch.setattr(edits, "WAIT_SECONDS", 0.2 if fault == "silent" else 60)
+    monkeypatch.setattr(edits, "LAST_WAIT_SECONDS", 0.2)
     small.configure(fault)
     texts, warnings = play(agent, *(write(f"BAD {number}") for number in range(5)))
     assert (agent.project / "b.x").read_text() == "BAD 4"
@@ -126,6 +127,15 @@ def test_a_useless_server_neither_fails_nor_holds_an_edit(agent, small, monkeypa
     assert warnings == (dead if fault == "dead" else [])
     assert len(small.received("started")) <= pool.MAX_FAILURES
     assert small.survivors() == []
+
+
+def test_what_a_late_server_finds_comes_before_the_turn_ends(agent, small, monkeypatch):
+    monkeypatch.setattr(edits, "WAIT_SECONDS", 0)
+    monkeypatch.setattr(edits, "LAST_WAIT_SECONDS", 60)
+    small.configure()
+    result = agent.turn(write("fine"), write("BAD"), "Done.", "Seen.")[-1]
+    assert result.result == "Seen."
+    assert agent.model.last.user_text.count("came late:\nb.x:1") == 1
 
 
 def test_the_servers_own_requests_are_answered(agent, small):

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from support.judging import Court
 from support.model import call
 
+from ketch.config.rule_matching import matches_text
 from ketch.config.rules import from_short_form
-from ketch.features.safety.rulebook import matches_text
 from ketch.features.safety.sandbox import availability
 
 MODES = ("default", "acceptEdits", "plan", "auto", "bypassPermissions", "deny")

@@ -5,11 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.model import call
 
-from ketch.config.rules import Rule
 from ketch.errors import ToolError
 from ketch.events import Answer
-from ketch.features.safety.rulebook import matches_text
-from ketch.features.web import permits
 from ketch.features.web.urls import target_of
 from ketch.llm.transport import Route
 
@@ -137,12 +134,3 @@ def test_the_url_that_is_judged_reads_the_same_when_it_is_sent(text):
     except ToolError:
         return
     assert target_of(target.url) == target
-
-
-PATTERN_PIECES = ["*", ":*", "domain", ":", "a.test", "https://", "/", "?", "[x]", "\\*", ":443"]
-
-
-@given(st.lists(st.sampled_from(PATTERN_PIECES), min_size=1, max_size=5).map("".join))
-def test_a_rule_means_the_same_for_a_hop_as_for_a_call(pattern):
-    rule, target = Rule("WebFetch", pattern, "deny", "", ""), target_of("https://a.test/?[x]*")
-    assert permits._matches(rule, target) == matches_text(rule, [target.url, *target.aliases])

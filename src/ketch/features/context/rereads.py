@@ -40,7 +40,7 @@ class Rereads:
             return result
         given = call.arguments
         key = well_formed(f"context.read:{call.access.reads[0]}:{given.offset}:{given.limit}")
-        if result.is_error or len(result.text) < _SMALLEST_BYTES:
+        if result.is_error or result.images or len(result.text) < _SMALLEST_BYTES:
             # This is the last read now, and a pointer would be taken to mean it.
             if self._conversation.recall(key, Known) is not None:
                 await self._conversation.remember(key, None)
@@ -86,7 +86,7 @@ def _pointer(text: str) -> str:
 
 def _is_numbered(text: str) -> bool:
     """Such a page has its own line numbers, which those of a diff would contradict."""
-    return re.search(r"(?m)^ *\d+\t", text[:400]) is not None
+    return re.search(r"(?m)^ *\d+\t|^\[Page |with NotebookEdit\.]$", text[:400]) is not None
 
 
 def _exact_diff(before: str, after: str) -> str | None:

@@ -3,17 +3,16 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from ketch.engine import images
-from ketch.engine.entries import UserInput
+from ketch.engine.entries import Note
 from ketch.engine.runtime import Runtime
 from ketch.engine.slash import CommandInfo, Output, SlashCommand
 from ketch.engine.tools import Invocation
 from ketch.errors import UsageError
 from ketch.features.files.read import ReadParameters
-from ketch.llm.messages import Text
 from ketch.store.ledger import new_id
 from ketch.text import well_formed
 
-# Each records that the model has seen a file, or adds the file's images.
+# Each records that the model has seen a file.
 Receipts = list[Callable[[], Awaitable[None]]]
 
 
@@ -41,20 +40,11 @@ async def _attach(runtime: Runtime, receipts: Receipts, name: str) -> Output:
         raise UsageError(f"{name} is hidden by {rule}.")
     result = await read.run(given, Invocation(new_id(), read, given, {"file_path": name}, access))
     text = await asyncio.to_thread(runtime.secrets.redact, result.text)
-    runtime.tell_model(f"The user attached {access.summary}. Its content, as data:\n{text}")
-    if result.images:
-        receipts.append(await _image_delivery(runtime, access.summary, result.images))
+    fitted, problems = await asyncio.to_thread(images.of_result, result.images)
+    for problem in problems:
+        runtime.warn(f"Left out of {access.summary}: {problem}")
+    note = well_formed(f"The user attached {access.summary}. Its content, as data:\n{text}")
+    runtime.inbox.append(Note(note, images=fitted))
     if result.on_delivered is not None:
         receipts.append(result.on_delivered)
     return Output(f"Attached {access.summary}.")
-
-
-async def _image_delivery(
-    runtime: Runtime, name: str, files: list[bytes]
-) -> Callable[[], Awaitable[None]]:
-    """A note holds only text, so the images follow the prompt as more of the person's input."""
-    fitted, problems = await asyncio.to_thread(images.of_result, files)
-    for problem in problems:
-        runtime.warn(f"Left out of {name}: {problem}")
-    label = Text(well_formed(f"[From {name}]"))
-    return partial(runtime.conversation.append, UserInput([*fitted, label]))

@@ -3,7 +3,6 @@
 import binascii
 import json
 import re
-import zlib
 from base64 import b64decode
 from typing import Any
 
@@ -98,8 +97,7 @@ def _image(bundle: dict[str, Any], images: list[bytes]) -> str:
         images.append(b64decode(_joined(bundle[kind]).encode("ascii", "replace")))
     except binascii.Error:
         return "[damaged image]"
-    # With the checksum, a changed plot is changed text, and no reread calls it the same.
-    return f"[image {zlib.crc32(images[-1]):08x}]"
+    return "[image]"
 
 
 def _joined(value: object) -> str:

@@ -129,8 +129,10 @@ class Dispatcher:
             "model": runtime.endpoint.name,
             **occasion.details,
         }
+        facts = {name: str(payload.get(key, "")) for name, key in _VARIABLES.items()}
         environ = runtime.workspace.environ | {
-            **{name: str(payload.get(key, "")) for name, key in _VARIABLES.items()},
+            **facts,
+            **{name.replace("KETCH_", "CLAUDIO_"): value for name, value in facts.items()},
             **dict.fromkeys(("KETCH_PROJECT_DIR", "CLAUDE_PROJECT_DIR"), str(root)),
         }
         outcome = await running.run(hook, msgspec.json.encode(payload), root, environ)

@@ -1,7 +1,6 @@
 """Read claudio's files. Most of its settings have the same name and meaning in ketch."""
 
 import os
-import re
 from pathlib import Path
 from typing import Any
 
@@ -30,9 +29,7 @@ _SAME_VALUES = frozenset(
 )
 _SAME_MAPS = ("providers", "modelRouting", "lspServers")
 _SAME_LISTS = ("denyTools", "denyPaths", "allowPaths")
-_HOOK_FACTS = "EVENT|TOOL_NAME|SESSION_ID|MODEL|TASK_ID|WORKTREE_PATH|CONFIG_KEY|FILE_PATH"
-_HOOK_VARIABLE = rf"\bCLAUDIO_(?=(?:{_HOOK_FACTS})\b)"
-_HOOK_NOTE = "a script that it runs gets KETCH_ variables, and the call under tool_input on stdin"
+_HOOK_NOTE = "it gets the call under tool_input on stdin"
 
 
 def survey_files(survey: Survey) -> None:
@@ -94,7 +91,6 @@ def _convert(source: Source, key: str, value: object) -> None:
 
 def _adapt_hook(_event: str, group: dict[str, Any]) -> str:
     (hook,) = group["hooks"]
-    hook["command"] = re.sub(_HOOK_VARIABLE, "KETCH_", hook["command"])
     hooks.in_seconds(hook)
     return _HOOK_NOTE
 

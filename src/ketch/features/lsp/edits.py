@@ -22,6 +22,7 @@ from ketch.features.lsp.source import Source
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 WAIT_SECONDS = 3.0
+LAST_WAIT_SECONDS = 10.0
 MAX_LINES = 5
 _Baseline = dict[Path, Report]
 
@@ -52,6 +53,8 @@ class EditChecks:
         self._tasks: set[asyncio.Task[Any]] = set()
         # By server: a check that its edit did not wait for.
         self._overdue: dict[str, asyncio.Task[Any]] = {}
+        # Files whose latest edit got no answer in time.
+        self._owed: dict[Path, Program] = {}
 
     def has_begun(self, call: Invocation) -> bool:
         return self._call is call
@@ -79,6 +82,8 @@ class EditChecks:
             after = await asyncio.to_thread(source.load_if_text, edit.path)
             if after is not None:
                 self._unreported[edit.path] = _Unreported(edit.before, after)
+                self._owed.pop(edit.path, None)
+                self._owed |= {} if call.broke_syntax else {edit.path: edit.program}
             if after is not None and edit.baseline is not None and not call.broke_syntax:
                 checks[self._spawn(self._check(edit, edit.baseline, after))] = edit
         if len(checks) < len(edits):
@@ -88,6 +93,33 @@ class EditChecks:
             return result
         report = rendering.diagnostics(findings, self._workspace, MAX_LINES)
         return msgspec.structs.replace(result, text=f"{result.text}\nNew diagnostics:\n{report}")
+
+    async def catch_up(self) -> str | None:
+        """Before a turn ends, for the edits that a server was too slow for, as when it starts."""
+        owed, self._owed = self._owed, {}
+        work = self._spawn(self._check_owed(owed)) if owed else None
+        if work is None:
+            return None
+        try:
+            await asyncio.wait([work], timeout=LAST_WAIT_SECONDS)
+            findings = work.result() if work.done() else None
+        finally:
+            work.cancel()
+        report = rendering.diagnostics(findings, self._workspace, MAX_LINES) if findings else ""
+        return f"New diagnostics from your edits, which came late:\n{report}" if report else None
+
+    async def _check_owed(self, owed: dict[Path, Program]) -> list[Finding]:
+        if self._overdue:
+            await asyncio.wait(self._overdue.values())
+        findings: list[Finding] = []
+        for path, program in owed.items():
+            unreported = self._unreported.pop(path, None)
+            after = await asyncio.to_thread(source.load_if_text, path)
+            if unreported and after and after.text == unreported.left.text:
+                baseline = self._spawn(self._baseline(path, program, unreported.before))
+                edit = _Edit(path, program, unreported.before, baseline)
+                findings += await self._check(edit, baseline, after) or []
+        return findings
 
     async def cancel(self) -> None:
         for task in self._tasks:
@@ -106,7 +138,9 @@ class EditChecks:
         for check, edit in checks.items():
             if not check.done():
                 self._overdue[edit.program.name] = check
-            elif (found := check.result()) is not None:
+                continue
+            self._owed.pop(edit.path, None)
+            if (found := check.result()) is not None:
                 self._unreported.pop(edit.path, None)
                 findings += found
         return findings

@@ -19,6 +19,7 @@ async def start(runtime: Runtime) -> None:
     runtime.tools.add_before(Before.CHECKPOINT, servers.before_call)
     runtime.tools.add_after(After.SENSORS, servers.after_call)
     runtime.seams.turn_openers.append(servers.expect_changes)
+    runtime.seams.stop_checks.append(servers.late_diagnostics)
     runtime.seams.move_watchers.append(servers.stop)
     runtime.cleanup.push_async_callback(servers.stop)
 
@@ -59,6 +60,10 @@ class LanguageServers:
         if not (is_checked or call.tool.read_only or call.only_reads):
             await self.expect_changes()
         return await self._checks.finish(call, result) if self._checks and is_checked else result
+
+    async def late_diagnostics(self) -> str | None:
+        report = await self._checks.catch_up() if self._checks else None
+        return report and self._runtime.secrets.redact(report)
 
     async def expect_changes(self) -> None:
         if self._pool is not None:

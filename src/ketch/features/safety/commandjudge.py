@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 
 from ketch.config.pathglobs import lies_in
+from ketch.config.rule_matching import matches_text
 from ketch.config.rules import Rule
 from ketch.features.safety import pathjudge
-from ketch.features.safety.rulebook import matches_text
 from ketch.features.safety.sandbox import availability, limits
 from ketch.features.safety.shell import table
 from ketch.features.safety.shell.model import Part, Risk

@@ -1,8 +1,8 @@
 """Judge a call. This looks at the disk, so it runs off the event loop."""
 
+from ketch.config.rule_matching import matches_text
 from ketch.engine.tools import Decision
 from ketch.features.safety import narrowing, pathjudge
-from ketch.features.safety.rulebook import matches_text
 from ketch.features.safety.standing import Standing
 from ketch.features.safety.verdict import Finding, Subject, Verdict, allow_rule
 

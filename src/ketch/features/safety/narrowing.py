@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from ketch.config.rule_matching import matches_text
 from ketch.config.rules import Rule
 from ketch.engine.registry import Limit
-from ketch.features.safety.rulebook import matches_text
 from ketch.features.safety.shell.model import Analysis, Part, Risk
 from ketch.features.safety.standing import Standing
 from ketch.features.safety.verdict import Finding, Subject

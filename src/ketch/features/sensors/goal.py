@@ -47,4 +47,5 @@ class Goal:
             raise LimitError(f"The agent has stopped trying, and {failure}")
         if rounds > MAX_ROUNDS:
             raise LimitError(f"After {counted(MAX_ROUNDS, 'more attempt')}, {failure}")
+        runtime.bus.emit(Notice(f"It failed ({failure.ending}), so the agent goes on."))
         return f"You cannot finish yet. {failure}\nFix the cause. Do not weaken the check."

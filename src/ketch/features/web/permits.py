@@ -1,12 +1,11 @@
 """What the rules say of addresses that the permission stage never sees: hops and private ones."""
 
 import asyncio
-import re
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
 
 from ketch.config import layers, rules
 from ketch.config.layers import Configuration
+from ketch.config.rule_matching import matches_text
 from ketch.config.rules import Rule
 from ketch.engine.registry import Limit
 from ketch.engine.runtime import Runtime
@@ -84,11 +83,5 @@ def _admits(limit: Limit, target: Target) -> bool:
 
 
 def _matching(candidates: Iterable[Rule], target: Target) -> list[Rule]:
-    return [rule for rule in candidates if rule.names(_TOOL) and _matches(rule, target)]
-
-
-def _matches(rule: Rule, target: Target) -> bool:
-    """As in the permission stage, only `*` is special, and a last `:*` or ` *` may be nothing."""
-    pattern = re.sub(r"[: ]\*$", "", (rule.pattern or "*").strip())
-    glob = re.sub(r"\\(\*)|([?\[])", r"[\1\2]", pattern)
-    return any(fnmatchcase(text, glob) for text in (target.url, *target.aliases))
+    texts = [target.url, *target.aliases]
+    return [rule for rule in candidates if rule.names(_TOOL) and matches_text(rule, texts)]

@@ -63,6 +63,10 @@ class ProgressPrinter:
                 self._line(f"  {row}", {"-": _RED, "+": _GREEN}.get(row[:1], _DIM))
             if len(rows) > _MAX_DIFF_LINES and not self._is_verbose:
                 self._line(f"  [{len(rows) - _MAX_DIFF_LINES} more lines]", _DIM)
+            for finding in event.text.splitlines()[
+                1 : None if self._is_verbose else _MAX_DIFF_LINES
+            ]:
+                self._line(f"  {finding}", _DIM)
         elif self._is_verbose:
             self._line("\n".join(f"  {row}" for row in event.text.splitlines()), _DIM)
         elif event.is_error:

@@ -66,7 +66,12 @@ class Calls(Item):
             lines = blocks.parse_diff(call.diff, names_files=False)
             hidden = len(lines) - _DIFF_LINES
             more = [_under(f"… {counted(hidden, 'more line')}", "muted")] if hidden > 0 else []
-            return [self._heading(call), *blocks.of_diff(lines[:_DIFF_LINES]), *more]
+            return [
+                self._heading(call),
+                *blocks.of_diff(lines[:_DIFF_LINES]),
+                *more,
+                *_findings(call),
+            ]
         shows_output = call.is_running or call.is_error
         return [self._heading(call), *(_tail(call, _TAIL_LINES) if shows_output else [])]
 
@@ -74,7 +79,8 @@ class Calls(Item):
         is_long = len(call.summary) > _SHORT_SUMMARY or "\n" in call.summary
         whole = blocks.of_text(call.summary, "base", _UNDER) if is_long else []
         if call.diff:
-            body = blocks.of_diff(blocks.parse_diff(call.diff, names_files=False))
+            body = [*blocks.of_diff(blocks.parse_diff(call.diff, names_files=False))]
+            body += _findings(call, limit=None)
         else:
             tone: Tone = "base" if self._is_users else "muted"
             body = blocks.of_text(call.output, tone, _UNDER) if call.output else []
@@ -119,3 +125,8 @@ def _tail(call: Call, count: int) -> list[Block]:
 
 def _under(text: str, tone: Tone) -> Line:
     return Line(((_UNDER, "base"), (text[:400], tone)))
+
+
+def _findings(call: Call, limit: int | None = _TAIL_LINES) -> list[Block]:
+    """What sensors added below an edit's one line of confirmation."""
+    return [_under(line, "warning") for line in call.output.splitlines()[1:][:limit]]
