@@ -159,6 +159,29 @@ def with_items(text: str, source: str, path: Sequence[str], value: Any) -> str:
     return text
 
 
+def without_member(text: str, parent: Node, name: str) -> str:
+    """Comments outside the member stay."""
+    member, names = parent.members[name], list(parent.members)
+    comma = _comma_after(text, member)
+    if comma is None and len(names) > 1:
+        comma = _comma_after(text, parent.members[names[-2]])
+    before, after = text[: member.key_start], text[member.end :]
+    if comma is not None and comma < member.key_start:
+        before = before[:comma] + before[comma + 1 :]
+    elif comma is not None:
+        after = text[member.end : comma] + text[comma + 1 :]
+    rest_of_line = re.match(r"[ \t]*(\r\n|\r|\n)", after)
+    if rest_of_line and before.rstrip(" \t").endswith(("\n", "\r")):
+        return before.rstrip(" \t") + after[rest_of_line.end() :]
+    return before + after.lstrip(" \t")
+
+
+def _comma_after(text: str, node: Node) -> int | None:
+    pattern = re.compile(r"(?:[\s\ufeff]+|//[^\r\n]*|#[^\r\n]*|/\*.*?\*/)*+,", re.DOTALL)
+    found = pattern.match(text, node.end)
+    return found.end() - 1 if found else None
+
+
 def _newline_of(text: str) -> str:
     found = _NEWLINE.search(text)
     return found[0] if found else "\n"

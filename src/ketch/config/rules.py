@@ -12,8 +12,8 @@ from ketch.config.settings import Behavior, Settings
 
 READERS = ("Read", "Glob", "Grep", "Data", "Code", "LSP")
 WRITERS = ("Edit", "Write", "NotebookEdit")
-_SPELLINGS = {name.lower(): name for name in ("Bash", *READERS, *WRITERS)}
-_SPELLINGS |= {"multiedit": "Edit", "webfetch": "WebFetch", "websearch": "WebSearch"}
+_OTHERS = ("Bash", "Terminal", "Screenshot", "WebFetch", "WebSearch", "Skill")
+_SPELLINGS = {name.lower(): name for name in (*READERS, *WRITERS, *_OTHERS)} | {"multiedit": "Edit"}
 
 
 class Rule(msgspec.Struct, frozen=True):

@@ -52,8 +52,9 @@ def test_results_that_the_model_has_not_seen_yet_stay(agent, model, window):
 def test_signed_reasoning_does_not_outlive_a_clearing(agent, model, window):
     window(20_000)
     agent.tools(*[Reply(thinking="Hm.", calls=[each]) for each in reads(agent, 18)])
-    assert is_cleared(model.last.results[0])
-    assert "Hm." in str(model.last.body)  # that of later replies, which the server has checked
+    later = [each for each in model.requests[1:] if is_cleared(each.results[0])]
+    assert "Hm." not in str(later[0].body)
+    assert "Hm." in str(later[1].body)  # that of a later reply, which the server has checked
 
 
 def test_a_resume_sends_the_same_cleared_history(agent, model, window):

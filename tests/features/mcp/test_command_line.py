@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from support.model import call
 
 from ketch.config import jsonc
+from ketch.config.jsonc import without_member
 from ketch.errors import UsageError
-from ketch.features.mcp.scopes import without_member
 from ketch.frontends.cli import mcp_command
 
 

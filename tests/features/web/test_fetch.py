@@ -100,7 +100,7 @@ def test_the_parts_add_up_to_the_text(text, room):
 def test_pdfs_and_images_are_known_by_their_content(agent, model, site):
     urls = [site.serve(f"/{kind}", picture(kind), "text/plain") for kind in ("pdf", "png")]
     scan, image = agent.tools(*map(fetch, urls))
-    assert "[Page 1, as image" in inside(scan.text) and "The PDF has 1 page" in scan.text
+    assert "[Page 1, as an image" in inside(scan.text) and "The PDF has 1 page" in scan.text
     assert "[Image" in image.text
     assert len(model.requests[-1].every("image")) == 2
 

@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import Callable
 
+from ketch.engine import browser
 from ketch.engine.events import Notice, QuestionRequest
 from ketch.engine.runtime import Runtime
 from ketch.engine.slash import CommandInfo, Output, SlashCommand, first_word
 from ketch.errors import UsageError
-from ketch.features.mcp import browser, loading, overview, scopes
+from ketch.features.mcp import loading, overview, scopes
 from ketch.features.mcp.server import Server
 
 _USAGE = "[NAME | reconnect NAME | login NAME | logout NAME]"

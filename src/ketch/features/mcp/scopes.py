@@ -1,6 +1,5 @@
 """Add a server to one of the person's files, or take it out, and leave the rest as it is."""
 
-import re
 from pathlib import Path
 from typing import Any, Literal
 
@@ -82,35 +81,12 @@ def remove(paths: Paths, scope: Scope, file: Path, name: str) -> None:
             servers = _servers_node(file, saved.text) if saved else None
             if saved is None or servers is None or name not in servers.members:
                 return
-            text = without_member(saved.text, servers, name)
+            text = jsonc.without_member(saved.text, servers, name)
             replace_content(target, saved.encoding.encode(text))
     except OSError as error:
         raise UsageError(f"Cannot write {file}: {error.strerror}.") from error
     if scope != "user":
         _carry_trust_over(paths, file, saved.text, text)
-
-
-def without_member(text: str, parent: jsonc.Node, name: str) -> str:
-    """Comments outside the member stay."""
-    member, names = parent.members[name], list(parent.members)
-    comma = _comma_after(text, member)
-    if comma is None and len(names) > 1:
-        comma = _comma_after(text, parent.members[names[-2]])
-    before, after = text[: member.key_start], text[member.end :]
-    if comma is not None and comma < member.key_start:
-        before = before[:comma] + before[comma + 1 :]
-    elif comma is not None:
-        after = text[member.end : comma] + text[comma + 1 :]
-    rest_of_line = re.match(r"[ \t]*(\r\n|\r|\n)", after)
-    if rest_of_line and before.rstrip(" \t").endswith(("\n", "\r")):
-        return before.rstrip(" \t") + after[rest_of_line.end() :]
-    return before + after.lstrip(" \t")
-
-
-def _comma_after(text: str, node: jsonc.Node) -> int | None:
-    pattern = re.compile(r"(?:[\s\ufeff]+|//[^\r\n]*|#[^\r\n]*|/\*.*?\*/)*+,", re.DOTALL)
-    found = pattern.match(text, node.end)
-    return found.end() - 1 if found else None
 
 
 def _servers_node(file: Path, text: str) -> jsonc.Node | None:

@@ -2,19 +2,15 @@
 
 import asyncio
 import hashlib
-import os
 import secrets
-import subprocess
-import sys
-import threading
 from base64 import urlsafe_b64encode
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress
-from shutil import which
 from urllib.parse import parse_qs, urlencode, urlsplit
 
 import msgspec
 
+from ketch.engine.browser import open_page
 from ketch.errors import UsageError
 from ketch.features.models.dialogue import Dialogue
 from ketch.llm.adapters.wire import HttpRequest, url_of
@@ -34,7 +30,7 @@ class _Grant(msgspec.Struct):
 async def key_from(endpoint: Endpoint, client: ModelClient, dialogue: Dialogue) -> str:
     sign_in = _SignIn(endpoint)
     async with sign_in.listening() as url:
-        _open_in_browser(url)
+        open_page(url)
         dialogue.hand_over(url)
         remark = (
             f"Open this address, and allow ketch:\n{url}\n"
@@ -114,20 +110,3 @@ def _code_in(text: str) -> str:
         return parse_qs(urlsplit(text.strip()).query).get("code", [""])[0]
     except ValueError:
         return ""
-
-
-def _open_in_browser(url: str) -> None:
-    """Only where there is a desktop, since a text browser would take over the terminal."""
-    has_desktop = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
-    usual = "open" if sys.platform == "darwin" else "xdg-open" if has_desktop else ""
-    if program := which(os.environ.get("BROWSER") or usual):
-        # In a thread of its own, as a browser may run for longer than ketch does.
-        threading.Thread(target=_run_quietly, args=([program, url],), daemon=True).start()
-
-
-def _run_quietly(command: list[str]) -> None:
-    nowhere = subprocess.DEVNULL
-    with suppress(OSError):  # the address is on the screen too
-        subprocess.run(
-            command, stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True
-        )

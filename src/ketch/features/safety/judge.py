@@ -1,5 +1,7 @@
 """Judge a call. This looks at the disk, so it runs off the event loop."""
 
+from typing import Literal
+
 from ketch.config.rule_matching import matches_text
 from ketch.engine.tools import Decision
 from ketch.features.safety import narrowing, pathjudge
@@ -52,5 +54,6 @@ def _with_hook(verdict: Verdict, said: Decision | None) -> Verdict:
         return verdict
     if said.behavior == "allow":
         verdict.findings = [f for f in verdict.findings if f.behavior == "deny" or f.is_firm]
-    verdict.findings.append(Finding(said.behavior, said.reason, "hook", is_firm=True))
+    by: Literal["rule", "hook"] = "rule" if said.by == "rule" else "hook"
+    verdict.findings.append(Finding(said.behavior, said.reason, by, is_firm=True))
     return verdict

@@ -4,15 +4,15 @@ import argparse
 import asyncio
 import os
 import re
-import sys
 from contextlib import suppress
 from typing import Any, get_args
 
 from ketch.config import jsonc
 from ketch.config.layers import Configuration
+from ketch.engine import browser
 from ketch.engine.secrets import Secrets, in_environment
 from ketch.errors import ToolError, UsageError
-from ketch.features.mcp import browser, names, overview, scopes
+from ketch.features.mcp import names, overview, scopes
 from ketch.features.mcp.definition import Host, secrets_of
 from ketch.features.mcp.server import Server
 from ketch.frontends.cli import common, console
@@ -46,9 +46,7 @@ def _split_at_dashes(arguments: list[str]) -> tuple[list[str], list[str]]:
     if "--" not in arguments:
         return arguments, []
     at = arguments.index("--")
-    # Shared flags that were typed before `mcp` have been moved to the end.
-    typed = len(sys.argv) - sys.argv.index("--") if "--" in sys.argv else len(arguments)
-    return arguments[:at] + arguments[at + typed :], arguments[at + 1 : at + typed]
+    return arguments[:at], arguments[at + 1 :]
 
 
 def _parser() -> Parser:

@@ -106,7 +106,8 @@ def split_subcommand(arguments: list[str]) -> tuple[str, list[str]]:
         if word == "run":
             return word, ["--print", *arguments[:at], *arguments[at + 1 :]]
         if word in SUBCOMMANDS:
-            return word, [*arguments[at + 1 :], *arguments[:at]]
+            end = arguments.index("--") if "--" in arguments[at:] else len(arguments)
+            return word, [*arguments[at + 1 : end], *arguments[:at], *arguments[end:]]
         if word != "--cwd" and word not in _SHARED_SWITCHES and not word.startswith("--cwd="):
             break
         at += 2 if word == "--cwd" else 1

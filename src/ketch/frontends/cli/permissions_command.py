@@ -81,7 +81,12 @@ def _subject(tool: str, text: str, workspace: Workspace) -> Subject:
         raise UsageError(
             'Name the tool first, as in `ketch permissions explain Bash "git status"`.'
         )
-    if tool == "Bash":
+    if tool in ("WebFetch", "WebSearch", "Screenshot"):
+        aliases = [f"domain:{host}" for host in re.findall(r"^\w+://([\w.-]+)", text.lower())]
+        return Subject(tool, Access(text, is_outward=True, aliases=aliases), read_only=True)
+    if tool in ("EnterWorktree", "ExitWorktree"):
+        return Subject(tool, Access(text, is_like_an_edit=True))
+    if tool in ("Bash", "Terminal"):
         return Subject(tool, Access(text, command=text, workdir=workspace.cwd))
     if tool in rules.READERS:
         return Subject(tool, Access(text, reads=[workspace.resolve(text)]), read_only=True)

@@ -30,6 +30,6 @@ def for_result(call: Invocation, result: ToolResult, has_network: bool) -> str |
         return (
             f"The sandbox guards files outside the project, and some in it. If need be, {_WAY_OUT}"
         )
-    if call.outlives_result and not has_network:
+    if call.outlives_result and not has_network and call.tool.name == "Bash":
         return f"It runs in a sandbox whose ports nothing else reaches. For a server, {_WAY_OUT}"
     return None
