@@ -1,0 +1,80 @@
+"""List a project's source files. ripgrep does it, since git would obey the repository's config."""
+
+import os
+import selectors
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ketch.engine import programs
+from ketch.errors import ToolError
+from ketch.features.code.languages import BY_SUFFIX
+from ketch.features.code.project import POLL_SECONDS, Project
+from ketch.text import one_line
+
+MAX_FILES = 200_000
+_MAX_LISTING_BYTES = 64_000_000
+# Other people's code and copies of the project, whether or not they are ignored.
+_LEFT_OUT = (".git", "node_modules", ".venv", "site-packages", "**/.{ketch,claude}/worktrees")
+_ARGUMENTS = (
+    *("--files", "--null", "--no-config", "--hidden", "--no-messages", "--threads=1"),
+    *("--no-require-git", "--no-ignore-parent"),
+    *(f"--glob=!{name}" for name in _LEFT_OUT),
+    # Unlike --glob, a file type does not override the ignore files.
+    *(f"--type-add=code:*.{each}" for suffix in BY_SUFFIX for each in (suffix, suffix.upper())),
+    "--type=code",
+)
+
+
+@contextmanager
+def started(project: Project, scratch: Path) -> Iterator[Callable[[], list[bytes]]]:
+    """Gives a function that waits for the names, so that other work can go on meanwhile."""
+    # A file, since a full pipe would hold ripgrep up.
+    with scratch.open("w+b") as output:
+        scratch.unlink()
+        with subprocess.Popen(
+            [programs.ripgrep(), *_ARGUMENTS],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.PIPE,
+            cwd=project.root,
+            env=project.environ,
+        ) as process:
+
+            def names() -> list[bytes]:
+                _wait(process, project)
+                output.seek(0)
+                return _split(output.read(_MAX_LISTING_BYTES), project)
+
+            try:
+                yield names
+            finally:
+                process.kill()
+
+
+def _wait(process: "subprocess.Popen[bytes]", project: Project) -> None:
+    assert process.stderr is not None
+    complaint = b""
+    with selectors.DefaultSelector() as selector:
+        selector.register(process.stderr, selectors.EVENT_READ)
+        while True:
+            project.check_stop()
+            if selector.select(POLL_SECONDS):
+                if not (chunk := os.read(process.stderr.fileno(), 4096)):
+                    break
+                complaint = complaint or chunk
+    # 1 means no files, and 2 that some folder could not be read.
+    if (code := process.wait()) not in (0, 1, 2):
+        cause = one_line(complaint.decode("utf-8", "replace")) or f"exit code {code}"
+        raise ToolError(f"ripgrep could not list the project's files: {cause}")
+
+
+def _split(listing: bytes, project: Project) -> list[bytes]:
+    names = listing.split(b"\0")[:-1]
+    if len(names) > MAX_FILES or len(listing) == _MAX_LISTING_BYTES:
+        raise ToolError(
+            f"{project.root} has over {MAX_FILES:,} source files. "
+            "Leave some out with a .ignore file, or work in a smaller folder."
+        )
+    return names
