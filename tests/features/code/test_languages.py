@@ -122,7 +122,7 @@ char **split(const char *s) { return 0; }
     "a.h": (
         """\
 namespace geo {
-template <class T> class Box {
+template <class T> class GEO_API Box {
  public:
   Box() {}
   T &grow();
@@ -152,14 +152,15 @@ contains
     real :: cells(3)
     cells(1) = p%NORM()
     call FLUSH_ALL
-  end subroutine
-  subroutine flush_all
+  contains
+    subroutine flush_all
+    end subroutine
   end subroutine
 end module
 """,
         "module Geo, variable Geo.N, struct Geo.Point, method Geo.Point.norm, "
-        "function Geo.point_norm, subroutine Geo.Report, subroutine Geo.flush_all",
-        ("report", ["Geo.Point.norm", "Geo.flush_all"]),
+        "function Geo.point_norm, subroutine Geo.Report, subroutine Geo.Report.flush_all",
+        ("report", ["Geo.Point.norm", "Geo.Report.flush_all"]),
     ),
     "old.f": (
         f"""\

@@ -87,6 +87,12 @@ def test_a_shared_name_is_told_apart_or_marked(code):
     assert "tape.py:2 method Tape.wipe]" in code.text("context", "wipe")
 
 
+def test_a_name_from_a_library_is_not_taken_for_the_projects(shop):
+    shop.write({"other.py": "from ledgers import tax\ndef book(): tax(1)\n"})
+    assert shop.names("impact", "tax", depth=1) == ["Cart.total", "book?"]
+    assert shop.names("trace", "book") == []
+
+
 def test_overviews(shop):
     assert shop.text("outline", path="shop/cart.py", limit=3).splitlines() == [
         "shop/cart.py",

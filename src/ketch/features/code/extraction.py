@@ -44,6 +44,10 @@ _MINIFIED_LINE_BYTES = 1000
 _DEFINE = "define."
 _DOTS = (b".", b"->", b"::", b"%", b"?.", b"!.")
 _SELVES = ("self", "this")
+# The grammar takes `class API Name {` for a function.
+_EXPORT_MACRO = re.compile(
+    r"\b(class|struct) +[A-Z_][A-Z\d_]+(?= +(?!final\b)\w+(?: final)?\s*[:{])"
+)
 _CPP_ONLY = re.compile(r"^\s*(?:class\s+\w|namespace\b|template\s*<)|\bstd::", re.MULTILINE)
 
 
@@ -57,6 +61,8 @@ def extract(path: str, source: str) -> FileFacts:
         raise UnusableError("it is minified")
     if suffix in languages.FIXED_FORM_SUFFIXES:
         source = to_free_form(source)
+    elif language is languages.CPP:
+        source = _EXPORT_MACRO.sub(r"\1", source)
     # Some grammars need the last line to end.
     text = Text(source.encode("utf-8", "replace") + b"\n")
     found, spans = _matches(text, language)

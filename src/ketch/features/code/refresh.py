@@ -30,9 +30,9 @@ def refresh(project: Project, connection: sqlite3.Connection) -> list[Skipped]:
         stamps = dict(connection.execute("SELECT path, stamp FROM files"))
         changed = _changed(project, stamps)
         listed = list_names()
-    differing = stamps.keys() ^ listed
-    gone = {name for name in differing if name in stamps}
-    new = [name for name in differing - gone if not project.hides(name)]
+    unknown = [name for name in listed if name not in stamps]
+    gone = stamps.keys() - listed if len(listed) - len(unknown) != len(stamps) else set()
+    new = [name for name in unknown if not project.hides(name)]
     with connection:
         for name in gone | _newly_hidden(project, connection, stamps):
             database.forget(connection, name)

@@ -1,5 +1,6 @@
 """Guess which definitions a mention means, from names alone. Nothing here knows types."""
 
+import os
 from functools import cache
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import msgspec
 
 from ketch.features.code.facts import VALUE_KINDS, Role
 from ketch.features.code.index import File, Index, Reference
+from ketch.features.code.languages import key_of
 from ketch.features.code.namesakes import NONE, Group, Namesakes, Symbols
 
 _SELVES = ("self", "this", "cls", "Self")
@@ -46,7 +48,7 @@ class Resolver:
         is_relative = not mention.receiver or mention.receiver in _SELVES
         if is_relative and (defined.members.all or file.id in defined.local.by_file):
             owner = self._index.owner(reference)
-            scope = tuple(owner.full_name.split(".")) if owner else ()
+            scope = tuple(key_of(owner.full_name, file.family).split(".")) if owner else ()
         case = (file.id, reference.name, mention.receiver, mention.role, scope)
         if case not in self._meanings:
             work_out = self._of_member if mention.receiver else self._of_bare_name
@@ -80,7 +82,19 @@ class Resolver:
             return Meaning(free.by_folder.get(file.folder, NONE))
         if file.family in _IMPLICIT_SELF and not free.all:  # an inherited member
             return Meaning(self._known(file, defined.members), defined.members.all)
-        return self._nearest(file, free.all - here if here else free.all)
+        nearest = self._nearest(file, free.all - here if here else free.all)
+        if file.family == "python" and not self._may_import(file, nearest.likely):
+            return Meaning(possible=free.all)
+        return nearest
+
+    def _may_import(self, file: File, symbols: Symbols) -> bool:
+        """`from pathlib import Path` means no Path of the project's."""
+        for home in {symbol.file for symbol in symbols}:
+            is_package = home.path.endswith(b"__init__.py") and file.lies_in(home.folder)
+            steps = {home.module, *os.fsdecode(home.folder).split("/")}
+            if is_package or self._index.among(file, steps):
+                return True
+        return False
 
     def _of_member(
         self, reference: Reference, defined: Namesakes, scope: tuple[str, ...]

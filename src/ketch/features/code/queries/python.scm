@@ -12,9 +12,8 @@
 (call function: [(identifier) @call (attribute attribute: (identifier) @call)])
 (decorator [(identifier) @call (attribute attribute: (identifier) @call)])
 
-(import_statement name: (dotted_name (identifier) @import))
 (import_from_statement name: (dotted_name (identifier) @import))
-(aliased_import name: (dotted_name (identifier) @import))
+(import_from_statement name: (aliased_import name: (dotted_name (identifier) @import)))
 
 (parameters (identifier) @local)
 (lambda_parameters (identifier) @local)
