@@ -64,7 +64,7 @@ def extract(path: str, source: str) -> FileFacts:
     elif language is languages.CPP:
         source = _EXPORT_MACRO.sub(r"\1", source)
     # Some grammars need the last line to end.
-    text = Text(source.encode("utf-8", "replace") + b"\n")
+    text = Text(source.encode("utf-8", "replace").removesuffix(b"\n") + b"\n")
     found, spans = _matches(text, language)
     placed, variables = definitions.place(found, text, language.family)
     spans["local"] |= _spans_of(variables)
