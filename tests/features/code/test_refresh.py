@@ -40,7 +40,7 @@ def test_only_changed_and_new_files_are_parsed(shop, parsed, monkeypatch):
 
 
 def test_an_edit_that_leaves_size_and_times_alone_is_seen(code, monkeypatch):
-    monkeypatch.setattr(refresh, "_stamp", lambda status: status.st_size)  # a very coarse clock
+    monkeypatch.setattr(refresh, "_stamped", lambda status: status.st_size)  # a very coarse clock
     code.write({"a.py": "def old(): ...\n"})
     assert code.names("outline", path="a.py") == ["old"]
     code.write({"a.py": "def new(): ...\n"})

@@ -1,4 +1,4 @@
-"""List a project's source files. ripgrep does it, since git would obey the repository's config."""
+"""List a project's files. ripgrep does it, since git would obey the repository's config."""
 
 import os
 import selectors
@@ -17,13 +17,11 @@ MAX_FILES = 200_000
 _MAX_LISTING_BYTES = 64_000_000
 # Other people's code and copies of the project, whether or not they are ignored.
 _LEFT_OUT = (".git", "node_modules", ".venv", "site-packages", "**/.{ketch,claude}/worktrees")
+_SUFFIXES = frozenset(f".{suffix}".encode() for suffix in BY_SUFFIX)
 _ARGUMENTS = (
     *("--files", "--null", "--no-config", "--hidden", "--no-messages", "--threads=1"),
     *("--no-require-git", "--no-ignore-parent"),
     *(f"--glob=!{name}" for name in _LEFT_OUT),
-    # Unlike --glob, a file type does not override the ignore files.
-    *(f"--type-add=code:*.{each}" for suffix in BY_SUFFIX for each in (suffix, suffix.upper())),
-    "--type=code",
 )
 
 
@@ -71,10 +69,21 @@ def _wait(process: "subprocess.Popen[bytes]", project: Project) -> None:
 
 
 def _split(listing: bytes, project: Project) -> list[bytes]:
-    names = listing.split(b"\0")[:-1]
-    if len(names) > MAX_FILES or len(listing) == _MAX_LISTING_BYTES:
-        raise ToolError(
-            f"{project.root} has over {MAX_FILES:,} source files. "
-            "Leave some out with a .ignore file, or work in a smaller folder."
-        )
-    return names
+    if len(listing) == _MAX_LISTING_BYTES:
+        raise _too_many(project, "too many files")
+    return listing.split(b"\0")[:-1]
+
+
+def new_sources(project: Project, unknown: list[bytes], known: int) -> list[bytes]:
+    """Picked here, since ripgrep takes longer to compile the suffixes than to list a project."""
+    names = [name for name in unknown if name[name.rfind(b".") :].lower() in _SUFFIXES]
+    if known + len(names) > MAX_FILES:
+        raise _too_many(project, f"over {MAX_FILES:,} source files")
+    return [name for name in names if not project.hides(name)]
+
+
+def _too_many(project: Project, amount: str) -> ToolError:
+    return ToolError(
+        f"{project.root} has {amount}. "
+        "Leave some out with a .ignore file, or work in a smaller folder."
+    )

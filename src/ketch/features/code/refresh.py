@@ -4,6 +4,7 @@ import os
 import sqlite3
 import time
 from contextlib import closing
+from operator import attrgetter
 
 import msgspec
 
@@ -15,6 +16,8 @@ from ketch.features.code.sources import UnusableError
 # stamp, so it gets one that matches nothing, and its content is compared the next time.
 _SETTLED_NANOSECONDS = 2_100_000_000
 _UNSETTLED = 0
+# A stamp is their hash. The change time tells of an edit whose modification time was put back.
+_stamped = attrgetter("st_mtime_ns", "st_ctime_ns", "st_size", "st_ino")
 # A build that is cancelled goes on from its last commit.
 _COMMIT_SECONDS = 2.0
 
@@ -32,18 +35,13 @@ def refresh(project: Project, connection: sqlite3.Connection) -> list[Skipped]:
         listed = list_names()
     unknown = [name for name in listed if name not in stamps]
     gone = stamps.keys() - listed if len(listed) - len(unknown) != len(stamps) else set()
-    new = [name for name in unknown if not project.hides(name)]
+    new = listing.new_sources(project, unknown, len(stamps) - len(gone))
     with connection:
         for name in gone | _newly_hidden(project, connection, stamps):
             database.forget(connection, name)
             changed.discard(name)
     stale = _stale(project, connection, sorted([*changed, *new]))
     return _index(project, connection, stale) if stale else []
-
-
-def _stamp(status: os.stat_result) -> int:
-    # The change time also tells of an edit after which the modification time was put back.
-    return hash((status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino))
 
 
 def _changed(project: Project, stamps: dict[bytes, int]) -> set[bytes]:
@@ -53,7 +51,7 @@ def _changed(project: Project, stamps: dict[bytes, int]) -> set[bytes]:
     try:
         for name, stamp in stamps.items():
             try:
-                if _stamp(os.lstat(name, dir_fd=root)) != stamp:
+                if hash(_stamped(os.lstat(name, dir_fd=root))) != stamp:
                     changed.add(name)
             except OSError:
                 changed.add(name)
@@ -98,7 +96,7 @@ def _settled_stamp(path: bytes) -> int:
     status = os.lstat(path)
     times = (status.st_mtime_ns, status.st_ctime_ns)
     is_young = any(abs(now - each) < _SETTLED_NANOSECONDS for each in times)
-    return _UNSETTLED if is_young else _stamp(status)
+    return _UNSETTLED if is_young else hash(_stamped(status))
 
 
 def _has_same_content(project: Project, connection: sqlite3.Connection, name: bytes) -> bool:

@@ -1,6 +1,7 @@
 """`ketch code`. It leaves `common` alone, whose imports would take longer than a query."""
 
 import argparse
+import gc
 import os
 from collections.abc import Callable
 from typing import get_args
@@ -49,6 +50,7 @@ def main(arguments: list[str]) -> int:
         console.say_json(answer, indent=True)
     else:
         console.say(render(answer, "--offset "))
+    gc.freeze()  # or the collection at exit would take longer than most queries
     return 0
 
 
