@@ -78,7 +78,7 @@ FEATURES = [
     _built_in("code", starts=False, tools={"Code": "symbols, callers"}),
     _built_in("data", starts=False, tools={"Data": "large CSV, JSON"}),
     _built_in("web", starts=False, tools={"WebFetch": "", "WebSearch": ""}),
-    _built_in("screenshot", starts=False, tools={"Screenshot": "web pages"}),
+    _built_in("screenshot", starts=False, tools={"Screenshot": "browser"}),
     _built_in("terminal", starts=False, tools={"Terminal": "interactive programs"}),
     _built_in("gateway", "shell", "functions", "planning", "context"),
     _built_in("structured"),

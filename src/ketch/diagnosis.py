@@ -97,7 +97,7 @@ def _guides(config: Configuration) -> Iterator[Finding]:
     counts = (counted(len(found.usable), kind) for kind, found in kinds.items())
     yield Finding("ok", "guides", ", ".join(counts))
     for found in kinds.values():
-        yield from (Finding("warn", "guides", problem) for problem in found.broken.values())
+        yield from (Finding("warn", "guides", problem) for problem in found.problems)
 
 
 def _model(config: Configuration) -> Finding:

@@ -11,6 +11,8 @@ from ketch.text import one_line
 MAX_HEADER_CHARACTERS = 20_000
 _HEADER = re.compile(r"\A\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _CRAMPED_KEY = re.compile(r"^([A-Za-z][\w-]*):(?=[^\s/])", re.MULTILINE)
+# Up to the next key. Within an example, a line such as `user: ...` is none.
+_DESCRIPTION = re.compile(r"(?ims)^description:((?:<example>.*?</example>|(?!\n[\w-]+:).)*+)")
 _PLAIN_LINE = re.compile(r"([\w-]+): +(?!null *$)([A-Za-z](?:[^# ]| +(?=[^# ]))*) *")
 _PLAIN_VALUE = re.compile(r"^([ \t]*(?:[\w-]+:|-)[ \t]+)([^\s\"'|>].*?)[ \t]*$", re.MULTILINE)
 
@@ -58,7 +60,24 @@ def _load(header: str, source: str) -> object:
     plain = [_PLAIN_LINE.fullmatch(line) for line in header.split("\n") if line.strip()]
     if plain and all(plain):  # most are, and YAML takes long to import and to run
         return {line[1]: line[2] for line in plain if line}
-    return _load_yaml(header, source)
+    try:
+        return _load_yaml(header, source)
+    except UsageError:
+        if (fields := _around_description(header, source)) is None:
+            raise
+        return fields
+
+
+def _around_description(header: str, source: str) -> dict[str, Any] | None:
+    """Descriptions are written as prose, with quotes, colons and examples over many lines."""
+    found = _DESCRIPTION.search(header)
+    if found is None:
+        return None
+    blanked = header[: found.start()] + "\n" * found[0].count("\n") + header[found.end() :]
+    others = _load_yaml(blanked, source) or {}
+    return (
+        others | {"description": " ".join(found[1].split())} if isinstance(others, dict) else None
+    )
 
 
 def _load_yaml(header: str, source: str) -> object:

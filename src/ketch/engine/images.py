@@ -1,7 +1,9 @@
 """Check an image by its content, and bring it down to what a model can use. It blocks."""
 
 import io
+import re
 import warnings
+import zlib
 from base64 import b64decode, b64encode
 from typing import TYPE_CHECKING
 
@@ -40,6 +42,8 @@ def fitted(image: Image) -> Image:
     from PIL import ImageOps
 
     data = b64decode(image.base64)
+    if (sound := _without_damaged_extras(data)) != data:
+        data, image = sound, Image(image.media_type, b64encode(sound).decode())
     try:
         with warnings.catch_warnings(action="ignore"):  # of sizes, which are checked here
             picture = Pillow.open(io.BytesIO(data), formats=_FORMATS)
@@ -53,7 +57,20 @@ def fitted(image: Image) -> Image:
                 return image
             return _compressed(ImageOps.exif_transpose(picture))
     except (OSError, ValueError, SyntaxError, Pillow.DecompressionBombError) as error:
-        raise UsageError(f"An image is damaged, or too large to open ({error}).") from error
+        cause = re.sub(r" <.*>", "", str(error))
+        raise UsageError(f"An image is damaged, or too large to open ({cause}).") from error
+
+
+def _without_damaged_extras(data: bytes) -> bytes:
+    """Browsers pass over an optional part of a PNG whose checksum is wrong. Pillow stops at it."""
+    kept, at = [data[:8]], 8
+    while data.startswith(b"\x89PNG") and at < len(data):
+        chunk = data[at : at + 12 + int.from_bytes(data[at : at + 4])]
+        is_optional = chunk[4:5].islower()
+        if not is_optional or zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:]):
+            kept.append(chunk)
+        at += len(chunk)
+    return b"".join([*kept, data[at:]])
 
 
 def _compressed(picture: "Picture") -> Image:

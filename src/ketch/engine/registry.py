@@ -31,7 +31,8 @@ class Limit(msgspec.Struct, frozen=True):
     # None leaves every tool that is not refused. Internal tools need not be among them.
     only: list[Rule] | None = None
     refused: list[Rule] = []
-    asks_before_edits: bool = False
+    # These are asked about in every mode but bypassPermissions, whatever a rule allows.
+    asked: list[Rule] = []
 
     def may_use(self, name: str, is_internal: bool = False) -> bool:
         """Whether any call to the tool could pass."""
@@ -74,7 +75,7 @@ class ToolRegistry:
         return [tool.spec(lean) for tool in listed if tool.lean_description or not lean]
 
     def unlisted(self) -> list[Tool[Any]]:
-        return [tool for tool in self._usable() if not tool.listed]
+        return [tool for tool in self._usable() if tool.advertised and not tool.listed]
 
     def usable_promises(self) -> dict[str, Promise]:
         limit = self._lasting_limit

@@ -127,6 +127,8 @@ class Tool(msgspec.Struct, Generic[P], frozen=True, kw_only=True):
     internal: bool = False
     # In the request's tool list. Every other tool is reached through the gateway.
     listed: bool = False
+    # With false, the model is never told of it: another tool redirects to it.
+    advertised: bool = True
     # How small models are told of it. Without one, they are not.
     lean_description: str | None = None
     cap_bytes: int = COMMAND_CAP_BYTES

@@ -103,7 +103,10 @@ def _present(folder: Path, names: list[str]) -> list[str]:
 
 
 def _is_remade(name: str) -> bool:
-    return name.endswith(".pyc") or not _REMADE.isdisjoint(name.split("/"))
+    *above, last = name.rstrip("/").split("/")
+    # Those with a dot ignore their own content. `target` may also be a folder of source.
+    is_in_cache = any(step in _REMADE and step.startswith((".", "_")) for step in above)
+    return is_in_cache or last in _REMADE or last.endswith(".pyc")
 
 
 async def _unmerged(workspace: Workspace, worktree: Worktree) -> str | None:

@@ -72,7 +72,7 @@ def test_the_format_is_the_arguments_else_the_names_else_the_contents(
         ("a.json", '{"a": [1, 2', "", "truncated at line 1 column 12"),
         ("a.json", '["abc', "", "truncated at line 1 column 2"),
         ("a.json", "[1] x", "", "trailing_data at line 1 column 5"),
-        ("a.jsonl", '{"a":1}\n{"a":\n2}\n', "", "bad_json at line 2 column 6"),
+        ("a.jsonl", '{"a":1}\n{"a":\n2}\n', "/1", "bad_json at line 2 column 6"),
         ("a.json", USERS, "/user", "no_such_pointer.*2 keys: users"),
         ("a.json", USERS, "/users/01", "no_such_pointer.*2 items"),
         ("a.json", USERS, "users", "bad_argument"),
@@ -125,3 +125,9 @@ def test_it_accepts_what_the_standard_parser_does(data, small_chunks, pieces):
             data("validate", "a.json", content, format="json")
     else:
         assert data("validate", "a.json", content, format="json").startswith("Valid.")
+
+
+def test_a_bad_line_does_not_hide_the_good_ones(data):
+    text = data("select", "a.jsonl", '{"a":1}\n{"a":oops}\n{"a":3}\n{"a":')
+    assert text.startswith('{"a":1}\n{"a":3}\n')
+    assert "bad_line x2 at line 2, line 4" in text

@@ -183,3 +183,56 @@ def test_a_folder_that_is_allowed_is_the_one_at_the_root(agent):
     calls = [write("src/a"), write("vendor/src/a")]
     results = agent.tools(calls, permission_mode="default", settings=settings)
     assert [result.is_error for result in results] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("header", "refused"),
+    [
+        ('permission:\n  edit: deny\n  bash: {"*": deny}', [True, True, False]),
+        ('permission:\n  bash: {"touch *": ask}', [False, True, False]),
+        ('tools: {"*": false, glob: true}', [True, True, False]),
+    ],
+)
+def test_opencodes_restrictions_hold(agent, header, refused):
+    define(agent, header)
+    calls = [write(), call("Bash", command="touch b"), call("Glob", pattern="*")]
+    allowed = {"permissions": {"allow": ["Edit", "Write", "Bash"]}}
+    results = agent.tools(calls, agent="mine", permission_mode="default", settings=allowed)
+    assert [result.is_error for result in results] == refused
+
+
+def test_a_broken_agent_hides_the_name_that_it_gives_itself(agent):
+    define(agent, "description: Wide.", where=agent.home)
+    define(agent, "name: mine\ntools: Read\npermissionMode: odd", name="other")
+    with pytest.raises(UsageError, match="permissionMode is one of"):
+        agent.turn(agent="mine")
+
+
+def test_a_switch_and_the_model_before_it_outlast_a_resume(agent, model):
+    agent.turn("1", model="opus")
+    play(agent, "/agent explore", resume=True)
+    agent.turn("2", resume=True)
+    agent.turn("3", resume=True)
+    agent.turn("4", resume=True, agent="build")
+    assert [each.model.split("-")[1] for each in model.requests] == [
+        "opus",
+        "haiku",
+        "haiku",
+        "opus",
+    ]
+
+
+def test_its_own_plugins_need_no_entry_and_leave_with_it(agent, model):
+    agent.write(agent.home / "agents/own/AGENT.md", "---\ntools: Read\n---\nGo.")
+    agent.write(agent.home / "agents/own/plugins/Hi.sh", "#!/bin/sh\necho hello").chmod(0o755)
+    model.script(call("plugin_hi"), "a", call("plugin_hi"), "b")
+    play(agent, "/agent own", "go", "/agent main", "go")
+    assert model.last.results[0] == "hello" and "There is no tool" in model.last.results[1]
+
+
+@pytest.mark.parametrize(
+    ("query", "first"), [("go to the definition", "LSP"), ("read a csv", "Data")]
+)
+def test_the_gateway_finds_by_words_that_mean_something(agent, query, first):
+    (found,) = agent.tools(call("Gateway", op="find", query=query))
+    assert found.text.startswith(f"{first}: ") and "Arguments: " in found.text

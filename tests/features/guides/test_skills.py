@@ -92,14 +92,15 @@ def test_a_skill_for_the_person_is_kept_from_the_model(agent, model):
 
 def test_a_change_to_a_loaded_skill_and_a_new_skill_are_announced_once(agent, model):
     skill(agent)
-    agent.tools(call("Skill", name="deploy"))
-    skill(agent, body="Ask first.")
+    agent.tools(call("Skill", name="deploy", args="first"))
+    skill(agent, body="Ask $ARGUMENTS.")
     skill(agent, "lint")
 
     events = agent.turn("ok", resume=True) + agent.turn("ok", resume=True)
 
     assert warnings(events) == ["The skill deploy has changed since it was loaded."]
     assert model.last.user_text.count("Ask first.") == model.last.user_text.count("- lint:") == 1
+    assert "New behind" not in model.last.user_text
     model.assert_append_only()
 
 
@@ -141,6 +142,9 @@ def test_a_link_out_of_an_untrusted_project_is_not_followed(agent, model, tmp_pa
             "utf-16"
         ),
         b"\n--- \nDescription: Use when: asked\nallowed_tools:\n\t- read\n\t- grep\n---\nGo.",
+        "---\ndescription: Use when:\n  asked: twice\ntools: Read, Grep\n---\nGo.",
+        '---\ndescription: Use when: asked\n<example>\nuser: "a" b\n</example>\n'
+        "tools: Read, Grep\n---\nGo.",
         b"---\ndescription: >\n  Use when:\n  asked\nallowedTools:Read Grep # two\n---\nGo.",
     ],
 )
@@ -235,3 +239,16 @@ def test_skills_are_installed_from_a_git_library_without_its_links(agent, tmp_pa
     agent.run("skills", "add", library, "--force")
     assert "Ship it." in (installed / "SKILL.md").read_text()
     assert agent.run("skills", "add", f"file://{tmp_path}/none").returncode == 1
+
+
+def test_a_limit_admits_the_skills_own_files_and_inline_commands(agent, model):
+    tools = "Bash(sh ${CLAUDE_SKILL_DIR}/run.sh)"
+    script = skill(agent, body="See !`git status -s | wc -l`", allowed_tools=tools).with_name(
+        "run.sh"
+    )
+    script.write_text("echo ran")
+    calls = [call("Bash", command=line) for line in (f"sh {script}", "git status -s | wc -l", "ls")]
+    calls += [call("Read", file_path=str(path)) for path in (script, agent.write("a", "a"))]
+    agent.tools(call("Skill", name="deploy"), calls)
+    refusals = [text.startswith("Refused") for text in model.last.results[1:]]
+    assert refusals == [False, False, True, False, True]

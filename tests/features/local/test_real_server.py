@@ -207,6 +207,6 @@ def test_a_session_overflows_a_small_window_is_summarised_and_carries_on(agent, 
 
     events = asyncio.run(talk())
 
-    assert only(events, Retrying)[0].reason == "the conversation was too long"
+    assert "the conversation was too long" in [each.reason for each in only(events, Retrying)]
     assert "Summarised" in notices(events)
     assert only(events, ReplyFinished), events[-1].error

@@ -60,7 +60,7 @@ def test_content_resources_and_prompts_of_the_reference_server(agent, model, eve
     assert "San José, New Spain" in model.requests[0].user_text
     assert incomplete.error == "city is missing. Write /all:args-prompt city [state]"
     image, structured, links, listed, resource = model.last.results
-    assert "[Image 1]" in image
+    assert "[Image 1]" in image and len(model.last.every("image")) == 1
     assert "temperature" in json.loads(structured)
     assert "[Resource demo://resource/dynamic/" in links
     assert "demo://resource/static/" in listed

@@ -139,3 +139,9 @@ def test_a_goal_starts_the_work_and_ends_once_it_is_met(agent, model):
     worked, shown = play(agent, "/goal test -f fixed", "/goal")
     assert (worked.result, worked.outcome) == ("Met.", "done")
     assert shown.text.startswith("There is no goal")
+
+
+def test_a_program_that_the_models_script_lacks_is_the_models_failure(agent):
+    agent.settings(sensors=[{"name": "run", "command": "bash {file}"}])
+    first, _ = agent.tools(write("a.sh", "no-such-program"), write("a.sh", "true"))
+    assert "run failed (exit code 127)" in first.text

@@ -47,8 +47,13 @@ def test_an_old_mistake_is_not_reported_when_it_moves(name):
         ("a.sh", "#!/bin/zsh\nfor a (b) c\n"),
         ("a.sh", "ls !(a)\n"),
         ("a.txt", "def f(:"),
+        ("a.jsx", 'const a = <a href="/s?a=1&b=2">Terms & Conditions</a>;\n'),
+        ("a.ts", 'const a = await load<typeof import("./x")>();\nexport type * from "b";\n'),
+        ("a.ts", "const a = sql<{id: number}>`x`;\ninterface A<in out T> {}\n"),
+        ("a.rs", 'unsafe extern "C" { pub safe fn f(); }\n'),
+        ("A.java", "class A { boolean f(Object o) { return o instanceof a.P(int x); } }\n"),
     ],
-    ids=range(10),
+    ids=range(15),
 )
 def test_what_is_sound_or_cannot_be_judged_is_left_alone(name, text):
     assert new_ones(Path(name), "", text) == []

@@ -159,3 +159,8 @@ def test_a_proxy_is_used_but_not_for_this_machine(agent, site, new_site, monkeyp
     far, near = agent.tools(fetch("http://outside.test/x"), fetch(site.serve("/", "direct")))
     assert (inside(far.text), inside(near.text)) == ("by proxy", "direct")
     assert proxy.paths == ["http://outside.test/x"]
+
+
+def test_powers_and_questions_in_buttons_are_kept():
+    html = "<h3><button>How many?</button></h3><p>2<sup>31</sup></p>"
+    assert html_worker.to_markdown(html, "https://a.test/") == "### How many?\n\n2^31^"

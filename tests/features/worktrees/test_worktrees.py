@@ -5,6 +5,9 @@ import pytest
 from support.driver import require_program
 from support.model import call
 from support.slash import git, play
+from support.turns import only
+
+from ketch.events import Notice
 
 COMMIT = "git add -A && git commit -qm work"
 
@@ -56,6 +59,7 @@ def test_work_is_kept_until_it_is_merged_and_hooks_are_told(agent, model):
         ("mkdir __pycache__; touch __pycache__/a", None),
         ("echo x > a.txt", "uncommitted changes: a.txt"),
         ("git config status.showUntrackedFiles no; touch new", "uncommitted changes: new"),
+        (f"mkdir target; touch target/a target/.env; {COMMIT}", "ignored files: target/.env"),
         ("touch .env", "ignored files: .env"),
         ("git update-index --assume-unchanged a.txt; echo x > a.txt", "unwatched files: a.txt"),
         (f"git checkout -q --detach; touch b; {COMMIT}", "1 commit not yet merged"),
@@ -116,3 +120,19 @@ def test_plan_mode_and_a_folder_without_git_are_refused(agent):
     assert "plan mode" in agent.tools(enter(), permission_mode="plan")[0].text
     shutil.rmtree(agent.project / ".git")
     assert "not a git repository" in agent.tools(enter())[0].text
+
+
+def test_a_live_terminal_keeps_it_and_a_plain_removal_warns_of_nothing(agent):
+    require_program("tmux")
+    steps = [enter(), call("Terminal", op="start", command="cat"), call("ExitWorktree")]
+    assert "a terminal is running" in agent.tools(*steps)[-1].text
+
+    events = agent.turn(enter(), call("ExitWorktree"), "Done.")
+    assert (folder(agent), only(events, Notice)) == (None, [])
+
+
+def test_its_checks_must_pass_before_it_is_left(agent):
+    agent.settings(sensors=[{"name": "tests", "on": "stop", "command": "grep -q three a.txt"}])
+    cure = call("Edit", file_path="a.txt", old_string="two", new_string="three")
+    results = agent.tools(enter(), edit(), call("ExitWorktree"), cure, call("ExitWorktree"))
+    assert "tests failed" in results[2].text and results[4].text.startswith("Back in")

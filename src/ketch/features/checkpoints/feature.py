@@ -30,6 +30,8 @@ class _Checkpoints:
     async def open_bracket(self, call: Invocation) -> None:
         if call.tool.read_only or call.tool.internal or call.only_reads:
             return
+        if call.access.is_like_an_edit:
+            return  # it makes or removes a whole checkout, which is nothing to undo file by file
         if self._recorder is None:
             module = await asyncio.to_thread(import_module, "ketch.features.checkpoints.recorder")
             self._recorder = module.Recorder(self._runtime)

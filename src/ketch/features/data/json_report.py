@@ -85,7 +85,11 @@ class _Reporter:
         return heading("JSON Lines" if self._is_lines else "JSON", self._source)
 
     def _read(self, action: Callable[[Node], None]) -> None:
-        root = Branch(False, self._reader.records()) if self._is_lines else self._reader.document()
+        if self._is_lines:
+            # A pointer counts lines, so none may be passed over.
+            root: Node = Branch(False, self._reader.records(skips_bad=not self._steps))
+        else:
+            root = self._reader.document()
         pointers.visit(root, self._steps, action, self._display)
         finish(root)
         self._reader.require_end()

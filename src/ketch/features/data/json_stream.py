@@ -20,6 +20,7 @@ _MAX_COMPARED_KEYS = 500_000
 _KEPT_OF_STRING = 32_000
 _SPACE = re.compile(r"[ \t\r\n]*")
 _SPACE_IN_LINE = re.compile(r"[ \t]*")
+_TRIAL = json.JSONDecoder(parse_int=len, parse_float=len)
 _BREAK = re.compile(r"[\r\n]")
 _NOT_A_NUMBER = re.compile(r"NaN|-?Infinity")
 _STRING_PART = re.compile(r'(?:[^"\\\x00-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+')
@@ -63,17 +64,35 @@ class Reader:
             reason = "more follows the value. For one value a line, pass format=jsonl."
             raise self._refusal("trailing_data", reason)
 
-    def records(self) -> Iterator[tuple[int, Node]]:
+    def records(self, skips_bad: bool = False) -> Iterator[tuple[int, Node]]:
         """Of JSON Lines. After a refusal, `skip_line` and a new call go on with the next."""
         # What jq prints is a series of values too, each over several lines.
         self._is_line_bound = not re.match(r"\s*[\[{][ \t]*[\r\n]\s", self._source.head)
         while self._peek(_SPACE):
+            if skips_bad and self.good_records and self._is_line_bound and self._is_bad_line():
+                flaw = self._source.flaws["bad_line"]
+                flaw.add(Position(self._position().line) if flaw.wants_place else None)
+                self.skip_line()
+                continue
             record = self._value(0)
             yield self.good_records, record
             finish(record)
             if self._peek(_SPACE_IN_LINE) not in ("", "\r", "\n"):
                 raise self._unexpected("the end of the line")
             self.good_records += 1
+
+    def _is_bad_line(self) -> bool:
+        """One that is too long or too deep to try first is read as usual, and refused if bad."""
+        found = _BREAK.search(self._text, self._at)
+        if found is None and self._has_more:
+            return False
+        try:
+            _TRIAL.decode(self._text[self._at : found.start() if found else None])
+        except RecursionError:
+            return False
+        except ValueError:
+            return True
+        return False
 
     def skip_line(self) -> bool:
         """False if lines do not part the records, so that there is nowhere to go on from."""

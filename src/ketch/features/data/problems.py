@@ -32,6 +32,7 @@ _FLAWS = {
     "long_row": "more cells than columns, so they may be shifted",
     "repeated_header": "the header again, counted as a row",
     "bad_encoding": "bytes shown as \ufffd; try another encoding",
+    "bad_line": "not JSON, so left out and not counted",
     "nul_byte": "NUL characters",
     "duplicate_key": "a key twice in one object",
     "not_a_number": "NaN or Infinity, which strict parsers reject",

@@ -11,6 +11,11 @@ from ketch.text import did_you_mean, one_line
 
 _STATE_KEY = "gateway.announced"
 _MAX_FOUND = 10
+_STEM = 5
+_FILLERS = frozenset(
+    {"a", "an", "and", "for", "from", "how", "i", "in", "is", "it", "of", "on", "or", "the", "to"}
+    | {"with", "that", "tool", "tools", "use", "go"}
+)
 _MAX_NAMED_OF_FAMILY = 40
 
 
@@ -124,15 +129,19 @@ class _Gateway:
 
     def _find(self, query: str) -> str:
         tools = self._registry.unlisted()
-        words = re.findall(r"\w+", query.lower())
+        words = [word for word in _words(query) if word not in _FILLERS]
+        hints = self._hints()
 
         def score(tool: Tool[Any]) -> int:
-            name, description = tool.name.lower(), tool.description.lower()
-            return sum(3 * (word in name) + (word in description) for word in words)
+            name = _words(f"{tool.name} {hints.get(tool.name, '')}")
+            described = _words(tool.description)
+            return sum(3 * _is_among(word, name) + _is_among(word, described) for word in words)
 
-        found = sorted(
-            (tool for tool in tools if score(tool) or not words), key=score, reverse=True
-        )
+        scores = {tool.name: score(tool) for tool in tools}
+        # What matches far less than the best is noise.
+        least = max(1, max(scores.values(), default=0) // 2) if words else 0
+        found = [tool for tool in tools if scores[tool.name] >= least]
+        found.sort(key=lambda tool: -scores[tool.name])
         if not found:
             return f"Nothing matches. Tools: {', '.join(self._hints())}."
         # With few matches the schema comes along, which saves a describe.
@@ -140,6 +149,15 @@ class _Gateway:
         shown = found[:_MAX_FOUND] if words else found
         more = [f"[{len(found) - len(shown)} more match. Use other words.]"] * (shown != found)
         return "\n".join([*map(describe, shown), *more])
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
+
+
+def _is_among(word: str, others: list[str]) -> bool:
+    """By their first letters, so that "definitions" finds "definition"."""
+    return any(word[:_STEM] == other[:_STEM] or word == other.removesuffix("s") for other in others)
 
 
 def _brief(tool: Tool[Any]) -> str:

@@ -1,6 +1,5 @@
 """Find agents. It all blocks."""
 
-import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -8,15 +7,15 @@ from typing import Any, get_args
 
 import msgspec
 
-from ketch.config import guide_folders, project_parts, rules
+from ketch.config import guide_folders, project_parts
 from ketch.config.guide_folders import GuideFolder, Scope
 from ketch.config.layers import Configuration
 from ketch.config.project_parts import AGENT_FILE
-from ketch.config.rules import Rule
 from ketch.config.settings import McpServer, PermissionMode
 from ketch.engine.registry import Limit
 from ketch.engine.runtime import Persona
 from ketch.errors import UsageError
+from ketch.features.guides import limits
 from ketch.features.guides.reading import BUILT_IN, Found, GuideFile, Reader
 from ketch.text import did_you_mean
 
@@ -95,7 +94,7 @@ def _from_file(config: Configuration, file: GuideFile) -> tuple[str, Agent]:
         prompt=file.document.body,
         model=None if model.lower() in ("", "inherit") or is_withheld else model,
         mode=mode if is_agreed or mode in NARROW_MODES else None,
-        limit=_limit(file, name, config, None if servers is None else list(servers)),
+        limit=limits.of_agent(file, name, config, None if servers is None else list(servers)),
         skills=file.document.strings("skills"),
         is_delegate=file.text("mode") == "subagent",
     )
@@ -106,34 +105,6 @@ def _mode(file: GuideFile) -> PermissionMode | None:
     if written and written.lower() not in _MODES:
         raise file.mistake(f"permissionMode is one of {', '.join(get_args(PermissionMode))}")
     return _MODES.get(written.lower())
-
-
-def _limit(file: GuideFile, name: str, config: Configuration, servers: list[str] | None) -> Limit:
-    refused = file.tool_rules("disallowedtools") or []
-    switches = file.document.fields.get("tools")
-    if isinstance(switches, dict):  # opencode's form, as in {write: false}
-        only = None
-        refused += [_rule(str(tool)) for tool, is_on in switches.items() if is_on is not True]
-    else:
-        only = file.tool_rules("tools", "allowedtools")
-    if servers is not None:
-        refused += [
-            _server_rule(each) for each in config.settings.mcp_servers if each not in servers
-        ]
-        if only is not None and not any(rule.tool.startswith("mcp__") for rule in only):
-            only += map(_server_rule, servers)
-    edits = file.text("edits").lower()
-    if edits not in ("", "ask"):
-        raise file.mistake("edits can only be ask")
-    return Limit(f"the agent {name}", only, refused, asks_before_edits=bool(edits))
-
-
-def _rule(tool: str) -> Rule:
-    return rules.from_short_form(tool, "deny", "agent")
-
-
-def _server_rule(server: str) -> Rule:
-    return _rule(f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', server)}")
 
 
 def _servers(file: GuideFile) -> dict[str, McpServer | None] | None:

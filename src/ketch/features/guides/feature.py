@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from ketch.features.guides.leading import Lead
     from ketch.features.guides.library import Library
 
+LEAD_KEY = "guides.lead"
+
 
 class SkillParameters(Parameters, frozen=True):
     name: str
@@ -20,7 +22,8 @@ class SkillParameters(Parameters, frozen=True):
 
 async def start(runtime: Runtime) -> None:
     guides = Guides(runtime)
-    guides.declare_tool(is_listed=False)
+    prefix = runtime.conversation.prefix
+    guides.declare_tool(is_listed=bool(prefix and any(t.name == "Skill" for t in prefix.tools)))
     runtime.seams.system_sections.append(guides.system_section)
     runtime.seams.turn_openers.append(guides.open_turn)
     runtime.tools.add_after(After.SENSORS, guides.after_call)
@@ -53,12 +56,11 @@ class Guides:
 
     async def choose_lead(self) -> None:
         """A resumed session keeps its agent, unless this run names one."""
-        config, prefix = self._runtime.config, self._runtime.conversation.prefix
-        if prefix is not None and not config.is_named_now("agent"):
-            if prefix.agent:
-                await self.lead.begin(prefix.agent, is_resumed=True)
-        elif config.settings.agent:
-            await self.lead.begin(config.settings.agent, is_resumed=False)
+        config, conversation = self._runtime.config, self._runtime.conversation
+        is_chosen = config.is_named_now("agent") or conversation.prefix is None
+        name = config.settings.agent if is_chosen else None
+        if name or conversation.recall(LEAD_KEY, object):
+            await self.lead.begin(name)
 
     def declare_tool(self, is_listed: bool) -> None:
         self._runtime.tools.registry.by_name["Skill"] = Tool(
@@ -79,6 +81,8 @@ class Guides:
         return section
 
     async def open_turn(self) -> None:
+        if self._lead is not None:
+            await self._lead.record()
         if await self._is_in_use():
             await self.library.open_turn()
 

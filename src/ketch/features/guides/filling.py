@@ -4,12 +4,13 @@ import re
 
 from ketch.features.guides.skills import Skill
 
+_FOLDER = r"\$\{(?:KETCH|CLAUDE)_SKILL_DIR\}"
 _PLACE = re.compile(
     r"\$ARGUMENTS\[(?P<index>\d{1,2})\]|(?P<all>\$ARGUMENTS\b|\$\{ARGUMENTS\})"
-    r"|(?<![\w\\])\$(?P<digit>\d)(?!\w|[.,]\d)|(?P<folder>\$\{(?:KETCH|CLAUDE)_SKILL_DIR\})"
+    r"|(?<![\w\\])\$(?P<digit>\d)(?!\w|[.,]\d)|(?P<folder>" + _FOLDER + ")"
 )
 _WORD = re.compile(r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)""")
-_INLINE_COMMAND = re.compile(r"(?<!\S)!`[^`\n]+`")
+_INLINE_COMMAND = re.compile(r"(?<!\S)!`([^`\n]+)`")
 _RUN_THEM = "(Run each !`command` above with Bash first, and read its output in its place.)"
 
 
@@ -36,6 +37,16 @@ def filled(skill: Skill, arguments: str) -> str:
     if _INLINE_COMMAND.search(skill.body):
         parts.append(_RUN_THEM)  # so that they are judged like any other command
     return "\n\n".join(parts)
+
+
+def with_folder(skill: Skill, text: str) -> str:
+    return re.sub(_FOLDER, lambda _found: str(skill.path.parent), text)
+
+
+def inline_commands(skill: Skill) -> list[str]:
+    """With * where an argument goes."""
+    lines = [with_folder(skill, line) for line in _INLINE_COMMAND.findall(skill.body)]
+    return [_PLACE.sub("*", line) for line in lines]
 
 
 def _is_in_script(body: str, at: int) -> bool:

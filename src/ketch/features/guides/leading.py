@@ -12,9 +12,16 @@ from ketch.engine.runtime import Persona, Runtime
 from ketch.errors import KetchError, UsageError
 from ketch.features.guides import agents
 from ketch.features.guides.agents import NARROW_MODES, Agent
+from ketch.features.guides.feature import LEAD_KEY
 from ketch.features.guides.library import Library
 from ketch.features.guides.reading import Found
 from ketch.llm.endpoint import Endpoint
+
+
+class _Record(msgspec.Struct, frozen=True):
+    agent: str
+    # The model that the agent brought, and the one that was in use before.
+    models: tuple[str, str] | None = None
 
 
 class Lead:
@@ -30,22 +37,59 @@ class Lead:
         self._library.report(found)
         return found
 
-    async def begin(self, name: str, is_resumed: bool) -> None:
+    async def begin(self, name: str | None) -> None:
+        """Without a name, with the agent that the session had."""
+        runtime, prefix = self._runtime, self._runtime.conversation.prefix
+        earlier = runtime.conversation.recall(LEAD_KEY, _Record) or _Record(MAIN_AGENT)
         found = await asyncio.to_thread(agents.find, self._library.reader)
         try:
-            agent = self._named(found, name)
+            agent = self._named(found, name or earlier.agent)
         except UsageError as error:
-            advice = " This session had it; go on with another --agent, or main." * is_resumed
+            advice = "" if name else " This session had it; go on with another --agent, or main."
             raise UsageError(f"{error}{advice}") from error
         self._library.report(found)
-        await self._take(
-            agent, keeps_model=is_resumed or self._runtime.config.is_named_now("model")
-        )
+        is_named = runtime.config.is_named_now("model")
+        has_led = bool(prefix and agent and prefix.agent == agent.name)
+        brought = None if is_named else await self._brought(earlier)
+        if not has_led:
+            self._models = brought
+        await self._take(agent, keeps_model=has_led or is_named)
+        if has_led:
+            self._models = brought
+
+    async def _brought(self, earlier: _Record) -> tuple[str, Endpoint] | None:
+        runtime = self._runtime
+        if earlier.models is None or earlier.models[0] != runtime.endpoint.name:
+            return None
+        try:
+            return earlier.models[0], await runtime.models.resolve(earlier.models[1])
+        except KetchError as error:
+            runtime.warn(f"The earlier model {earlier.models[1]} is out of reach. {error}")
+            return None
 
     async def switch(self, name: str) -> None:
         await self._take(self._named(await self.agents(), name), keeps_model=False)
+        if self._runtime.conversation.entries:  # an empty session is not stored
+            await self.record()
         for watcher in self._runtime.seams.persona_watchers:
             await watcher()
+
+    async def record(self) -> None:
+        runtime, conversation = self._runtime, self._runtime.conversation
+        models = (self._models[0], self._models[1].name) if self._models else None
+        earlier = conversation.recall(LEAD_KEY, _Record) or _Record(MAIN_AGENT)
+        # Until the next request, a resumed session still has the model of an agent that has left.
+        if (
+            earlier.models
+            and conversation.prefix
+            and conversation.prefix.model == earlier.models[0]
+        ):
+            models = models or earlier.models
+        record = _Record(runtime.persona.name or MAIN_AGENT, models)
+        if record != earlier and conversation.entries:
+            await conversation.remember(LEAD_KEY, record)
+        elif record != earlier:
+            runtime.remember_with_note(LEAD_KEY, record)
 
     def _named(self, found: Found[Agent], name: str) -> Agent | None:
         is_plain = name.lower() == MAIN_AGENT and MAIN_AGENT not in found.usable

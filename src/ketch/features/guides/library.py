@@ -39,8 +39,8 @@ class Library:
     def _recall(self) -> None:
         recall = self._runtime.conversation.recall
         self._listed = recall(_LISTED_KEY, list[str]) or []
-        # The checksum of each skill as the model last got it.
-        self._loaded = recall(_LOADED_KEY, dict[str, int]) or {}
+        # The checksum and the arguments of each skill as the model last got it.
+        self._loaded = recall(_LOADED_KEY, dict[str, tuple[int, str]]) or {}
 
     async def scan(self, with_built_in: bool = False) -> Found[Skill]:
         persona = self._runtime.persona
@@ -51,7 +51,7 @@ class Library:
         return found
 
     def report(self, found: Found[Any]) -> None:
-        for problem in found.broken.values():
+        for problem in found.problems:
             if problem not in self._reported:
                 self._reported.add(problem)
                 self._runtime.warn(problem)
@@ -96,11 +96,11 @@ class Library:
             news = f"More skills, for Skill (through Gateway if need be):\n{listing(arrivals)}"
             runtime.tell_model(runtime.secrets.redact(news), f"skills {arrivals[0].name}")
             self._mark_listed([*self._listed, *(skill.name for skill in arrivals)])
-        for name, checksum in list(self._loaded.items()):
+        for name, (checksum, arguments) in list(self._loaded.items()):
             skill = self.found.usable.get(name)
             if skill is not None and skill.checksum != checksum:
                 runtime.warn(f"The skill {skill.name} has changed since it was loaded.")
-                self._tell(skill, "", "It has changed since it was loaded, and now reads:")
+                self._tell(skill, arguments, "It has changed since it was loaded, and now reads:")
             if skill is not None:
                 self._open_folder(skill)  # after a resume too
 
@@ -117,7 +117,7 @@ class Library:
         if not skill.is_for_model:
             raise ToolError(f"Only the user can start {skill.name}, with /{skill.name}.")
         self._runtime.tools.registry.limits |= _limit_of(skill)
-        if self._loaded.get(key) == skill.checksum and not arguments:
+        if self._loaded.get(key) == (skill.checksum, arguments):
             return f"{skill.name} is loaded already. Follow it."
         self._tell(skill, arguments)
         return f"Loaded {skill.name}. Follow the note."
@@ -134,7 +134,7 @@ class Library:
         runtime = self._runtime
         text = runtime.secrets.redact(self._rendered(skill, arguments, remark))
         runtime.tell_model(text, "" if skill.scope == "built-in" else f"skill {skill.name}")
-        self._mark_loaded(skill)
+        self._mark_loaded(skill, arguments)
 
     def _rendered(self, skill: Skill, arguments: str, remark: str = "") -> str:
         heading = [f"The skill {skill.name}."]
@@ -160,10 +160,10 @@ class Library:
         if skill.folder is not None and (skill.scope == "home" or self._runtime.config.trusted):
             self._runtime.workspace.readable.add(absolute(skill.folder))
 
-    def _mark_loaded(self, skill: Skill) -> None:
+    def _mark_loaded(self, skill: Skill, arguments: str = "") -> None:
         self._open_folder(skill)
         if skill.scope != "built-in":
-            self._loaded[skill.name.lower()] = skill.checksum
+            self._loaded[skill.name.lower()] = (skill.checksum, well_formed(arguments))
             self._runtime.remember_with_note(_LOADED_KEY, self._loaded)
 
     def _mark_listed(self, names: list[str]) -> None:
@@ -180,6 +180,7 @@ def listing(offered: list[Skill]) -> str:
 
 
 def _limit_of(skill: Skill) -> dict[str, Limit]:
-    if skill.only_tools is None:
-        return {}
-    return {_LIMIT + skill.name: Limit(f"the skill {skill.name}", skill.only_tools)}
+    from ketch.features.guides import limits
+
+    limit = limits.of_skill(skill)
+    return {_LIMIT + skill.name: limit} if limit else {}

@@ -21,7 +21,9 @@ G = TypeVar("G")
 BUILT_IN = Path(__file__).parent / "builtin"
 MAX_BODY_CHARACTERS = 200_000
 MAX_DESCRIPTION_CHARACTERS = 1024
-_RESTRICTION = r"(?im)^\W{0,4}((dis)?allowed.?tools|tools|disable.?model.?invocation)\s*[:=]"
+_RESTRICTION = (
+    r"(?im)^\W{0,4}((dis)?allowed.?tools|tools|permission|disable.?model.?invocation)\s*[:=]"
+)
 _LOOKED_AT_LINES = 20
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True}
 _TRUTH |= {"false": False, "no": False, "off": False, "0": False}
@@ -78,6 +80,10 @@ class Found(msgspec.Struct, Generic[G]):
     # Why a file cannot be used. It still hides any other of its name, which may allow more.
     broken: dict[str, str] = {}
 
+    @property
+    def problems(self) -> list[str]:
+        return list(dict.fromkeys(self.broken.values()))
+
 
 class Reader:
     """Reads each file again only once it has changed."""
@@ -97,8 +103,9 @@ class Reader:
             try:
                 built = build(self._read(path, folder.scope, as_name(name)))
             except UsageError as error:
-                found.usable.pop(as_name(name).lower(), None)
-                found.broken[as_name(name).lower()] = well_formed(f"{error} It is not loaded.")
+                for each in {name, _name_within(path) or name}:
+                    found.usable.pop(as_name(each).lower(), None)
+                    found.broken[as_name(each).lower()] = well_formed(f"{error} It is not loaded.")
                 continue
             if built is not None:
                 found.usable[built[0].lower()] = built[1]
@@ -141,6 +148,14 @@ def parsed(path: Path, scope: Scope, name: str) -> GuideFile:
             problem = "is not in front matter at the very top" if is_lost else "is given twice"
             raise UsageError(f"{path}: its {key} line {problem}.")
     return GuideFile(path, scope, name, Document(document.source, fields, document.body), header)
+
+
+def _name_within(path: Path) -> str:
+    try:
+        found = re.search(r"(?im)^name:(.*)", userfiles.read_text(path) or "")
+    except UsageError:
+        return ""  # the cause has been noted
+    return found[1] if found else ""
 
 
 def as_name(written: str) -> str:

@@ -62,17 +62,17 @@ def of_agents(found: Found[Agent]) -> Report:
             disallowed_tools=_forms(agent.limit.refused) or [],
             model=agent.model,
             permission_mode=agent.mode,
-            asks_before_edits=agent.limit.asks_before_edits,
+            asks_before_edits=any(rule.names("Edit") for rule in agent.limit.asked),
         )
         for agent in found.usable.values()
     ]
-    return Report(rows, list(found.broken.values()))
+    return Report(rows, found.problems)
 
 
 def of_skills(skills: Found[Skill], templates: Found[Skill]) -> Report:
     rows = [_skill_row(skill, "skill") for skill in skills.usable.values()]
     rows += [_skill_row(template, "command") for template in templates.usable.values()]
-    return Report(rows, [*skills.broken.values(), *templates.broken.values()])
+    return Report(rows, skills.problems + templates.problems)
 
 
 def _skill_row(skill: Skill, kind: Literal["skill", "command"]) -> SkillRow:

@@ -102,7 +102,9 @@ class Catalog:
         if key not in self._programs:
             workspace = self._runtime.workspace
             environ = _with_absolute_path(workspace.environ | server.env)
-            executable = await asyncio.to_thread(_find, server.command, workspace.root, environ)
+            roots = [workspace.root, self._runtime.config.paths.project]
+            executable = await asyncio.to_thread(_find, server.command, roots, environ)
+            environ = await asyncio.to_thread(_borrowed_packages, *roots) | environ
             language_of = partial(defined.language_of, server=server)
             is_in_project = "/" in server.command and not server.command.startswith(("/", "~/"))
             needs_trust = is_well_known or is_in_project
@@ -121,9 +123,15 @@ def _with_absolute_path(environ: dict[str, str]) -> dict[str, str]:
     return environ | {"PATH": os.pathsep.join(folders) or os.defpath}
 
 
-def _find(command: str, root: Path, environ: dict[str, str]) -> Path | None:
+def _borrowed_packages(root: Path, project: Path) -> dict[str, str]:
+    """A worktree has nothing that git ignores, so every import would read as an error."""
+    is_missing = not (root / ".venv").exists() and (project / ".venv" / "pyvenv.cfg").is_file()
+    return {"VIRTUAL_ENV": str(project / ".venv")} if is_missing else {}
+
+
+def _find(command: str, roots: list[Path], environ: dict[str, str]) -> Path | None:
     if "/" in command:
-        candidates = [root / os.path.expanduser(command)]  # noqa: PTH111
+        candidates = [root / os.path.expanduser(command) for root in roots]  # noqa: PTH111
     else:
         candidates = [Path(folder, command) for folder in environ["PATH"].split(os.pathsep)]
     files = filter(os.path.isfile, candidates)

@@ -74,6 +74,9 @@ def resolve(server: McpServer, host: Host) -> McpServer:
         raise ServerError('Its definition needs a "command", or a "url" and the type http.')
     folder = host.root() / os.path.expanduser(server.cwd or ".")  # noqa: PTH111
     command = os.path.expanduser(server.command)  # noqa: PTH111
+    if "/" in command and not (folder / command).exists() and host.root() != host.paths.project:
+        # What git ignores, such as .venv, is only in the main checkout.
+        command = str(host.paths.project / (server.cwd or ".") / command)
     return msgspec.structs.replace(server, command=command, cwd=str(folder))
 
 

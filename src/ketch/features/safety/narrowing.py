@@ -1,6 +1,7 @@
 """Hold a call to the limits of the agent and of the skills in use."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from ketch.config.rule_matching import matches_text
@@ -17,29 +18,33 @@ _CLASSES = {"read-only": Risk.SAFE, "checks": Risk.PROJECT}
 
 def of_call(standing: Standing, subject: Subject) -> Iterator[Finding]:
     access = subject.access
+    texts = [access.summary, *access.aliases]
+    matches = partial(_matches, standing, subject.tool, [*access.writes, *access.reads], texts)
     for limit in standing.limits:
-        paths = [*access.writes, *access.reads]
-        texts = [access.summary, *access.aliases]
-        if not _admits(standing, limit, subject, paths, texts):
+        if not _admits(limit, matches, subject.internal):
             yield _refusal(limit, subject.tool, subject.tool)
-        elif access.writes:
-            yield from _question(standing, limit)
+        elif any(map(matches, limit.asked)):
+            yield from _question(standing, limit, "it edits" if access.writes else subject.tool)
 
 
 def of_command(standing: Standing, subject: Subject, analysis: Analysis) -> Iterator[Finding]:
     tool = subject.tool
+    texts = [text for part in analysis.parts for text in (part.text, *part.aliases)]
     for limit in standing.limits:
         if not limit.may_use(tool):
             yield _refusal(limit, tool, tool)
             continue
         yield from _of_parts(limit, tool, analysis)
+        if any(_matches(standing, tool, [], texts, rule) for rule in limit.asked):
+            yield from _question(standing, limit, "that command")
         for path in analysis.writes:
             if not standing.workspace.contains(path) and _is_unbounded(limit, tool):
                 continue
-            if _admits(standing, limit, Subject("Write", subject.access), [path], []):
-                yield from _question(standing, limit)
-            else:
+            matches = partial(_matches, standing, "Write", [path], [])
+            if not _admits(limit, matches):
                 yield _refusal(limit, "Write", f"writing {standing.workspace.shown(path)}")
+            elif any(map(matches, limit.asked)):
+                yield from _question(standing, limit, "it edits")
 
 
 def _of_parts(limit: Limit, tool: str, analysis: Analysis) -> Iterator[Finding]:
@@ -72,24 +77,25 @@ def _covers(rule: Rule, part: Part) -> bool:
     return matches_text(rule, [part.text])
 
 
-def _admits(
-    standing: Standing, limit: Limit, subject: Subject, paths: list[Path], texts: list[str]
+def _matches(
+    standing: Standing, tool: str, paths: list[Path], texts: list[str], rule: Rule
 ) -> bool:
-    def matches(rule: Rule) -> bool:
-        if not rule.names(subject.tool):
-            return False
-        if paths and not rule.is_general:
-            return all(map(standing.rules.glob(rule).covers, paths))
-        return rule.is_general or matches_text(rule, texts)
+    if not rule.names(tool):
+        return False
+    if paths and not rule.is_general:
+        return all(map(standing.rules.glob(rule).covers, paths))
+    return rule.is_general or matches_text(rule, texts)
 
+
+def _admits(limit: Limit, matches: Callable[[Rule], bool], is_internal: bool = False) -> bool:
     if any(map(matches, limit.refused)):
         return False
-    return limit.only is None or subject.internal or any(map(matches, limit.only))
+    return limit.only is None or is_internal or any(map(matches, limit.only))
 
 
-def _question(standing: Standing, limit: Limit) -> Iterator[Finding]:
-    if limit.asks_before_edits and not standing.bypasses:
-        yield Finding("ask", f"{limit.source} always asks before it edits", is_firm=True)
+def _question(standing: Standing, limit: Limit, what: str) -> Iterator[Finding]:
+    if not standing.bypasses:
+        yield Finding("ask", f"{limit.source} always asks before {what}", is_firm=True)
 
 
 def _refusal(limit: Limit, tool: str, what: str) -> Finding:

@@ -12,6 +12,7 @@ from ketch.engine.runtime import Runtime
 from ketch.engine.tools import Invocation, ToolResult
 from ketch.features.sensors import running, syntax_errors
 from ketch.features.sensors.running import Failure
+from ketch.features.sensors.syntax_errors import Mistake
 from ketch.text import one_line, well_formed
 
 _MAX_SHOWN_DIFF = 1500
@@ -36,12 +37,15 @@ class EditChecks:
         (call_id, earlier), self._before = self._before, ("", [])
         if call_id != call.id or result.is_error:
             return result
-        remarks = []
+        remarks: list[str] = []
         for path, before in zip(call.access.writes, earlier, strict=True):
             written, mistakes = await asyncio.to_thread(self._new_mistakes, path, before)
-            call.broke_syntax |= bool(mistakes)
-            remarks += mistakes or await self._sense(path, written)
-            for position in self._about(path) if mistakes else []:
+            remarks += map(self._remark, mistakes)
+            if not any(each.is_certain for each in mistakes):
+                remarks += await self._sense(path, written)
+                continue
+            call.broke_syntax = True
+            for position in self._about(path):
                 self.failing.setdefault(position, set()).add(path)  # it has yet to pass
         return msgspec.structs.replace(result, text="\n".join([result.text, *remarks]))
 
@@ -63,14 +67,14 @@ class EditChecks:
             self._runtime.warn(f"The sensor {sensor.name} cannot run, and is left out: {cause}")
         return sensor.command not in self._unusable
 
-    def _new_mistakes(self, path: Path, before: str | None) -> tuple[str | None, list[str]]:
+    def _new_mistakes(self, path: Path, before: str | None) -> tuple[str | None, list[Mistake]]:
         after = _text_of(path)
-        found = syntax_errors.new_ones(path, before or "", after) if after else []
-        redact = self._runtime.secrets.redact
-        return after, [
-            f"[Syntax error at line {each.line}: {each.message}] {one_line(redact(each.text))}"
-            for each in found
-        ]
+        return after, syntax_errors.new_ones(path, before or "", after) if after else []
+
+    def _remark(self, mistake: Mistake) -> str:
+        kind = "Syntax error" if mistake.is_certain else "Likely syntax error"
+        text = one_line(self._runtime.secrets.redact(mistake.text))
+        return f"[{kind} at line {mistake.line}: {mistake.message}] {text}"
 
     def _about(self, path: Path) -> list[int]:
         root = self._runtime.workspace.root

@@ -8,7 +8,7 @@ from ketch.engine.entries import Checkpoint
 from ketch.engine.events import Notice
 from ketch.engine.runtime import Runtime
 from ketch.engine.tools import Invocation, ToolResult
-from ketch.errors import KetchError
+from ketch.errors import KetchError, ToolError
 from ketch.features.sensors import running
 from ketch.features.sensors.edits import EditChecks
 from ketch.features.sensors.running import Failure
@@ -35,10 +35,20 @@ class EndChecks:
     async def open_turn(self) -> None:
         self._begin_afresh()
 
+    async def before_call(self, call: Invocation) -> None:
+        """Once a worktree is left, its work is out of the checks' reach."""
+        if call.tool.name == "ExitWorktree" and (objection := await self.objection()):
+            raise ToolError(objection)
+
     async def note_call(self, call: Invocation, result: ToolResult) -> ToolResult:
         if call.access.writes:
             self._edited.update([] if result.is_error else call.access.writes)
-        elif not (call.tool.read_only or call.tool.internal or call.only_reads):
+        elif not (
+            call.access.is_like_an_edit
+            or call.tool.read_only
+            or call.tool.internal
+            or call.only_reads
+        ):
             self._is_unsure |= call.close_bracket is None
         return result
 

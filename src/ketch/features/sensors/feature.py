@@ -22,6 +22,7 @@ async def start(runtime: Runtime) -> None:
 
         ending = EndChecks(runtime, await sensors.edit_checks())
         runtime.seams.turn_openers.append(ending.open_turn)
+        runtime.tools.add_before(Before.CHECKPOINT, ending.before_call)
         runtime.tools.add_after(After.SENSORS, ending.note_call)
         runtime.seams.stop_checks.append(ending.objection)
     if runtime.launch.until is not None:

@@ -57,7 +57,13 @@ async def run(
         return None
     ending = f"stopped after {sensor.timeout:g} s" if code is None else f"exit code {code}"
     output = await asyncio.to_thread(_shortened, runtime, finished.output)
-    return Failure(sensor.name, ending, output, could_not_start=code in _CANNOT_START)
+    # Its own shell says so, and not a script that it runs, or of the file that it was given.
+    is_own_fault = re.search(r"(?m)^sensor: ", output) and not _names_one_of(files, output)
+    return Failure(sensor.name, ending, output, code in _CANNOT_START and bool(is_own_fault))
+
+
+def _names_one_of(files: Sequence[Path], output: str) -> bool:
+    return any(f"/{file.name}: " in output for file in files)
 
 
 async def _run_confined(

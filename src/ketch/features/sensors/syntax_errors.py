@@ -28,6 +28,12 @@ _NEWER_PYTHON = (
     r"""^\s*type \w+|\b(def|class) \w+\[|\b[rR]?[fFtT][rR]?["']|^\s*except\b.*,|^\s*lazy """
 )
 _JSON_WITH_COMMENTS = r"(?i)\.jsonc$|[tj]sconfig|/\.[\w.-]+(/[^/]+)?$|devcontainer|deno|biome"
+# Sound code that the grammars are known to reject.
+_GRAMMAR_GAPS = {
+    "script": r"(?<!&)&(?![&=])|\bimport\(|>`|export type \*|[<,] *(in|out) ",
+    "rust": r"unsafe extern|\bsafe (fn|static)",
+    "other": r"(instanceof|case) [\w.]+\(",
+}
 _JAVA = Grammar("other", "tree_sitter_java", frozenset())
 
 
@@ -35,6 +41,8 @@ class Mistake(msgspec.Struct, frozen=True):
     line: int
     message: str
     text: str = ""
+    # The language's own parser found it. A grammar of tree-sitter's may lag behind the language.
+    is_certain: bool = True
 
 
 Checker = Callable[[str], list[Mistake]]
@@ -62,15 +70,16 @@ def new_ones(path: Path, before: str, after: str) -> list[Mistake]:
 
 def _with_text(found: list[Mistake], text: str) -> list[Mistake]:
     lines = text.rstrip("\n").split("\n")
-    placed = {min(max(each.line, 1), len(lines)): each.message for each in reversed(found)}
-    return [Mistake(at, placed[at], lines[at - 1].strip()) for at in sorted(placed)]
+    placed = {min(max(each.line, 1), len(lines)): each for each in reversed(found)}
+    replace = msgspec.structs.replace
+    return [replace(placed[at], line=at, text=lines[at - 1].strip()) for at in sorted(placed)]
 
 
 def _checker(path: Path, before: str) -> Checker | None:
     suffix, grammar = path.suffix.lower(), syntax.grammar_of(path)
     if grammar is not None:
         return partial(_python if grammar.family == "python" else _by_tree, grammar)
-    if suffix in (".json", ".jsonc"):
+    if suffix in (".json", ".jsonc", ".ipynb"):
         is_loose = re.search(_JSON_WITH_COMMENTS, f"/{path.parent.name}/{path.name}")
         return _loose_json if is_loose or re.search(r"(?m)^\s*/[/*]", before) else _json
     if suffix == ".java":
@@ -80,14 +89,17 @@ def _checker(path: Path, before: str) -> Checker | None:
 
 def _by_tree(grammar: Grammar, text: str) -> list[Mistake]:
     pending, found = [syntax.parse(text, grammar).tree.root_node], []
+    lines = text.split("\n")
     while pending:
         node = pending.pop()
         faulty = [child for child in node.children if child.has_error]
-        if node.is_missing:
-            found.append(Mistake(node.start_point[0] + 1, f"missing {node.type}"))
-        elif node.has_error and not faulty:
-            found.append(Mistake(node.start_point[0] + 1, "cannot be parsed from here"))
         pending += faulty
+        first, last = node.start_point[0], node.end_point[0]
+        if node.has_error and not faulty:
+            message = f"missing {node.type}" if node.is_missing else "cannot be parsed from here"
+            nearby = "\n".join(lines[first : min(last, first + 2) + 1])
+            if not re.search(_GRAMMAR_GAPS.get(grammar.family, "(?!)"), nearby):
+                found.append(Mistake(first + 1, message, is_certain=False))
     return found
 
 

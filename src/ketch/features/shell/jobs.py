@@ -78,7 +78,7 @@ class Jobs:
         return list(self._jobs.values())
 
     async def add_to_status(self, status: Status) -> None:
-        status.running_jobs = len(self._running())
+        status.running_jobs += len(self._running())
 
     def require_room(self) -> None:
         if len(self._running()) >= MAX_RUNNING_JOBS:

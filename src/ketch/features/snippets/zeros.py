@@ -63,7 +63,7 @@ def return_zeros(source: Source, function: Node) -> str:
             return _python_zeros(written.strip("\"'"))
         case "script":
             return _look_up(_SCRIPT, _unwrapped("Promise", written)) or "undefined"
-        case "rust":
+        case _:
             return _look_up(_RUST, _unwrapped(r"(?:\w+::)*Result", written)) or "Default::default()"
 
 

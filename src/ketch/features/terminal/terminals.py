@@ -6,6 +6,7 @@ import time
 import msgspec
 
 from ketch.engine.secrets import Secrets
+from ketch.engine.status import Status
 from ketch.errors import ToolError
 from ketch.features.terminal.keys import as_text
 from ketch.features.terminal.pane import Launch, Pane
@@ -180,6 +181,9 @@ class Terminals:
 
     async def close(self) -> None:
         await asyncio.gather(*(each.pane.close() for each in self._by_name.values()))
+
+    async def add_to_status(self, status: Status) -> None:
+        status.running_jobs += len(await self._running())
 
     async def _running(self) -> list[Terminal]:
         return [each for each in self._by_name.values() if not (await each.refresh()).ending]

@@ -68,6 +68,7 @@ def tools(runtime: Runtime) -> list[Tool[Any]]:
         run=service.look,
         access=lambda given: Access(f"{given.op} {given.id}".strip()),
         internal=True,
+        advertised=False,
     )
     return [terminal, reader]
 
@@ -92,6 +93,7 @@ class _Service:
         self._runtime = runtime
         self._terminals = Terminals(runtime.secrets)
         runtime.cleanup.push_async_callback(self._terminals.close)
+        runtime.seams.status_sources.append(self._terminals.add_to_status)
 
     def access(self, given: TerminalParameters) -> Access:
         if "\0" in given.command + given.text:

@@ -10,7 +10,7 @@ MAX_MEMORY_BYTES = 2_000_000_000
 _MAX_OUTPUT_BYTES = 8_000_000
 _NEVER_TEXT = ["svg", "select", "a.headerlink", "a.hash-link", ".mw-editsection"]
 _FURNITURE = [
-    *("button", "dialog", "footer", ".sphinxsidebar"),
+    *("dialog", "footer", ".sphinxsidebar"),
     *(f"[role={role}]" for role in ("navigation", "banner", "contentinfo", "search", "dialog")),
 ]
 # Code is matched first, so that what looks like a link inside it stays.
@@ -26,6 +26,8 @@ def to_markdown(html: str, url: str) -> str:
         options = ConversionOptions(
             base_url=url,
             compact_tables=True,
+            sup_symbol="^",  # or 2 to the 31st would read as 231
+            sub_symbol="~",
             inline_data_media="alt_text_only",
             hidden_content="reachable",  # such as the other tabs of a code sample
             exclude_selectors=_NEVER_TEXT + (_FURNITURE if is_strict else []),

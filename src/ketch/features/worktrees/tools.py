@@ -70,8 +70,9 @@ async def _enter(runtime: Runtime, name: str) -> str:
     if is_new:
         await worktrees.create(workspace, worktree)
         await _announce(runtime, "WorktreeCreate", worktree)
+        remark = " Ignored files, such as installed packages, are not in it."
         if await git.run(workspace, "status", "--porcelain"):
-            remark = " The main checkout's uncommitted changes are not in it."
+            remark += " Nor are the main checkout's uncommitted changes."
     await runtime.conversation.remember(STATE_KEY, name)
     await _move(runtime, worktree.path)
     kind = "new" if is_new else "existing"
@@ -103,7 +104,7 @@ async def _exit(runtime: Runtime, given: ExitParameters) -> str:
 
 async def _obstacle(runtime: Runtime, worktree: Worktree) -> str | None:
     if (await runtime.status()).running_jobs:
-        return "a background job is running"
+        return "a background job or a terminal is running"
     return await worktrees.what_would_be_lost(runtime.workspace, worktree)
 
 

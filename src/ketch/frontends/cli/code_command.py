@@ -6,8 +6,6 @@ import os
 from collections.abc import Callable
 from typing import get_args
 
-from ketch.config import layers
-from ketch.config.paths import Paths
 from ketch.engine.workspace import Workspace
 from ketch.features.code.asking import ask
 from ketch.features.code.project import Project
@@ -20,7 +18,7 @@ from ketch.features.code.questions import (
     Question,
 )
 from ketch.features.code.rendering import render
-from ketch.frontends.cli import console
+from ketch.frontends.cli import common, console
 from ketch.frontends.cli.parser import Parser
 
 _QUERIES = """queries:
@@ -41,11 +39,8 @@ def main(arguments: list[str]) -> int:
     parser = _parser()
     options = parser.parse_intermixed_args(arguments)
     question = _question(parser, options)
-    paths = Paths.discover(options.cwd, os.environ)
-    config = layers.load(paths, os.environ, {}, trust=options.trust, bare=options.bare)
-    for warning in config.warnings:
-        console.note(f"ketch: {warning}")
-    answer = ask(Project(Workspace(config, os.environ), paths.cache), question)
+    config = common.configuration(options)
+    answer = ask(Project(Workspace(config, os.environ), config.paths.cache), question)
     if options.json:
         console.say_json(answer, indent=True)
     else:

@@ -2,13 +2,16 @@
 
 import argparse
 import os
+from typing import TYPE_CHECKING
 
 from ketch.config import layers
 from ketch.config.layers import Configuration
 from ketch.config.paths import Paths
 from ketch.frontends.cli import console
 from ketch.frontends.cli.parser import Parser
-from ketch.store.ledger import Ledger, SessionRecord
+
+if TYPE_CHECKING:
+    from ketch.store.ledger import Ledger, SessionRecord
 
 
 def with_json(parser: Parser) -> Parser:
@@ -30,8 +33,8 @@ def configuration(
 
 
 async def chosen_session(
-    options: argparse.Namespace, ledger: Ledger, paths: Paths
-) -> SessionRecord:
+    options: argparse.Namespace, ledger: "Ledger", paths: Paths
+) -> "SessionRecord":
     return await (ledger.latest(paths.project) if options.id is None else ledger.find(options.id))
 
 

@@ -1,0 +1,77 @@
+"""Turn what a guide's file says of tools into a limit."""
+
+import re
+from collections.abc import Iterator
+
+from ketch.config import rules
+from ketch.config.layers import Configuration
+from ketch.config.pathglobs import escaped
+from ketch.config.project_parts import AGENT_FILE
+from ketch.config.rules import Rule
+from ketch.engine.registry import Limit
+from ketch.features.guides import filling
+from ketch.features.guides.reading import GuideFile
+from ketch.features.guides.skills import Skill
+
+
+def of_skill(skill: Skill) -> Limit | None:
+    """It may always read its own files, and run the commands that it has inline."""
+    if skill.only_tools is None:
+        return None
+    only = [_rule(filling.with_folder(skill, rule.short_form)) for rule in skill.only_tools]
+    if skill.folder is not None:
+        only.append(_rule(f"Read(/{escaped(str(skill.folder))})"))
+    for line in filling.inline_commands(skill):
+        parts = re.split(r"&&|[;|]+", re.sub(r"\d?>&?\S+", "", line))
+        only += [_rule(f"Bash({' '.join(part.split())})") for part in parts if part.strip()]
+    return Limit(f"the skill {skill.name}", only)
+
+
+def of_agent(file: GuideFile, name: str, config: Configuration, servers: list[str] | None) -> Limit:
+    only, refused = _named_tools(file)
+    refused += [*(file.tool_rules("disallowedtools") or []), *_permissions(file, "deny")]
+    if servers is not None:
+        others = [each for each in config.settings.mcp_servers if each not in servers]
+        refused += map(_server_rule, others)
+        if only is not None and not any(rule.tool.startswith("mcp__") for rule in only):
+            only += map(_server_rule, servers)
+    if only is not None and file.path.name.lower() == AGENT_FILE:
+        stems = sorted(plugin.stem.lower() for plugin in file.path.parent.glob("plugins/*"))
+        only += [_rule(f"plugin_{re.sub(r'[^a-z0-9_-]+', '-', stem).strip('-')}") for stem in stems]
+    edits = file.text("edits").lower()
+    if edits not in ("", "ask"):
+        raise file.mistake("edits can only be ask")
+    asked = [*map(_rule, rules.WRITERS if edits else ()), *_permissions(file, "ask")]
+    return Limit(f"the agent {name}", only, refused, asked)
+
+
+def _named_tools(file: GuideFile) -> tuple[list[Rule] | None, list[Rule]]:
+    switches = file.document.fields.get("tools")
+    if not isinstance(switches, dict):
+        return file.tool_rules("tools", "allowedtools"), []
+    # opencode's form, as in {write: false}
+    turned_on = [_rule(str(tool)) for tool, is_on in switches.items() if is_on is True]
+    turned_off = [str(tool) for tool, is_on in switches.items() if is_on is not True]
+    refused = [_rule(tool) for tool in turned_off if tool != "*"]
+    return turned_on if "*" in turned_off else None, refused
+
+
+def _permissions(file: GuideFile, wanted: str) -> Iterator[Rule]:
+    """opencode's `permission`. What it allows is left out, since a limit only narrows."""
+    given = file.document.fields.get("permission") or {}
+    for tool, patterns in (given if isinstance(given, dict) else {"*": given}).items():
+        for pattern, behavior in (
+            patterns if isinstance(patterns, dict) else {"*": patterns}
+        ).items():
+            if behavior not in ("allow", "ask", "deny"):
+                raise file.mistake(f"permission for {tool} is allow, ask or deny")
+            if behavior == wanted:
+                yield _rule(f"{tool}({pattern})")
+
+
+def _server_rule(server: str) -> Rule:
+    return _rule(f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', server)}")
+
+
+def _rule(form: str) -> Rule:
+    return rules.from_short_form(form, "allow", "guide")
