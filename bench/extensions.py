@@ -15,7 +15,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.model import KEY, ScriptedModel
 
-ROUNDS = 21
+ROUNDS = 61
 PROGRAMS = Path(sys.executable).parent
 ABOUT = "Carries out one of this team's chores. Use it when asked about that chore, or its files."
 # The forms that people write a description in.

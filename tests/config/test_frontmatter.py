@@ -1,6 +1,9 @@
 import pytest
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from ketch.config import frontmatter, userfiles
+from ketch.config import frontmatter, simple_yaml, userfiles
 from ketch.errors import UsageError
 
 
@@ -42,3 +45,36 @@ def test_horizontal_rules_are_not_front_matter(text):
 def test_broken_front_matter_is_explained(text, message):
     with pytest.raises(UsageError, match=message):
         frontmatter.parse(text, "f").strings("paths")
+
+
+VALUES = [
+    "",
+    "a",
+    "é b",
+    "no",
+    "true",
+    "3",
+    '"a, b"',
+    "'c'",
+    "[a, b]",
+    "[]",
+    ">",
+    "|-",
+    "a #b",
+    "a:b",
+]
+STARTS = ["k: ", "l: ", "  ", "  - ", "- ", "  m: ", "    n: ", "   "]
+LINES = st.builds(str.__add__, st.sampled_from(STARTS), st.sampled_from(VALUES))
+
+
+@settings(max_examples=600)
+@given(st.sampled_from(VALUES), st.lists(LINES, max_size=3))
+def test_the_quick_reader_agrees_with_pyyaml_or_leaves_it_to_that(first, lines):
+    text = "\n".join([f"j: {first}", *lines, ""])
+    quick = simple_yaml.load(text)
+    assert quick is None or quick == yaml.safe_load(text)
+
+
+def test_the_usual_forms_need_no_pyyaml():
+    text = 'a: b: c\nd: >-\n  e\n  f\ng:\n  - "h"\ni:\n  j: [k, l]\n'
+    assert simple_yaml.load(text) == {"a": "b: c", "d": "e f", "g": ["h"], "i": {"j": ["k", "l"]}}

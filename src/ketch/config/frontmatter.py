@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from ketch.config import simple_yaml
 from ketch.errors import UsageError
 from ketch.text import one_line
 
@@ -12,8 +13,7 @@ MAX_HEADER_CHARACTERS = 20_000
 _HEADER = re.compile(r"\A\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _CRAMPED_KEY = re.compile(r"^([A-Za-z][\w-]*):(?=[^\s/])", re.MULTILINE)
 # Up to the next key. Within an example, a line such as `user: ...` is none.
-_DESCRIPTION = re.compile(r"(?ims)^description:((?:<example>.*?</example>|(?!\n[\w-]+:).)*+)")
-_PLAIN_LINE = re.compile(r"([\w-]+): +(?!null *$)([A-Za-z](?:[^# ]| +(?=[^# ]))*) *")
+_DESCRIPTION = r"(?ims)^description:((?:<example>.*?</example>|(?!\n[\w-]+:).)*+)"
 _PLAIN_VALUE = re.compile(r"^([ \t]*(?:[\w-]+:|-)[ \t]+)([^\s\"'|>].*?)[ \t]*$", re.MULTILINE)
 
 
@@ -57,9 +57,8 @@ def parse(text: str, source: str) -> Document:
 def _load(header: str, source: str) -> object:
     header = header.replace("\u00a0", " ")  # as copied from a web page
     header = _CRAMPED_KEY.sub(r"\1: ", header)
-    plain = [_PLAIN_LINE.fullmatch(line) for line in header.split("\n") if line.strip()]
-    if plain and all(plain):  # most are, and YAML takes long to import and to run
-        return {line[1]: line[2] for line in plain if line}
+    if (fields := simple_yaml.load(header)) is not None:
+        return fields
     try:
         return _load_yaml(header, source)
     except UsageError:
@@ -70,7 +69,7 @@ def _load(header: str, source: str) -> object:
 
 def _around_description(header: str, source: str) -> dict[str, Any] | None:
     """Descriptions are written as prose, with quotes, colons and examples over many lines."""
-    found = _DESCRIPTION.search(header)
+    found = re.search(_DESCRIPTION, header)
     if found is None:
         return None
     blanked = header[: found.start()] + "\n" * found[0].count("\n") + header[found.end() :]

@@ -31,13 +31,13 @@ def of_kind(kind: str, paths: Paths, bare: bool) -> list[GuideFolder]:
     return [folder for folder in found if os.path.isdir(folder.path)]  # noqa: PTH112
 
 
-def markdown_files(folder: Path, marker: str = "", depth: int = _MAX_DEPTH) -> Iterator[Path]:
+def markdown_files(folder: Path | str, marker: str = "", depth: int = _MAX_DEPTH) -> Iterator[Path]:
     """At any depth. A folder with a file named `marker`, in any case, gives only that file."""
     try:
         with os.scandir(folder) as listing:
             entries = sorted(listing, key=lambda entry: entry.name)[:MAX_FILES]
     except OSError:
-        yield folder  # reading it will fail, and name the cause
+        yield Path(folder)  # reading it will fail, and name the cause
         return
     marked = [entry for entry in entries if entry.name.lower() == marker and depth < _MAX_DEPTH]
     for entry in marked[:1] or entries:
@@ -45,5 +45,10 @@ def markdown_files(folder: Path, marker: str = "", depth: int = _MAX_DEPTH) -> I
             continue
         if entry.name.lower().endswith(".md"):
             yield Path(entry.path)
-        elif depth > 0 and os.path.isdir(entry):  # noqa: PTH112
-            yield from markdown_files(Path(entry.path), marker, depth - 1)
+        elif depth > 0 and _is_folder(entry):
+            yield from markdown_files(entry.path, marker, depth - 1)
+
+
+def _is_folder(entry: "os.DirEntry[str]") -> bool:
+    """Only a link costs a look at the disk."""
+    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112

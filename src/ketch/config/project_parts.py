@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from ketch.config import frontmatter, guide_folders, userfiles
+from ketch.config import guide_folders, userfiles
 from ketch.config.paths import Paths
 from ketch.config.trust import TrustPart
 from ketch.errors import UsageError
@@ -52,6 +52,8 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def _widening_header(file: Path) -> list[str]:
+    from ketch.config import frontmatter
+
     try:
         header = frontmatter.header_of(userfiles.read_text(file) or "")
     except UsageError:

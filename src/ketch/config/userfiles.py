@@ -10,6 +10,7 @@ from ketch.errors import UsageError
 from ketch.text import human_size, well_formed
 
 MAX_BYTES = 1_000_000
+_USUAL_BYTES = 32_000
 
 
 class UserFile(msgspec.Struct, frozen=True):
@@ -23,7 +24,8 @@ def load(path: Path) -> UserFile | None:
         if not stat.S_ISREG(path.stat().st_mode):
             raise UsageError(f"{path} is not a regular file.")
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = file.read(_USUAL_BYTES)  # the buffer for a whole megabyte is slow to make
+            data += file.read(MAX_BYTES + 1 - len(data)) if len(data) == _USUAL_BYTES else b""
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 # Below this nothing is cached, and nothing is worth saving.
 _SMALL_TOKENS = 2000
+# A first request, long with skills and instructions, has nothing to clear or summarise.
+_SMALL_FIRST_TOKENS = 16_000
 
 
 async def start(runtime: Runtime) -> None:
@@ -61,6 +63,8 @@ class Context:
         await self.planner.after_overflow(complaint, attempt)
 
     def _is_needed(self) -> bool:
-        window = self._runtime.endpoint.info.window or 2 * _SMALL_TOKENS
-        is_small = self._runtime.conversation.view.tokens() < min(_SMALL_TOKENS, window / 2)
+        view = self._runtime.conversation.view
+        small = _SMALL_TOKENS if view.last_reply else _SMALL_FIRST_TOKENS
+        window = self._runtime.endpoint.info.window or 2 * small
+        is_small = view.tokens() < min(small, window / 2)
         return "planner" in vars(self) or not is_small

@@ -66,7 +66,7 @@ def files_in(folders: list[GuideFolder]) -> Iterator[tuple[GuideFolder, Path, st
     for folder in folders:
         for path in guide_folders.markdown_files(folder.path, SKILL_FILE):
             if path.name.lower() == SKILL_FILE:
-                yield folder, path, path.parent.name
+                yield folder, path, path.parts[-2]
             elif folder.path in (path, path.parent) and path.name.lower() != "readme.md":
                 yield folder, path, path.stem
 

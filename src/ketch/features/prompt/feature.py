@@ -3,7 +3,7 @@ import sys
 import time
 from pathlib import Path
 
-from ketch.config import frontmatter, userfiles
+from ketch.config import userfiles
 from ketch.config.paths import Paths, absolute
 from ketch.engine.runtime import Runtime
 from ketch.engine.tools import prose
@@ -71,6 +71,8 @@ def _describe_setting(runtime: Runtime) -> str:
 
 
 def _profile(name: str, paths: Paths) -> str:
+    from ketch.config import frontmatter
+
     folders = [paths.project_config, paths.home, Path(__file__).parent]
     named = [folder / "contexts" / f"{name}.md" for folder in folders]
     for path in [*named, absolute(name, paths.cwd)]:
