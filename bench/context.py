@@ -173,7 +173,8 @@ async def episode(project: Path, bugs: list[Bug], model: CountingModel, settings
     """Returns how often the first test run showed the model the failing test."""
     chance, sightings = random.Random(0), 0
     modules = sorted({bug.path for bug in bugs})
-    settings = settings | {"models": {MODEL: {"contextWindow": WINDOW}}}
+    settings = settings | {"autoMemoryExtract": False}  # the script has no answer for it
+    settings |= {"models": {MODEL: {"contextWindow": WINDOW}}}
     async with session_in(project, settings) as session:
         for number, bug in enumerate(bugs):
             change(project, bug.path, bug.right, bug.wrong)

@@ -38,6 +38,7 @@ def clean_environment(monkeypatch, tmp_path):
     # Or the AWS credential chain would end by asking the machine's metadata service.
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("KETCH_NO_LSP", "1")  # or whatever server is on PATH would check each edit
+    monkeypatch.setenv("KETCH_AUTO_MEMORY_EXTRACT", "false")  # or it would take a script's step
     (tmp_path / "user").mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
     monkeypatch.setenv("KETCH_HOME", str(tmp_path / "home"))

@@ -72,6 +72,8 @@ FEATURES = [
     _built_in("sensors"),
     _built_in("context", "files"),
     _built_in("style"),
+    _built_in("memory", "guides"),
+    _built_in("instincts", "filters"),
     _built_in("lsp", "sensors"),
     _built_in("mcp", "guides"),
     _built_in("plugins", "guides"),

@@ -38,19 +38,21 @@ def header_of(text: str) -> str:
     return match[1] if match else ""
 
 
-def parse(text: str, source: str) -> Document:
+def split(text: str, source: str) -> tuple[str, str]:
+    """The front matter as it is written, and the text below it."""
     match = _HEADER.match(text)
-    if match is None:
-        if re.match(r"\s*---[ \t]*\n[\w-]+:", text):
-            raise UsageError(f"{source}: the front matter has no closing --- line.")
-        return Document(source, {}, text.strip())
-    if len(match[1]) > MAX_HEADER_CHARACTERS:
+    if match is None and re.match(r"\s*---[ \t]*\n[\w-]+:", text):
+        raise UsageError(f"{source}: the front matter has no closing --- line.")
+    return (match[1], text[match.end() :].strip()) if match else ("", text.strip())
+
+
+def parse(text: str, source: str) -> Document:
+    header, body = split(text, source)
+    if len(header) > MAX_HEADER_CHARACTERS:
         raise UsageError(f"{source}: front matter is over {MAX_HEADER_CHARACTERS} characters.")
-    fields = _load(match[1], source)
-    if isinstance(fields, dict):
-        return Document(source, fields, text[match.end() :].strip())
-    if fields is None:
-        return Document(source, {}, text[match.end() :].strip())
+    fields = _load(header, source) if header else None
+    if fields is None or isinstance(fields, dict):
+        return Document(source, fields or {}, body)
     return Document(source, {}, text.strip())  # prose between two horizontal rules
 
 

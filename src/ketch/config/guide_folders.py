@@ -43,6 +43,8 @@ def markdown_files(folder: Path | str, marker: str = "", depth: int = _MAX_DEPTH
     for entry in marked[:1] or entries:
         if entry.name.startswith(".") or entry.name == "node_modules":
             continue
+        if entry.name == "memory" and marker == "agent.md":  # an agent's, and no folder of agents
+            continue
         if entry.name.lower().endswith(".md"):
             yield Path(entry.path)
         elif depth > 0 and _is_folder(entry):

@@ -51,6 +51,12 @@ class Configuration(msgspec.Struct, frozen=True):
         flags = self.layers[-1].values
         return load(self.paths, environ, flags, trust=self.is_trusted_by_flag, bare=self.bare)
 
+    @property
+    def may_learn(self) -> bool:
+        """Whether anything is remembered that nobody asked to have remembered."""
+        settings = self.settings
+        return settings.auto_memory_extract and settings.session_persist and not self.bare
+
     def is_named_now(self, key: str) -> bool:
         """Whether this very run sets it, and not a file."""
         return bool({"flags", "environment"} & set(self.origins((key,))))

@@ -1,8 +1,10 @@
 """Where ketch keeps things."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
+from zlib import crc32
 
 import msgspec
 
@@ -53,6 +55,22 @@ class Paths(msgspec.Struct, frozen=True):
     @property
     def plans(self) -> Path:
         return self.home / "plans"
+
+    def repository(self) -> Path:
+        """The main checkout, if the project is one of its worktrees. It looks at the disk."""
+        shared = shared_git_folder(self.project)
+        return (
+            self.project if shared is None else shared.parent if shared.name == ".git" else shared
+        )
+
+    def project_home(self) -> Path:
+        """What home keeps for the project, and for all its worktrees."""
+        return self.home / "projects" / slug_of(self.repository())
+
+
+def slug_of(folder: Path) -> str:
+    name = re.sub(r"[^\w-]", "-", folder.name, flags=re.ASCII)[:40]
+    return f"{name}-{crc32(bytes(folder)):08x}"
 
 
 def absolute(path: str | Path, base: Path | None = None) -> Path:

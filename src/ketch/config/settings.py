@@ -216,6 +216,10 @@ class Settings(Section, frozen=True):
     web_search: Annotated[WebSearch, _doc("Where WebSearch looks.")] = msgspec.field(
         default_factory=WebSearch
     )
+    auto_memory_extract: Annotated[bool, _doc("Learn memories and instincts unasked.")] = True
+    memory_selection: Annotated[
+        Literal["ai", "keyword", "none"], _doc("How Recall picks five of its 20 candidates.")
+    ] = "ai"
     shell_init: Annotated[str, _doc("Shell code that runs before the first command.")] = ""
     background_after: Annotated[
         Amount, _doc("Seconds until a command without a timeout moves to the background.")

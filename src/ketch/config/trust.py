@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from ketch.config import userfiles
-from ketch.config.paths import Paths, absolute, make_private_folder, shared_git_folder
+from ketch.config.paths import Paths, absolute, make_private_folder
 from ketch.config.safewrite import replace_content, write_lock
 from ketch.errors import UsageError
 from ketch.text import visible, well_formed
@@ -19,9 +19,10 @@ _HARMLESS_KEYS = frozenset(
         *("denyTools", "denyPaths", "theme", "vimMode", "notifications"),
         *("outputFilter", "shortRereads", "codeFilterLevel", "clearResults", "compactMode"),
         *("autoCompact", "compactKeepN", "outputStyle", "cavemanMode"),
-        *("thinkingMode", "budgetTokens", "effortLevel"),
+        *("thinkingMode", "budgetTokens", "effortLevel", "memorySelection"),
     }
 )
+_TIGHTENINGS = (("sandbox", "on"), ("autoMemoryExtract", False))
 _LIMITS = ("maxBudget", "maxTurns")
 # Branches and worktrees of one project may each have their own version of a file.
 _KEPT_DIGESTS = 50
@@ -91,9 +92,7 @@ def _harmless_share(key: str, value: Any, value_below: Any) -> Any:
     elif key in _LIMITS:
         is_harmless = not value_below or 0 < (value or 0) <= value_below  # null and 0 lift it
     else:
-        is_harmless = (
-            key in _HARMLESS_KEYS or (key, value) == ("sandbox", "on") or value in ([], {})
-        )
+        is_harmless = key in _HARMLESS_KEYS or (key, value) in _TIGHTENINGS or value in ([], {})
     return value if is_harmless else msgspec.UNSET
 
 
@@ -119,9 +118,7 @@ def revoke(paths: Paths) -> None:
 
 
 def _key(paths: Paths) -> str:
-    shared = shared_git_folder(paths.project)
-    main = paths.project if shared is None else shared.parent if shared.name == ".git" else shared
-    return well_formed(str(main))
+    return well_formed(str(paths.repository()))
 
 
 def _read(paths: Paths) -> _Store:

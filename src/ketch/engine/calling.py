@@ -86,12 +86,19 @@ async def record(
 
 
 async def ask_aside(
-    runtime: Runtime, request: Request, purpose: str, endpoint: Endpoint | None = None
+    runtime: Runtime,
+    request: Request,
+    purpose: str,
+    endpoint: Endpoint | None = None,
+    is_quiet: bool = False,
 ) -> Reply:
-    """A request whose reply is no part of the conversation. Its cost is."""
+    """A request whose reply is no part of the conversation. Its cost is.
+
+    One that runs beside a turn must be quiet: a retry of its own would void that turn's text.
+    """
 
     def show_retries(item: Delta | Retry) -> None:
-        if isinstance(item, Retry):
+        if isinstance(item, Retry) and not is_quiet:
             runtime.bus.emit(Retrying(item.attempt, round(item.wait_seconds, 2), item.reason))
 
     await require_money(runtime)

@@ -86,7 +86,7 @@ async def _admit(runtime: Runtime, prompt: UserInput) -> None:
             from ketch.engine import images
 
             prompt.blocks[at] = await asyncio.to_thread(images.fitted, block)
-    for guard in runtime.seams.prompt_guards:
+    for guard in [*runtime.seams.prompt_guards, *runtime.seams.prompt_watchers]:
         await guard(Message("user", prompt.blocks).text)
 
 

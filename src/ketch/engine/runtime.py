@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 import msgspec
 
@@ -56,6 +56,17 @@ class Persona(msgspec.Struct, frozen=True):
     mcp_servers: dict[str, McpServer] = {}
 
 
+Category = Literal["debugging", "workflow", "convention", "workaround"]
+
+
+class Lesson(msgspec.Struct, frozen=True):
+    """What to do when a prompt or an error has certain words."""
+
+    pattern: str
+    response: str
+    category: Category = "convention"
+
+
 class Summary(msgspec.Struct, frozen=True):
     """Of the conversation, as a compaction begins and as it ends."""
 
@@ -70,6 +81,12 @@ class Seams(msgspec.Struct):
     system_sections: list[TextSource] = []
     # Given each prompt and steer before it is stored. One refuses it by raising KetchError.
     prompt_guards: list[Callable[[str], Awaitable[None]]] = []
+    # Given each prompt and steer that the guards have let through, before it is stored.
+    prompt_watchers: list[Callable[[str], Awaitable[None]]] = []
+    # Called once a turn's result is out. They may only start work, not wait for it.
+    turn_closers: list[Callable[[], None]] = []
+    # Given what a feature has learned, to keep for later sessions.
+    learners: list[Callable[[list[Lesson]], Awaitable[None]]] = []
     # Called before a turn's prompt is stored, so that what they tell the model precedes it.
     turn_openers: list[Callable[[], Awaitable[None]]] = []
     # Awaited before each request. One ends the turn by raising KetchError.

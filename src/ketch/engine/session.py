@@ -151,3 +151,5 @@ class EngineSession:
         )
         self.is_busy = False
         self.runtime.bus.emit(result)
+        for closer in self.runtime.seams.turn_closers:
+            closer()

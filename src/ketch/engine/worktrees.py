@@ -4,11 +4,10 @@ import asyncio
 import os
 import re
 from pathlib import Path
-from zlib import crc32
 
 import msgspec
 
-from ketch.config.paths import Paths, make_private_folder, shared_git_folder
+from ketch.config.paths import Paths, make_private_folder, shared_git_folder, slug_of
 from ketch.engine import git
 from ketch.engine.workspace import Workspace
 from ketch.errors import KetchError
@@ -35,8 +34,7 @@ class Worktree(msgspec.Struct, frozen=True):
     def named(cls, name: str, paths: Paths) -> "Worktree":
         if not re.fullmatch(r"[A-Za-z0-9]\w*([.-]\w+)*", name, re.ASCII) or len(name) > 64:
             raise KetchError("A worktree's name is up to 64 letters, digits, dots and dashes.")
-        slug = re.sub(r"[^\w-]", "-", paths.project.name, flags=re.ASCII)[:40]
-        folder = paths.state / "worktrees" / f"{slug}-{crc32(bytes(paths.project)):08x}"
+        folder = paths.state / "worktrees" / slug_of(paths.project)
         return cls(name, folder / name, paths.project)
 
     @property

@@ -1,4 +1,3 @@
-import re
 from typing import Any, Literal
 
 import msgspec
@@ -12,10 +11,6 @@ from ketch.text import did_you_mean, one_line
 _STATE_KEY = "gateway.announced"
 _MAX_FOUND = 10
 _STEM = 5
-_FILLERS = frozenset(
-    {"a", "an", "and", "for", "from", "how", "i", "in", "is", "it", "of", "on", "or", "the", "to"}
-    | {"with", "that", "tool", "tools", "use", "go"}
-)
 _MAX_NAMED_OF_FAMILY = 40
 
 
@@ -129,12 +124,14 @@ class _Gateway:
 
     def _find(self, query: str) -> str:
         tools = self._registry.unlisted()
-        words = [word for word in _words(query) if word not in _FILLERS]
+        from ketch.engine.words import of, telling
+
+        words = [word for word in telling(query) if word not in ("tool", "tools")]
         hints = self._hints()
 
         def score(tool: Tool[Any]) -> int:
-            name = _words(f"{tool.name} {hints.get(tool.name, '')}")
-            described = _words(tool.description)
+            name = of(f"{tool.name} {hints.get(tool.name, '')}")
+            described = of(tool.description)
             return sum(3 * _is_among(word, name) + _is_among(word, described) for word in words)
 
         scores = {tool.name: score(tool) for tool in tools}
@@ -149,10 +146,6 @@ class _Gateway:
         shown = found[:_MAX_FOUND] if words else found
         more = [f"[{len(found) - len(shown)} more match. Use other words.]"] * (shown != found)
         return "\n".join([*map(describe, shown), *more])
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
 
 
 def _is_among(word: str, others: list[str]) -> bool:

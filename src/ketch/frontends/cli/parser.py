@@ -25,6 +25,7 @@ SUBCOMMANDS = {
     "usage": Subcommand("usage_command", "show tokens and cost by day, model or project"),
     "agents": Subcommand("agents_command", "list the agents"),
     "skills": Subcommand("skills_command", "list the skills, or install some"),
+    "memory": Subcommand("memory_command", "list, show, search or delete memories"),
     "mcp": Subcommand("mcp_command", "add, list or remove MCP servers"),
     "code": Subcommand("code_command", "search the code's symbols, references and calls"),
     "screenshot": Subcommand("screenshot_command", "save a login for the Screenshot tool"),

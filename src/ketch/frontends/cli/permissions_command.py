@@ -17,7 +17,7 @@ from ketch.frontends.cli.parser import Parser
 from ketch.text import well_formed
 
 _INTERNAL = (
-    *("Gateway", "TaskOutput", "TaskStop", "Context", "Skill"),
+    *("Gateway", "TaskOutput", "TaskStop", "Context", "Skill", "Memory", "Recall"),
     *("AskUser", "EnterPlanMode", "ExitPlanMode"),
 )
 

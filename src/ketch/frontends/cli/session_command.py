@@ -5,11 +5,14 @@ import asyncio
 import time
 
 from ketch.config.paths import Paths
+from ketch.engine.events import CommandFinished
 from ketch.engine.transcript import Transcript
+from ketch.errors import KetchError, UsageError
 from ketch.features.sessions import removal
 from ketch.frontends.cli import common, console, undo_commands
 from ketch.frontends.cli.parser import Parser
 from ketch.store.ledger import Ledger
+from ketch.text import well_formed
 
 _SHOWN_RESULT_LINES = 12
 
@@ -30,6 +33,10 @@ def main(arguments: list[str]) -> int:
     delete = common.with_json(actions.add_parser("delete", help="delete one, with all its data"))
     delete.add_argument("id")
     delete.set_defaults(run=_delete)
+    crystal = common.with_json(actions.add_parser("crystallize", help="turn one into an agent"))
+    crystal.add_argument("id", nargs="?", help="default: this project's latest")
+    crystal.add_argument("name", help="the agent's")
+    crystal.set_defaults(run=_crystallize)
     undo_commands.add_to(actions)
     asyncio.run(_with_ledger(parser.parse_args(arguments)))
     return 0
@@ -70,3 +77,20 @@ async def _delete(options: argparse.Namespace, ledger: Ledger, paths: Paths) -> 
         console.say_json({"deleted": record.id})
     else:
         console.say(f"Deleted {record.id[:8]}: {record.title}")
+
+
+async def _crystallize(options: argparse.Namespace, ledger: Ledger, paths: Paths) -> None:
+    from ketch.api import Session
+
+    record = await common.chosen_session(options, ledger, paths)
+    given = {"trust": options.trust, "bare": options.bare}
+    async with Session(cwd=record.project, resume=record.id, **given) as session:
+        finished = [event async for event in session.command(f"/crystallize {options.name}")][-1]
+    assert isinstance(finished, CommandFinished)
+    if finished.error is not None:
+        raise (UsageError if finished.is_usage_error else KetchError)(finished.error)
+    if options.json:
+        folder = paths.home / "agents" / options.name.lower()
+        console.say_json({"agent": folder.name, "folder": well_formed(str(folder))})
+    else:
+        console.say(finished.text)

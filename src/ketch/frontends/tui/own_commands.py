@@ -35,6 +35,14 @@ async def _settings(ui: Ui, _argument: str) -> None:
     await ui.show(SettingsPanel(ui))
 
 
+async def _memory(ui: Ui, _argument: str) -> None:
+    from ketch.frontends.tui.memory_panel import MemoryPanel
+
+    panel = MemoryPanel(ui)
+    await panel.reload()
+    await ui.show(panel)
+
+
 async def _help(ui: Ui, _argument: str) -> None:
     from ketch.frontends.tui.keys import actions
 
@@ -77,6 +85,11 @@ OWN = [
     OwnCommand(
         CommandInfo("config", "Show or change settings", "[KEY [VALUE]]", ("settings",)),
         _settings,
+        is_only_bare=True,
+    ),
+    OwnCommand(
+        CommandInfo("memory", "See and change what is remembered", "[ACTION ...]", ("mem",)),
+        _memory,
         is_only_bare=True,
     ),
 ]

@@ -71,6 +71,7 @@ ACTIONS: dict[str, Action] = {
     "open_analytics": _command("Analytics", "/cost"),
     "open_tasks": _command("Tasks", "/tasks"),
     "open_agents": _command("Agents", "/agent"),
+    "open_memory": _command("Memory", "/memory"),
     "open_skills": _command("Skills", "/skills"),
     # Sessions
     "open_sessions": Action("Pick a session", sessions.pick),

@@ -1,0 +1,1 @@
+"""Short reminders, learned from corrections and from fixes, and given when they match."""

@@ -1,0 +1,1 @@
+"""What ketch remembers of a project, of the person, and for an agent."""

@@ -1,0 +1,74 @@
+"""Have the small model pick out what is worth remembering from what was said."""
+
+import logging
+
+import msgspec
+
+from ketch.engine import consulting
+from ketch.engine.events import Notice
+from ketch.engine.runtime import Lesson
+from ketch.engine.tools import prose
+from ketch.errors import KetchError, StorageError
+from ketch.features.memory import answers, showing
+from ketch.features.memory.changing import Draft, Editor
+from ketch.features.memory.feature import EXTRACTED_KEY
+from ketch.features.memory.keeper import Keeper
+from ketch.features.memory.store import Store
+from ketch.text import one_line
+
+log = logging.getLogger(__name__)
+MAX_FOUND = 10
+_RELATED = 12
+
+
+class _Answer(msgspec.Struct):
+    memories: list[Draft]
+    instincts: list[Lesson] = []
+
+
+async def in_background(keeper: Keeper, end: int) -> None:
+    runtime = keeper.runtime
+    try:
+        if saved := await extract(keeper, end):
+            runtime.bus.emit(Notice(saved))
+    except KetchError as error:
+        runtime.warn(f"No memories were extracted. {error}")
+        if not isinstance(error, StorageError):  # or every turn would pay for another try
+            await runtime.conversation.remember(EXTRACTED_KEY, end)
+    except Exception:
+        log.exception("Extracting memories failed")
+
+
+async def extract(keeper: Keeper, end: int) -> str:
+    """From what was said since the last time. Gives what to show of it."""
+    runtime, room = keeper.runtime, answers.room(keeper.runtime)
+    start = runtime.conversation.recall(EXTRACTED_KEY, int) or 0
+    said = answers.what_was_said(runtime.conversation.entries[:end], start, room // 2)
+    if not said:
+        return ""
+    related = await keeper.with_store(lambda store: _related(store, said))
+    text = runtime.secrets.redact(f"Remembered already:\n{related[: room // 2]}\n\nSaid:\n{said}")
+    reply = await consulting.ask_small_model(
+        runtime, prose(__file__, "extract.md"), text, "memory", is_quiet=True
+    )
+    found = answers.decoded(reply, _Answer)
+    rows = await keeper.with_store(lambda store: _save(Editor(store, runtime.secrets), found))
+    for learn in runtime.seams.learners:
+        await learn(found.instincts[:MAX_FOUND])
+    await runtime.conversation.remember(EXTRACTED_KEY, end)
+    return "\n".join(["Remembered (/memory undo takes it back):", *rows]) if rows else ""
+
+
+def _related(store: Store, said: str) -> str:
+    store.place_for("project")  # fails now if there is nowhere to save
+    return "\n".join(showing.whole(each.entry) for each in store.search(said)[:_RELATED]) or "none"
+
+
+def _save(editor: Editor, found: _Answer) -> list[str]:
+    drafts = editor.usable(found.memories[:MAX_FOUND])
+    # The project's own files are not changed unasked.
+    own = [draft for draft in drafts if not editor.target(draft)[0].is_committed]
+    return [
+        f"- {entry.name}: {one_line(' '.join(new) or entry.description, 300)}"
+        for entry, new in editor.add(own, cause="extraction")
+    ]

@@ -1,0 +1,70 @@
+import asyncio
+from functools import cached_property
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ketch.engine.entries import turn_starts
+from ketch.engine.features import add_commands, promise_tools
+from ketch.engine.runtime import Runtime
+from ketch.features.memory import places
+
+if TYPE_CHECKING:
+    from ketch.features.memory.keeper import Keeper
+
+EXTRACT_AFTER_TURNS = 4
+EXTRACTED_KEY = "memory.extracted"
+_TOLD_KEY = "memory.told"
+
+
+async def start(runtime: Runtime) -> None:
+    memory = Memory(runtime)
+    hints = {"Memory": "save the user's corrections for later sessions", "Recall": ""}
+    promise_tools(runtime, "ketch.features.memory.tools", hints, memory)
+    add_commands(runtime, "ketch.features.memory.commands", memory)
+    runtime.seams.turn_openers.append(memory.open_turn)
+    runtime.seams.turn_closers.append(memory.extract_if_due)
+    runtime.cleanup.push_async_callback(memory.stop_extracting)
+
+
+class Memory:
+    """While there is none, and nothing to extract, no more of its code is loaded."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._extracting: asyncio.Task[None] | None = None
+
+    @cached_property
+    def keeper(self) -> "Keeper":
+        from ketch.features.memory.keeper import Keeper
+
+        return Keeper(self._runtime)
+
+    async def open_turn(self) -> None:
+        """The index is told once, and again for another agent, which has its own memories."""
+        runtime = self._runtime
+        if runtime.conversation.recall(_TOLD_KEY, str) != runtime.persona.name:
+            if await asyncio.to_thread(places.any_exist, runtime.config, runtime.persona):
+                await self.keeper.tell_index()
+            runtime.remember_with_note(_TOLD_KEY, runtime.persona.name)
+        self.extract_if_due()  # what an exit cut short
+
+    def extract_if_due(self) -> None:
+        runtime, settings = self._runtime, self._runtime.settings
+        # A model on this machine does one thing at a time, and would keep the next turn waiting.
+        is_shared = runtime.lean or runtime.endpoint.preset.is_self_hosted
+        is_running = self._extracting is not None and not self._extracting.done()
+        if not runtime.config.may_learn or (is_shared and not settings.small_model) or is_running:
+            return
+        done = runtime.conversation.recall(EXTRACTED_KEY, int) or 0
+        turns = [at for at in turn_starts(runtime.conversation.entries) if at >= done]
+        if len(turns) >= EXTRACT_AFTER_TURNS:
+            self._extracting = asyncio.create_task(self._extract(len(runtime.conversation.entries)))
+
+    async def stop_extracting(self) -> None:
+        if self._extracting is not None:
+            self._extracting.cancel()
+            await asyncio.wait([self._extracting])
+
+    async def _extract(self, end: int) -> None:
+        module = await asyncio.to_thread(import_module, "ketch.features.memory.extraction")
+        await module.in_background(self.keeper, end)
