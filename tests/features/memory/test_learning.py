@@ -126,8 +126,7 @@ def test_a_dream_merges_promotes_shows_and_is_undone(agent, model):
 
     assert "gone.py no longer exists" in model.last.user_text
     assert all(
-        row in dreamt.text
-        for row in ("-  - The port is 1.", "+  - I like tabs.", "global/style.md")
+        row in dreamt.text for row in ("- The port is 1.", "+ I like tabs.", "style (global), new")
     )
     assert sorted(path.name for path in contents(agent)) == ["port.md", "style.md"]
     assert "owner: me" in (folder(agent) / "port.md").read_text()

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import msgspec
 
-from ketch.engine import consulting, diffs
+from ketch.engine import consulting
 from ketch.engine.tools import prose
 from ketch.errors import KetchError, UsageError
 from ketch.features.memory import answers, entries, files
 from ketch.features.memory.answers import UnusableAnswerError
 from ketch.features.memory.changing import Draft, Editor
 from ketch.features.memory.entries import Entry
-from ketch.features.memory.files import Change, Stored
+from ketch.features.memory.files import Stored
 from ketch.features.memory.keeper import Keeper
 from ketch.features.memory.places import Scope
 from ketch.features.memory.staleness import Staleness
@@ -95,7 +95,7 @@ def _apply(editor: Editor, shown: _Shown, answer: _Answer) -> str:
                     f"{name} has changed meanwhile, so nothing was changed. Try again."
                 )
         editor.commit(changes, CAUSE)
-    return "\n".join(_diff(editor.store, change) for change in changes)
+    return "\n".join(_diff(editor.store, shown, path, entry) for path, entry in wanted.items())
 
 
 def _wanted(editor: Editor, shown: _Shown, answer: _Answer) -> dict[Path, Entry | None]:
@@ -110,7 +110,10 @@ def _wanted(editor: Editor, shown: _Shown, answer: _Answer) -> dict[Path, Entry 
         path = stored.path if stored else place.folder / f"{draft.name}.md"
         if not draft.facts or place.is_committed or (stored is None and os.path.lexists(path)):
             raise UsageError(f"{draft.name} has no facts, or is not among those that it was given")
-        entry = _rewritten(stored.entry if stored else Entry(name=draft.name, scope=scope), draft)
+        # One that moves to another scope takes along what the model did not repeat.
+        namesakes = [each.entry for key, each in shown.stored.items() if key.name == draft.name]
+        earlier = stored.entry if stored else next(iter(namesakes), Entry(name=draft.name))
+        entry = msgspec.structs.replace(_rewritten(earlier, draft), scope=scope)
         wanted.pop(path, None)
         if stored is None or entry != stored.entry:
             wanted[path] = msgspec.structs.replace(entry, updated_at=entries.now())
@@ -128,10 +131,19 @@ def _rewritten(earlier: Entry, draft: Draft) -> Entry:
     )
 
 
-def _diff(store: Store, change: Change) -> str:
-    path = Path(change.path)
+def _diff(store: Store, shown: _Shown, path: Path, after: Entry | None) -> str:
+    """Of what it says, without its bookkeeping."""
+    before = next((each.entry for each in shown.stored.values() if each.path == path), None)
     scope = next(place.scope for place in store.places if place.folder == path.parent)
-    before, after = (
-        (data or b"").decode("utf-8", "replace") for data in (change.before, change.after)
-    )
-    return diffs.unified(f"{scope}/{path.name}", before, after).rstrip("\n")
+    old, new = _statements(before), _statements(after)
+    state = "new" if before is None else "deleted" if after is None else "changed"
+    rows = [f"- {line}" for line in old if line not in new]
+    rows += [f"+ {line}" for line in new if line not in old]
+    return "\n".join([f"@@ {path.stem} ({scope}), {state} @@", *rows])
+
+
+def _statements(entry: Entry | None) -> list[str]:
+    if entry is None:
+        return []
+    about = [f"({entry.description})"] if entry.description else []
+    return [*about, *entry.facts, *filter(None, entry.notes.split("\n"))]

@@ -54,7 +54,7 @@ def now(seconds: float | None = None) -> str:
 
 def parse(text: str, source: str, name: str, scope: Scope, changed: float) -> Entry:
     """Its file's name and folder count, not what it says of them. Every value is text."""
-    header, notes = frontmatter.split(text, source)
+    header, notes = frontmatter.split(printable(text), source)
     fields, other_lines = _fields(header, source)
     kind = _text(fields.get("type", [])).lower()
     entry = Entry(
@@ -66,7 +66,7 @@ def parse(text: str, source: str, name: str, scope: Scope, changed: float) -> En
         concepts=_labels(fields.get("concepts", [])),
         updated_at=_moment(_text(fields.get("updated_at", []))) or now(changed),
         facts=_facts(fields.get("facts", []), source),
-        notes=printable(notes),
+        notes=notes,
         other_lines=other_lines,
     )
     if not (entry.facts or entry.notes or entry.description):
