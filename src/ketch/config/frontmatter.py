@@ -10,7 +10,9 @@ from ketch.errors import UsageError
 from ketch.text import one_line
 
 MAX_HEADER_CHARACTERS = 20_000
-_HEADER = re.compile(r"\A[\s\ufeff]*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+_HEADER = re.compile(
+    r"\A[\s\ufeff]*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE
+)
 _CRAMPED_KEY = re.compile(r"^([A-Za-z][\w-]*):(?=[^\s/])", re.MULTILINE)
 # Up to the next key. Within an example, a line such as `user: ...` is none.
 _DESCRIPTION = r"(?ims)^description:((?:<example>.*?</example>|(?!\n[\w-]+:).)*+)"

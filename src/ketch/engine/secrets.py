@@ -17,6 +17,10 @@ _MAX_REMEMBERED = 100_000
 _MAX_HELD_BYTES = 65_536
 # How far to look on each side of such a cut, for a secret that lies across it.
 _MARGIN_BYTES = 8192
+_SPOKEN = (
+    r"(?i:\b(?:pass(?:word|phrase|code)|pwd)\b(?: (?:for|of|on) \S+)?(?: is| was| ?[:=])? +)"
+    r"[`'\"]?(?=\S*[a-z])(?=\S*\d)(?!\S*/|(?i:sha|md5|argon|pbkdf))\S{6,}"
+)
 
 
 class Secrets:
@@ -33,6 +37,10 @@ class Secrets:
 
     def redact(self, text: str) -> str:
         return self.redact_part("", text, "")
+
+    def is_any_in(self, text: str) -> bool:
+        """For what is kept for good. It also knows a password in a sentence, which may be none."""
+        return bool(re.search(PLACEHOLDER, self.redact(text)) or re.search(_SPOKEN, text))
 
     def redact_part(self, before: str, text: str, after: str) -> str:
         """Redact `text`, where a secret or its label may reach into what lies around it."""

@@ -55,6 +55,7 @@ def test_another_way_to_run_it_is_a_workaround(agent):
     [
         [call("Write", file_path="ready", content=""), *bash("touch other", "sh build")],
         bash("sh build || true"),
+        bash("echo > ready", "sh build"),
         bash(f"touch ready # {KEY}", "sh build"),
     ],
 )
@@ -82,6 +83,9 @@ def test_a_correction_is_learned_given_at_a_like_prompt_and_confirmed(agent, mod
     [
         "No, the other file.",
         "Never mind.",
+        "Never seen this error before.",
+        "Always fails on the second run.",
+        "No, don't use a loop here.",
         "It always fails here.",
         "Always use tabs?",
         "Use the first one.",
@@ -111,3 +115,36 @@ def test_a_damaged_file_is_named_once_and_left_as_it_is(agent):
     events = agent.turn(*bash("sh build", "touch ready", "sh build"), "ok")
     assert ["damaged" in each.text for each in only(events, Notice)] == [True]
     assert path.read_text() == '{"instincts": [1]}'
+
+
+@pytest.mark.parametrize(
+    ("prompt", "pattern"),
+    [
+        ("No, use pnpm.", "pnpm"),
+        ("No, that's wrong. We use pnpm here.", "pnpm"),
+        ("No! Don't mock the database.", "mock | database"),
+    ],
+)
+def test_an_objection_lays_down_a_rule_that_no_general_word_brings_up(prompt, pattern):
+    assert noticing.from_correction(prompt, "fix the login").pattern == pattern
+
+
+@pytest.mark.parametrize(
+    ("later", "expected"),
+    [
+        ("uv run pytest -q", True),
+        ("pytest -q --forked", True),
+        ("pytest -q -k b", False),
+        ("pytest -q --ignore=a", False),
+        ("echo pytest -q", False),
+    ],
+)
+def test_doing_less_is_no_retry(later, expected):
+    assert noticing.is_retry("pytest -q", later) is expected
+
+
+def test_a_later_rule_replaces_its_opposite_and_a_password_is_not_kept(agent, model):
+    model.script(*"abcd")
+    rules = ["Always use npm instead of yarn.", "No, use yarn instead of npm."]
+    play(agent, "go", *rules, "Always use the password Tr0ub4dor3xyz for staging.")
+    assert [each["response"] for each in kept(agent)] == [f"The user said: {rules[1]}"]

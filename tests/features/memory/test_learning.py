@@ -143,6 +143,7 @@ def test_a_dream_merges_promotes_shows_and_is_undone(agent, model):
         {"delete": [{"name": "a", "scope": "project"}, {"name": "none", "scope": "project"}]},
         {"write": [{"name": "../b", "facts": ["x"]}]},
         {"write": [{"name": "a", "facts": []}]},
+        {"write": [{"name": "b", "facts": ["x"]}, {"name": "b", "facts": ["y"]}]},
         {"write": [{"name": "broken", "facts": ["x"]}]},
         {"write": [{"name": "a", "facts": [KEY]}]},
     ],
@@ -190,3 +191,15 @@ def test_a_crystallised_agent_carries_its_memory_to_another_project(agent, model
     assert "- locks (agent): Set lock_timeout first." in model.last.user_text
     assert "Only here" not in model.last.user_text and "does not allow" in model.last.results[1]
     assert "And retry." in (agent.home / "agents/dba/memory/locks.md").read_text()
+
+
+def test_turns_whose_extraction_failed_are_tried_again(agent, model):
+    model.script(*"abcd", HttpError(400), found(PNPM))
+    assert "No memories were extracted" in four_turns(agent).text
+    assert "Use pnpm" in play(agent, "/memory extract", resume=True)[0].text
+
+
+def test_a_rejected_memory_does_not_come_back_after_an_undo(agent, model):
+    model.script("a", "b", found(PNPM))
+    play(agent, "one", "two", "/memory extract", "/memory undo", "/undo", "/memory extract")
+    assert (contents(agent), len(model.requests)) == ({}, 3)

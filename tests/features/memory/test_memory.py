@@ -224,14 +224,26 @@ def test_five_are_picked_and_the_order_stands_if_that_fails(
 def test_a_fact_about_a_file_that_is_gone_is_flagged(agent):
     agent.write("src/app/main.py", "")
     sound = "See main.py, app/main.py, Node.js, and/or *.toml, https://a.test/b.md and /etc/a.conf."
-    keep(agent, "files", "Routes are in `src/old/routes.py`.", "Also gone.yaml.", sound)
+    agent.write("src/My Notes.md", "")
+    more = [
+        "Never add a setup.py.",
+        "Call response.json, see a.example.com/b.html or src/My Notes.md.",
+    ]
+    keep(
+        agent,
+        "files",
+        "Routes are in `src/old/routes.py`.",
+        "Also gone.yaml and src/deploy.",
+        sound,
+        *more,
+    )
     keep(agent, "files-anywhere", "I like a setup.cfg.", where=agent.home / "memory")
     (result,) = agent.tools(call("Recall", context="files"))
     assert [
         line.partition(" [stale? ")[2] for line in result.text.split("\n") if "stale" in line
     ] == [
         "src/old/routes.py no longer exists]",
-        "gone.yaml no longer exists]",
+        "gone.yaml, src/deploy no longer exists]",
     ]
 
 
@@ -249,3 +261,17 @@ def test_the_command_line_and_the_slash_command(agent):
     assert missing.returncode == 2 and "Did you mean port-5433-tests?" in missing.stderr
     play(agent, "/memory undo")
     assert "indent-tabs" in agent.run("memory", "list").stdout
+
+
+def test_the_calls_of_one_reply_count_facts_alike(agent):
+    path = keep(agent, "a", "One.", "Two.", "Three.", type="feedback # mine")
+    agent.tools([memory("delete-fact", "a", index=at) for at in (0, 1)])
+    assert path.read_text().endswith("facts:\n  - Three.\n---\n")
+    assert "type: feedback" in path.read_text()
+
+
+@pytest.mark.parametrize("count", [20, 400])
+def test_the_latest_fact_of_a_long_memory_is_in_the_index(agent, model, count):
+    keep(agent, "a", *(f"An older fact, number {n}." for n in range(count)), "Latest.", type="user")
+    agent.turn("ok")
+    assert "| Latest." in model.last.user_text

@@ -14,6 +14,7 @@ from ketch.config.safewrite import replace_content, write_lock
 from ketch.engine.runtime import Category, Lesson
 from ketch.errors import UsageError
 from ketch.features.instincts.feature import FILE_NAME
+from ketch.features.instincts.noticing import overrules
 
 T = TypeVar("T")
 VERSION = 1
@@ -85,6 +86,7 @@ def learn(instincts: list[Instinct], lesson: Lesson) -> bool:
         if known.response.casefold() == lesson.response.casefold():
             known.use(STEP)
             return False
+    instincts[:] = [each for each in instincts if not overrules(lesson.response, each.response)]
     instincts.append(
         Instinct(lesson.pattern, lesson.response, lesson.category, used_at=round(time.time()))
     )

@@ -12,16 +12,31 @@ MAX_COMMAND_CHARACTERS = 200
 _MAX_CORRECTION_CHARACTERS = 600
 _LOOKED_AT_CHARACTERS = 20_000
 _STEM = 6
+_SAID = "The user said: "
 _PATTERN_WORDS = 8
-# A sentence that lays down a rule, and does not only describe something or redirect this task.
+_OPENING = r"(?:(?:no|nope|wrong|stop|please|actually|and|but|remember)\W+)*(?:(?:we|you must) )?"
+# An order, and no remark such as "Never seen that" or "Always fails".
 _RULE = (
-    r"(?i)^(?:(?:no|nope|wrong|stop|please|actually|and|but|remember)\W+)*"
-    r"(?:(?:we|you should|you must) )?"
-    r"(?:always|never(?! ?mind)|from now on|(?:don'?t|do not) (?:ever|use)"
-    r"|use \S.{0,60}?(?:,? not| instead of) )"
+    rf"(?i){_OPENING}(?:(?:always|never) (?!mind|seen|been|had|\w+ed\b|\w*[^s\W]s\b)|from now on"
+    r"|(?:don'?t|do not) ever|use \S.{0,60}?(?:,? not| instead of) )"
 )
-_OF_ANY_RULE = {"always", "never", "now", "ever", "instead", "please", "actually", "wrong", "stop"}
-_OF_ANY_RULE |= {"nope", "remember", "here", "project", "repo", "dont"}
+# These lay down a rule only in a prompt that opens with an objection.
+_OBJECTION = r"(?i)\s*(no|nope|wrong|stop)[,.!:]"
+_WEAKER_RULE = rf"(?i){_OPENING}(?:use (?!th[eia]|an? |it\b)|don'?t |do not )"
+_FOR_THIS_TASK = (
+    r"(?i)\?$|this time|for now|\byet\b|th(is|at) (one|file|line)|don'?t .* (here|it)\W*$"
+)
+# Words that say nothing of what a rule or a request is about.
+_GENERAL = """
+actually add always change check code create dont error errors ever failed failure file files fix
+help here instead look make never new nope now passed please project remember repo run show stop
+update write wrong
+"""
+_OF_ANY_RULE = frozenset(_GENERAL.split())
+_NARROWS = r"skip|ignore|select|exclude|verify|help|version|dry|only|list|filter|last"
+_EDITS = (
+    r"\b(sed|perl|patch|tee)\b|\bgit (checkout|restore|stash|apply|reset|revert)|>|--fix|--write"
+)
 _SIGN = r"(?i)error|fail|fatal|not found|no such|no module|cannot|denied|refused|unknown|missing"
 
 
@@ -31,23 +46,26 @@ def from_correction(prompt: str, earlier_prompt: str) -> Lesson | None:
     sentences = [
         each.strip() for each in re.split(r"(?<=[.!?])\s+|\n", prompt.replace("\u2019", "'"))
     ]
-    rule = next((each for each in sentences if re.match(_RULE, each) and each[-1] != "?"), "")
+    forms = [_RULE, _WEAKER_RULE] if re.match(_OBJECTION, prompt) else [_RULE]
+    lasting = (each for each in sentences if not re.search(_FOR_THIS_TASK, each))
+    rule = next((each for each in lasting if any(re.match(form, each) for form in forms)), "")
     own = [word for word in words.telling(rule) if word not in _OF_ANY_RULE and len(word) > 1]
     if not own:
         return None
     # The request that went wrong is the likeliest to come again.
-    request = " ".join(words.telling(earlier_prompt[:200])[:1])
-    pattern = " | ".join(dict.fromkeys(filter(None, [*own[:_PATTERN_WORDS], request])))
-    return Lesson(pattern, f"The user said: {one_line(rule, 300)}", "convention")
+    request = [word for word in words.telling(earlier_prompt[:200])[:1] if word not in _OF_ANY_RULE]
+    pattern = " | ".join(dict.fromkeys([*own[:_PATTERN_WORDS], *request]))
+    return Lesson(pattern, _SAID + one_line(rule, 300), "convention")
 
 
 def error_pattern(output: str) -> str:
     """The words of the line that says what went wrong, less what differs from run to run."""
     lines = [line for line in output[-_LOOKED_AT_CHARACTERS:].split("\n") if line[:1] != "["]
-    line = next((each for each in reversed(lines) if re.search(_SIGN, each)), "")
+    causes = [line for line in lines if not re.search(r"\d+ (failed|passed|errors?)\b", line)]
+    line = next((each for each in reversed(causes) if re.search(_SIGN, each)), "")
     steady = re.sub(r"\S*/|\S*\d\S*|^bash:|\bline\b", " ", line[:300])
     telling = words.telling(steady)[:_PATTERN_WORDS]
-    return " ".join(telling) if len(telling) > 1 else ""
+    return " ".join(telling) if len(telling) > 1 and set(telling) - _OF_ANY_RULE else ""
 
 
 def from_fix(pattern: str, failed: str, between: Sequence[str], passed: str) -> Lesson | None:
@@ -67,13 +85,29 @@ def from_fix(pattern: str, failed: str, between: Sequence[str], passed: str) -> 
 def is_retry(failed: str, later: str) -> bool:
     """The same job done another way: behind a launcher or a variable, or by a like program."""
     before, after = failed.split(), later.split()
+    if not (before and after):
+        return False
     if re.search(r"\|\||\| *(head|tail|grep)|; *(true|echo)", later) and later != failed:
         return False  # its exit code says nothing
-    has_all = set(before) <= set(after)
+    extras = after[len(before) :] if after[: len(before)] == before else [""]
+    has_more_flags = all(each[:2] == "--" and not re.search(_NARROWS, each) for each in extras)
+    is_launched = after[-len(before) :] == before and after[0] not in ("echo", "which", "type")
     is_renamed = (
         before[1:] == after[1:] and SequenceMatcher(None, before[0], after[0]).ratio() > 0.7
     )
-    return has_all or is_renamed
+    return has_more_flags or is_launched or is_renamed
+
+
+def is_edit(command: str) -> bool:
+    return re.search(_EDITS, re.sub(r"\d?> ?(&\d|/dev/null)", "", command)) is not None
+
+
+def overrules(newer: str, older: str) -> bool:
+    """Of two things that the person said about the same, the later one holds."""
+    if not (newer.startswith(_SAID) and older.startswith(_SAID)):
+        return False
+    new, old = (set(words.telling(each[len(_SAID) :])) - _OF_ANY_RULE for each in (newer, older))
+    return len(new & old) * 3 >= len(new | old) * 2
 
 
 def stems_of(text: str) -> set[str]:

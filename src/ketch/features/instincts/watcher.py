@@ -1,7 +1,6 @@
 """Follow a session: give the instincts that match, learn new ones, and confirm old ones."""
 
 import asyncio
-import re
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -10,7 +9,6 @@ import msgspec
 from ketch.engine.entries import UserInput, live_entries
 from ketch.engine.events import Notice
 from ketch.engine.runtime import Lesson, Runtime
-from ketch.engine.secrets import PLACEHOLDER
 from ketch.engine.tools import Invocation, ToolResult
 from ketch.errors import KetchError
 from ketch.features.instincts import book, noticing
@@ -80,6 +78,7 @@ class Watcher:
 
     async def _after_success(self, failure: _Failure, command: str, only_reads: bool) -> None:
         if not noticing.is_retry(failure.command, command):
+            failure.was_edited |= not only_reads and noticing.is_edit(command)
             failure.between += [] if only_reads else [command]
             if len(failure.between) > _MAX_STEPS_TO_FIX:
                 self._failure = None
@@ -125,7 +124,7 @@ class Watcher:
     def _cleaned(self, lesson: Lesson) -> Lesson | None:
         """None if it is empty, too long, or holds a secret."""
         pattern, response = (printable(text).strip() for text in (lesson.pattern, lesson.response))
-        has_secret = re.search(PLACEHOLDER, self._runtime.secrets.redact(f"{pattern}\n{response}"))
+        has_secret = self._runtime.secrets.is_any_in(f"{pattern}\n{response}")
         if has_secret or not (0 < len(pattern) <= 300 and 0 < len(response) <= 700):
             return None
         return Lesson(one_line(pattern, 300), one_line(response, 700), lesson.category)

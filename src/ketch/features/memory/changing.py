@@ -1,14 +1,13 @@
 """Every change to a memory. Each is made under a lock, to the file as it is then. It blocks."""
 
 import logging
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
-from ketch.engine.secrets import PLACEHOLDER, Secrets
+from ketch.engine.secrets import Secrets
 from ketch.errors import UsageError
 from ketch.features.memory import entries, files
 from ketch.features.memory.entries import MAX_FACT_CHARACTERS, MAX_FACTS, Entry, Kind
@@ -86,20 +85,21 @@ class Editor:
             self.commit(changes, cause)
         return list(results.values())
 
-    def replace_fact(self, name: str, scope: Scope | None, at: int, fact: str | None) -> str:
-        """Without a new one, it is deleted. Gives the one that was there."""
+    def replace_fact(self, name: str, scope: Scope | None, old: str, fact: str | None) -> None:
+        """Without a new one, it is deleted."""
         new = [] if fact is None else self._lines([fact], MAX_FACT_CHARACTERS)
         if fact is not None and not new:
             raise UsageError("Give the new text as fact.")
 
         def change(entry: Entry) -> Entry | None:
-            if not 0 <= at < len(entry.facts):
-                raise UsageError(f"{entry.name} has no fact {at}. Read it for their numbers.")
+            if old not in entry.facts:
+                raise UsageError(f"{entry.name} no longer has that fact. Read it again.")
+            at = entry.facts.index(old)
             facts = [*entry.facts[:at], *new, *entry.facts[at + 1 :]]
             is_empty = not facts and not entry.notes
             return None if is_empty else replace(entry, facts=facts, updated_at=entries.now())
 
-        return self._change(name, scope, change).facts[at]
+        self._change(name, scope, change)
 
     def delete(self, name: str, scope: Scope | None = None) -> Path:
         """A broken one too."""
@@ -120,14 +120,13 @@ class Editor:
 
     def _change(
         self, name: str, scope: Scope | None, change: Callable[[Entry], Entry | None]
-    ) -> Entry:
+    ) -> None:
         place, path = self.store.require(name, scope)
         with files.locked([place]):
             stored = files.load(place, path)
             if stored is None:
                 raise UsageError(f"The memory {name} has just been deleted.")
             self.commit([files.planned(path, change(stored.entry))], "change of a fact")
-        return stored.entry
 
     def _labels(self, labels: list[str]) -> list[str]:
         return self._lines(labels, _MAX_LABEL_CHARACTERS)[:MAX_LABELS]
@@ -135,7 +134,7 @@ class Editor:
     def _lines(self, texts: list[str], limit: int) -> list[str]:
         lines = [line for line in dict.fromkeys(map(entries.as_line, texts)) if line]
         for text in [*texts, *lines]:
-            if re.search(PLACEHOLDER, self._secrets.redact(text)):
+            if self._secrets.is_any_in(text):
                 raise UsageError("Not saved: it holds a secret. Say where that is kept instead.")
         if any(len(line) > limit for line in lines):
             raise UsageError(f"Not saved: one part is over {limit:,} characters. Shorten it.")

@@ -100,10 +100,15 @@ def _apply(editor: Editor, shown: _Shown, answer: _Answer) -> str:
 
 def _wanted(editor: Editor, shown: _Shown, answer: _Answer) -> dict[Path, Entry | None]:
     wanted: dict[Path, Entry | None] = {}
+    names = [draft.name for draft in answer.write]
+    if len({(draft.name, draft.scope or "project") for draft in answer.write}) < len(names):
+        raise UsageError("it writes one memory twice")
     for named in answer.delete:
         if named not in shown.stored:
             raise UsageError(f"there is no {named.scope} memory {named.name} to delete")
-        wanted[shown.stored[named].path] = None
+        # The text below the front matter is the person's, and a model cannot carry it over.
+        if not shown.stored[named].entry.notes or named.name in names:
+            wanted[shown.stored[named].path] = None
     for draft in map(editor.checked, answer.write):
         scope = draft.scope or "project"
         place, stored = editor.store.place_for(scope), shown.stored.get(_Named(draft.name, scope))

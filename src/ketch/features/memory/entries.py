@@ -56,6 +56,8 @@ def parse(text: str, source: str, name: str, scope: Scope, changed: float) -> En
     """Its file's name and folder count, not what it says of them. Every value is text."""
     header, notes = frontmatter.split(printable(text), source)
     fields, other_lines = _fields(header, source)
+    for key in fields.keys() & {"type", "tags", "concepts", "updated_at"}:
+        fields[key] = [re.sub(r"""\s+#[^"']*$""", "", line) for line in fields[key]]
     kind = _text(fields.get("type", [])).lower()
     entry = Entry(
         name=name,
@@ -103,7 +105,7 @@ def _fields(header: str, source: str) -> tuple[dict[str, list[str]], list[str]]:
             if key[1].lower() in fields:
                 raise UsageError(f"{source}: {key[1]} is given twice.")
             current = fields[key[1].lower()] = [key[2]]
-        elif key or line.lstrip().startswith("#"):
+        elif key or re.match(r" {0,2}#", line):  # one further in is part of a fact
             current = others if key else current
             others.append(line)
         elif current is not None and re.match(r"[\s*•-]", line):

@@ -1,9 +1,10 @@
 import asyncio
+from collections.abc import Sequence
 from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ketch.engine.entries import turn_starts
+from ketch.engine.entries import Entry, State, turn_starts
 from ketch.engine.features import add_commands, promise_tools
 from ketch.engine.runtime import Runtime
 from ketch.features.memory import places
@@ -26,12 +27,20 @@ async def start(runtime: Runtime) -> None:
     runtime.cleanup.push_async_callback(memory.stop_extracting)
 
 
+def extracted_until(entries: Sequence[Entry]) -> int:
+    """An undo does not move it back, or a memory that was rejected would be saved again."""
+    marks = (each for each in reversed(entries) if isinstance(each, State))
+    return next((int(each.value) for each in marks if each.key == EXTRACTED_KEY), 0)
+
+
 class Memory:
     """While there is none, and nothing to extract, no more of its code is loaded."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._extracting: asyncio.Task[None] | None = None
+        # After a failure, the next try waits for four more turns, and then covers all.
+        self._tried_until = 0
 
     @cached_property
     def keeper(self) -> "Keeper":
@@ -55,10 +64,11 @@ class Memory:
         is_running = self._extracting is not None and not self._extracting.done()
         if not runtime.config.may_learn or (is_shared and not settings.small_model) or is_running:
             return
-        done = runtime.conversation.recall(EXTRACTED_KEY, int) or 0
-        turns = [at for at in turn_starts(runtime.conversation.entries) if at >= done]
-        if len(turns) >= EXTRACT_AFTER_TURNS:
-            self._extracting = asyncio.create_task(self._extract(len(runtime.conversation.entries)))
+        entries = runtime.conversation.entries
+        done = max(extracted_until(entries), self._tried_until)
+        if sum(at >= done for at in turn_starts(entries)) >= EXTRACT_AFTER_TURNS:
+            self._tried_until = len(entries)
+            self._extracting = asyncio.create_task(self._extract(len(entries)))
 
     async def stop_extracting(self) -> None:
         if self._extracting is not None:

@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
 from ketch.engine.runtime import Runtime
 from ketch.errors import KetchError
 from ketch.features.memory import showing
+from ketch.features.memory.files import Stored
 from ketch.features.memory.store import Store
 
 T = TypeVar("T")
@@ -17,6 +19,14 @@ class Keeper:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
         self._reported: set[str] = set()
+        self._numbered: tuple[object, dict[Path, list[str]]] = (None, {})
+
+    def as_numbered(self, stored: Stored) -> list[str]:
+        """Its facts before this reply's first change, which is how all its calls count them."""
+        reply = self.runtime.conversation.view.last_reply
+        if self._numbered[0] is not reply:
+            self._numbered = (reply, {})
+        return self._numbered[1].setdefault(stored.path, stored.entry.facts)
 
     async def with_store(self, work: Callable[[Store], T]) -> T:
         """Each broken file that it comes across is named, once."""

@@ -24,7 +24,7 @@ _FOOTER_BYTES = 100
 def index_of(newest: Sequence[Stored], total: int, lean_bytes: int | None = None) -> str:
     """With `lean_bytes`, for a small model, which has no tool to read more with."""
     entries = [each.entry for each in newest]
-    rows = [line(entry, has_facts=True) for entry in entries]
+    rows = [line(entry, True, lean_bytes and lean_bytes // 2) for entry in entries]
     if lean_bytes is None and sum(map(byte_length, rows)) > _WHOLE_BYTES:
         rows = [line(entry, entry.type in ("feedback", "user")) for entry in entries]
     kept = [_HEADING if lean_bytes is None else _LEAN_HEADING]
@@ -40,11 +40,14 @@ def index_of(newest: Sequence[Stored], total: int, lean_bytes: int | None = None
     return "\n".join(kept)
 
 
-def line(entry: Entry, has_facts: bool = False) -> str:
-    facts = " | ".join(filter(None, [*entry.facts, entry.notes]))
+def line(entry: Entry, has_facts: bool = False, width: int | None = _FACTS_WIDTH) -> str:
+    """Facts that are wider than `width` lose their start, since the latest come last."""
+    facts = " | ".join(filter(None, [" ".join(entry.notes.split()), *entry.facts]))
+    if width is not None and len(facts) > width:
+        facts = f"…{facts[-width:].partition(' ')[2]}"
     about = one_line(entry.description, 150)
     if has_facts or not about:
-        about = ": ".join(filter(None, [about, one_line(facts, _FACTS_WIDTH)]))
+        about = ": ".join(filter(None, [about, facts]))
     return f"- {entry.name}{'' if entry.scope == 'project' else f' ({entry.scope})'}: {about}"
 
 

@@ -19,8 +19,11 @@ _FILE = (
     rf"((?:~|\.{{0,2}}|[\w.-]*\w)(?:/[\w.@-]+)*\.(?:{_ENDINGS}))"
     r"(?![\w/*(-]|\.\w)"
 )
-# Names of libraries, such as Node.js and d3.js, read like files.
-_LIBRARY = r"[A-Z]\w*\.js|(node|next|nuxt|vue|three|d3|chart|express|moment|socket)\.js"
+# Any path at all, which counts if it starts in a folder of the project.
+_PATH = r"(?<![\w./:@*{}<>$~-])([\w.-]+(?:/[\w.@-]*\w)+)(?![\w/*(<{-]|\.\w| [\w-]+\.\w)"
+# Libraries, methods and addresses, such as Node.js, response.json and a.example.com/b.html.
+_NO_FILE = r"[^/]*\.js(on)?|[\w-]+(\.[\w-]+)*\.[a-z]{2,}/.*"
+_OF_ABSENCE = r"(?i)\b(never|no longer|not|don'?t|no|avoid|removed|deleted|renamed|replaced)\b"
 _LISTING_SECONDS = 5
 
 
@@ -31,11 +34,18 @@ class Staleness:
         self._roots = list(dict.fromkeys([store.workspace.root, store.config.paths.repository()]))
 
     def remark(self, entry: Entry, fact: str) -> str:
-        names = [name for name in re.findall(_FILE, fact) if not re.fullmatch(_LIBRARY, name)]
+        if re.search(_OF_ABSENCE, fact):
+            return ""  # it may be about that very absence
+        files = re.findall(_FILE, fact)
+        names = [name for name in files if not re.fullmatch(_NO_FILE, name)]
+        names += filter(self._starts_in_folder, re.findall(_PATH, fact))
         if entry.scope != "project":  # its relative paths may be another project's
             names = [name for name in names if name.startswith("~/")]
         gone = [name for name in dict.fromkeys(names) if not self._exists(name)]
         return f" [stale? {', '.join(gone)} no longer exists]" if gone else ""
+
+    def _starts_in_folder(self, name: str) -> bool:
+        return os.path.isdir(self._workspace.root / name.partition("/")[0])  # noqa: PTH112
 
     def _exists(self, name: str) -> bool:
         path = os.path.expanduser(name)  # noqa: PTH111
@@ -46,11 +56,13 @@ class Staleness:
         if name.startswith("~"):
             return False
         # It may be named from a folder further down.
-        return self._listing is None or f"/{name.removeprefix('./')}\n" in self._listing
+        ending = f"{name.removeprefix('./')}\n"
+        return self._listing is None or any(start + ending in self._listing for start in "/ ")
 
     @cached_property
     def _listing(self) -> str | None:
-        search = [programs.ripgrep(), "--no-config", "--files", "--hidden", "--glob=!.git", "."]
+        search = [programs.ripgrep(), "--no-config", "--files", "--hidden", "--no-ignore", "."]
+        search += [f"--glob=!{name}" for name in (".git", "node_modules", ".venv", "target")]
         try:
             done = subprocess.run(
                 search,

@@ -91,7 +91,10 @@ async def _run(keeper: Keeper, given: MemoryParameters, call: Invocation) -> Too
         found = store.locate(given.name.strip().removesuffix(".md"), given.scope)
         if found and found[0].is_committed and found[1] not in call.access.writes:
             raise UsageError(f"{found[1]} is one of the project's files. Change it with Edit.")
-        return _change(Editor(store, keeper.runtime.secrets), given)
+        editor = Editor(store, keeper.runtime.secrets)
+        if given.action in ("replace-fact", "delete-fact"):
+            return _change_fact(keeper, editor, given)
+        return _change(editor, given)
 
     if not given.name.strip() and given.action not in ("list", "search"):
         raise ToolError(f"{given.action} needs a name.")
@@ -110,16 +113,20 @@ def _read(store: Store, given: MemoryParameters) -> str:
     return "\n".join(showing.line(entry, is_search) for entry in entries) or _NOTHING
 
 
+def _change_fact(keeper: Keeper, editor: Editor, given: MemoryParameters) -> str:
+    stored = editor.store.read(given.name, given.scope)
+    facts, is_replaced = keeper.as_numbered(stored), given.action == "replace-fact"
+    if given.index is None or not 0 <= given.index < len(facts):
+        raise UsageError(f"{given.action} needs a fact's index.\n{showing.whole(stored.entry)}")
+    old = facts[given.index]
+    editor.replace_fact(given.name, given.scope, old, given.fact if is_replaced else None)
+    return f"Replaced: {old}" if is_replaced else f"Deleted, so later ones move up: {old}"
+
+
 def _change(editor: Editor, given: MemoryParameters) -> str:
     name, scope = given.name, given.scope
     if given.action == "delete":
         return f"Deleted {editor.delete(name, scope).stem}."
-    if given.action in ("replace-fact", "delete-fact"):
-        if given.index is None:
-            raise UsageError(f"{given.action} needs the fact's index. Read the memory for it.")
-        is_replaced = given.action == "replace-fact"
-        old = editor.replace_fact(name, scope, given.index, given.fact if is_replaced else None)
-        return f"{'Replaced' if is_replaced else 'Deleted'}: {old}"
     fields = {key: getattr(given, key) for key in ("description", "type", "tags", "concepts")}
     saved = editor.add([Draft(name=name, scope=scope, facts=[*given.facts, given.fact], **fields)])
     if not saved:
