@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from extensions import ScriptedModel, run
@@ -25,6 +26,7 @@ from ketch.features.memory.store import Store
 DATA = Path(__file__).parent / "memories"
 SETS = ("shop", "platform")
 ROUNDS = 41
+TWIN = "-2"
 
 
 def rows(file: str) -> list[list[str]]:
@@ -35,6 +37,8 @@ def corpus() -> list[Entry]:
     found = []
     for name, about, tags, concepts, *facts in itertools.chain(*(rows(f"{s}.txt") for s in SETS)):
         labels = {"tags": tags.split(", "), "concepts": concepts.split(", ")}
+        # The two sets have some topics in common, and either of such twins is a right answer.
+        name += TWIN * any(each.name == name for each in found)
         found.append(Entry(name=name, description=about, facts=facts, **labels))
     return found
 
@@ -51,15 +55,21 @@ def recall(folder: Path, kind: str) -> None:
     fill(paths.project_home() / "memory", corpus())
     config = layers.load(paths, {}, {})
     store = Store(config, Workspace(config, {}), Persona())
-    ranks = []
-    for name, question in itertools.chain(*(rows(f"{each}-{kind}.txt") for each in SETS)):
-        found = [each.entry.name for each in store.search(question)]
+    questions = list(itertools.chain(*(rows(f"{each}-{kind}.txt") for each in SETS)))
+    print(f"{len(store.all())} memories and {len(questions)} questions")
+    score("by words", store, questions)
+    store.set_up_meaning()
+    score("and by meaning", store, questions)
+
+
+def score(label: str, store: Store, questions: list[list[str]]) -> None:
+    ranks, began = [], time.perf_counter()
+    for name, question in questions:
+        found = [each.entry.name.removesuffix(TWIN) for each in store.search(question)]
         ranks.append(found.index(name) + 1 if name in found else 1000)
-        if kind == "practice" and name not in found:
-            print(f"  missed {name}: {question}")
-    print(f"{len(store.all())} memories, {len(ranks)} questions. The right one is among the first")
-    for top in (1, 5, 20):
-        print(f"{top:>4}: {sum(rank <= top for rank in ranks) / len(ranks):.0%}")
+    each = (time.perf_counter() - began) / len(ranks) * 1000
+    shares = (f"top {n}: {sum(rank <= n for rank in ranks) / len(ranks):.0%}" for n in (1, 5, 20))
+    print(f"  {label:<16}{', '.join(shares)}; {each:.0f} ms a search")
 
 
 def start_up(folder: Path) -> None:

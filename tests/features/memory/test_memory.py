@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from support.driver import REPOSITORY
 from support.memories import contents, folder, keep, memory
 from support.model import KEY, HttpError, call
 from support.slash import play
@@ -275,3 +276,25 @@ def test_the_latest_fact_of_a_long_memory_is_in_the_index(agent, model, count):
     keep(agent, "a", *(f"An older fact, number {n}." for n in range(count)), "Latest.", type="user")
     agent.turn("ok")
     assert "| Latest." in model.last.user_text
+
+
+@pytest.mark.llama
+def test_once_set_up_it_finds_by_meaning_and_still_by_words(agent, monkeypatch):
+    monkeypatch.setenv("KETCH_MODELS_DIR", str(REPOSITORY / ".tools" / "models"))
+    path = keep(agent, "a", "Guest carts merge at login.")
+    keep(agent, "b", "Firmware images are signed offline.")
+    keep(agent, "c", "测试数据库使用端口5433")
+    assert agent.run("memory", "setup").returncode == 0
+
+    question = "what happens to an anonymous basket when a shopper authenticates?"
+    assert recalled(agent, question)[0] == "a"
+    assert recalled(agent, "数据库")[0] == "c"
+    path.write_text(path.read_text().replace("Guest carts merge at login", "Tabs are four wide"))
+    assert recalled(agent, "indentation size")[0] == "a"
+
+
+def test_a_damaged_model_is_named_and_words_still_find(agent):
+    agent.write(agent.home / "models/all-MiniLM-L6-v2/onnx/model_quantized.onnx", "junk")
+    keep(agent, "port", "It is 5433.")
+    done = agent.run("memory", "search", "5433")
+    assert "port" in done.stdout and "by their words alone" in done.stderr

@@ -4,8 +4,9 @@ import logging
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -29,9 +30,10 @@ _TICK_NANOSECONDS = 20_000_000
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS folders (id INTEGER PRIMARY KEY, path BLOB UNIQUE, stamp, size);
 CREATE TABLE IF NOT EXISTS files (
-    id INTEGER PRIMARY KEY, folder, file BLOB, stamp, name, updated_at, problem, entry,
-    UNIQUE (folder, file)
+    id INTEGER PRIMARY KEY AUTOINCREMENT, folder, file BLOB, stamp, name, updated_at, problem,
+    entry, UNIQUE (folder, file)
 );
+CREATE TABLE IF NOT EXISTS vectors (id INTEGER PRIMARY KEY, vector);
 CREATE INDEX IF NOT EXISTS by_age ON files (folder, updated_at);
 CREATE INDEX IF NOT EXISTS by_name ON files (folder, name);
 CREATE INDEX IF NOT EXISTS broken ON files (folder) WHERE problem IS NOT NULL;
@@ -117,18 +119,38 @@ class Index:
             for (file,) in self._run(query, (folder, name))
         ]
 
-    def matching(self, expression: str, count: int) -> list[tuple[Stored, float]]:
-        """With its BM25 score, best first."""
+    def matching(self, expression: str, count: int) -> list[int]:
+        """The files' ids, by BM25."""
         query = f"""
-            SELECT folder, file, entry, -bm25(words, 2, 1.5, 1) AS score
-            FROM words JOIN files ON files.id = words.rowid
-            WHERE words MATCH ? AND +folder IN ({self._ids}) ORDER BY score DESC LIMIT ?
+            SELECT id FROM words JOIN files ON files.id = words.rowid
+            WHERE words MATCH ? AND +folder IN ({self._ids})
+            ORDER BY bm25(words, 2, 1.5, 1) LIMIT ?
         """
-        rows = self._run(query, (expression, count)).fetchall()
-        return [(stored, row[3]) for row in rows for stored in self._winners([row[:3]])]
+        return [number for (number,) in self._run(query, (expression, count))]
+
+    def stored(self, ids: Sequence[int], count: int) -> list[Stored]:
+        query = "SELECT folder, file, entry FROM files WHERE id = ?"
+        rows = (row for number in ids for row in self._run(query, (number,)).fetchall())
+        return list(islice(self._winners(rows), count))
+
+    def vectors(self) -> dict[int, bytes]:
+        query = (
+            f"SELECT id, vector FROM vectors JOIN files USING (id) WHERE folder IN ({self._ids})"
+        )
+        return dict(self._run(query))
+
+    def without_vector(self) -> Iterator[tuple[int, Entry]]:
+        query = f"""
+            SELECT id, entry FROM files WHERE folder IN ({self._ids}) AND entry IS NOT NULL
+            AND id NOT IN (SELECT id FROM vectors) ORDER BY updated_at DESC
+        """
+        return ((number, _DECODER.decode(entry)) for number, entry in self._run(query).fetchall())
+
+    def keep_vector(self, number: int, vector: bytes) -> None:
+        self._run("INSERT OR REPLACE INTO vectors VALUES (?, ?)", (number, vector))
 
     def _winners(
-        self, rows: Sequence[tuple[int, bytes, bytes]], with_shadowed: bool = False
+        self, rows: Iterable[tuple[int, bytes, bytes]], with_shadowed: bool = False
     ) -> Iterator[Stored]:
         order = list(self._places)
         query = "SELECT 1 FROM files WHERE folder = ? AND name = ? AND entry IS NOT NULL"
@@ -159,6 +181,7 @@ class Index:
             query = "DELETE FROM files WHERE folder = ? AND file = ? RETURNING id"
             for row in self._run(query, (folder, file)).fetchall():
                 self._run("DELETE FROM words WHERE rowid = ?", row)
+                self._run("DELETE FROM vectors WHERE id = ?", row)
         for file in changed:
             self._add(folder, file, on_disk[file])
         query = "UPDATE folders SET stamp = ?, size = ? WHERE id = ?"

@@ -1,5 +1,6 @@
 """The memories that a session can see. Everything here blocks."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -8,7 +9,7 @@ from ketch.config.layers import Configuration
 from ketch.config.paths import absolute
 from ketch.engine.runtime import Persona
 from ketch.engine.workspace import Workspace
-from ketch.errors import UsageError
+from ketch.errors import KetchError, UsageError
 from ketch.features.memory import files, index, places
 from ketch.features.memory.files import Stored
 from ketch.features.memory.index import Index
@@ -41,9 +42,23 @@ class Store:
         return self._visible(self._look(lambda opened: opened.newest(-1, with_shadowed)))
 
     def search(self, query: str) -> list[Stored]:
-        from ketch.features.memory import searching
+        from ketch.features.memory import meaning, searching
 
-        return self._visible(self._look(lambda opened: searching.candidates(opened, query)))
+        paths, model, problems = self.config.paths, None, []
+        try:
+            model = meaning.model_in(meaning.folder_of(paths)) if meaning.is_set_up(paths) else None
+        except KetchError as error:
+            problems.append(f"Memories are searched by their words alone. {error}")
+        found = self._look(lambda opened: searching.candidates(opened, query, model))
+        self.problems += problems
+        return self._visible(found)
+
+    def set_up_meaning(self) -> None:
+        from ketch.features.memory import meaning, searching
+
+        meaning.fetch(self.config.paths)
+        model = meaning.model_in(meaning.folder_of(self.config.paths))
+        self._look(lambda opened: searching.embed(opened, model, math.inf))
 
     def locate(self, name: str, scope: Scope | None = None) -> tuple[Place, Path] | None:
         named = self._look(lambda opened: opened.files_named(files.name_of(f"{name}.md")))

@@ -60,7 +60,8 @@ def tools(runtime: Runtime, memory: Memory) -> list[Tool[Any]]:
         ),
         Tool(
             name="Recall",
-            description="Find what is remembered about a task or a question, given in your words.",
+            description="Find what is remembered about a task or a question. It goes mostly by "
+            "words, so add synonyms and the likely technical terms.",
             parameters=RecallParameters,
             run=partial(_recall, memory.keeper),
             access=lambda given: Access(one_line(given.context)),

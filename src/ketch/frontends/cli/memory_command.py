@@ -9,7 +9,7 @@ from ketch.engine.secrets import Secrets
 from ketch.engine.workspace import Workspace
 from ketch.features.guides import agents
 from ketch.features.guides.reading import Reader
-from ketch.features.memory import reports, showing
+from ketch.features.memory import meaning, reports, showing
 from ketch.features.memory.changing import Editor
 from ketch.features.memory.files import Stored
 from ketch.features.memory.places import Scope
@@ -27,12 +27,13 @@ def main(arguments: list[str]) -> int:
         ("show", "one, with its facts", _show),
         ("search", "those that fit some words best", _search),
         ("delete", "delete one; /memory undo brings it back", _delete),
+        ("setup", "fetch a 23 MB model, so that searches go by meaning too", _set_up),
     ):
         action = common.with_json(actions.add_parser(name, help=summary))
         action.set_defaults(run=run)
         action.add_argument("--agent", metavar="NAME", help="this agent's own too")
         action.add_argument("--scope", choices=get_args(Scope), help="only in this scope")
-        if name != "list":
+        if name not in ("list", "setup"):
             action.add_argument("words", nargs="+", metavar="TEXT" if name == "search" else "NAME")
     is_bare = not arguments or (arguments[0].startswith("--") and arguments[0] != "--help")
     options = parser.parse_args(["list", *arguments] if is_bare else arguments)
@@ -77,3 +78,11 @@ def _delete(options: argparse.Namespace, store: Store) -> None:
         console.say_json({"deleted": path})
     else:
         console.say(f"Deleted {path}")
+
+
+def _set_up(options: argparse.Namespace, store: Store) -> None:
+    store.set_up_meaning()
+    if options.json:
+        console.say_json({"model": meaning.REPOSITORY})
+    else:
+        console.say("Memories are now searched by meaning too, in every project.")
