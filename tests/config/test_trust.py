@@ -40,7 +40,7 @@ def test_what_widens_rights_waits_for_trust_with_a_notice(agent, file, values):
     config = load(agent.project)
     (notice,) = config.warnings
 
-    assert config.settings == Settings()
+    assert config.settings == Settings(auto_memory_extract=False)  # as in every test
     assert next(iter(values)) in notice
     grant(agent.project)
     assert load(agent.project).settings != Settings()
