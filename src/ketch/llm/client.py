@@ -7,7 +7,7 @@ from collections.abc import Callable
 import msgspec
 
 from ketch.llm import failures, history
-from ketch.llm.adapters.wire import FEWEST_OUTPUT_TOKENS, HttpRequest, adapter_for
+from ketch.llm.adapters.wire import HttpRequest, adapter_for
 from ketch.llm.authorising import Authoriser
 from ketch.llm.catalog.facts import Controls
 from ketch.llm.endpoint import Endpoint
@@ -133,6 +133,7 @@ class ModelClient:
     ) -> None:
         # A model on this machine says nothing for minutes while it reads the prompt.
         is_patient = endpoint.info.lean or endpoint.preset.is_self_hosted
+        streams_as_json = adapter_for(endpoint.type).streams_as_json
         try:
             async with (
                 asyncio.timeout(None if is_patient else self._idle_seconds) as idle,
@@ -140,8 +141,8 @@ class ModelClient:
             ):
                 await self._require_success(stream)
                 content_type = stream.headers.get("content-type", "")
-                is_json = content_type.startswith("application/json") and endpoint.type != "ollama"
-                if is_json or content_type.startswith("text/html"):
+                is_json = content_type.startswith("application/json")
+                if (is_json and not streams_as_json) or content_type.startswith("text/html"):
                     raise failures.from_document(await self._complaint(stream))
                 self._proven.add(endpoint.api_base)
                 await reader.read(stream, idle, listener)
@@ -197,9 +198,8 @@ def backoff(retries: int) -> float:
 
 def _amended(reply: Reply, endpoint: Endpoint, request: Request) -> Reply:
     message, stop = reply.message, reply.stop
-    # llama.cpp calls a response completed even when the limit cut it off.
-    is_at_limit = reply.usage.output_tokens == max(request.max_output_tokens, FEWEST_OUTPUT_TOKENS)
-    if endpoint.type == "openai-responses" and stop == "end" and is_at_limit:
+    was_cut_off = adapter_for(endpoint.type).was_cut_off
+    if stop == "end" and was_cut_off and was_cut_off(request, reply):
         stop = "length"
     if endpoint.quirks.writes_calls_as_text and stop == "end" and not message.calls:
         from ketch.llm.text_calls import with_written_calls

@@ -174,7 +174,8 @@ class MessagesAssembler:
             # Counts only grow. Some gateways close with 0 for what they reported at the start.
             if isinstance(count, int):
                 self._tokens[name] = max(count, self._tokens.get(name, 0))
-                self.usage = msgspec.convert(self._tokens, Usage)
+        if usage:
+            self.usage = msgspec.convert(self._tokens, Usage)
         if event.type == "content_block_start" and event.content_block:
             self._drafts[event.index] = _Draft(event.content_block, [], "")
             return self._extend(event.index, event.content_block)

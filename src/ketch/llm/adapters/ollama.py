@@ -169,4 +169,4 @@ class OllamaAssembler:
         return Reply(Message("assistant", blocks), self._stop, self.usage)
 
 
-ADAPTER = Adapter(encode, LineParser, OllamaAssembler)
+ADAPTER = Adapter(encode, LineParser, OllamaAssembler, streams_as_json=True)

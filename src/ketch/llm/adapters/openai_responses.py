@@ -8,7 +8,10 @@ from ketch.llm.adapters.wire import Adapter, HttpRequest, Json
 from ketch.llm.endpoint import Endpoint
 from ketch.llm.framing.sse import EventParser
 from ketch.llm.history import replayable_arguments
-from ketch.llm.messages import Image, Message, Request, Text, Thinking, ToolAnswer, ToolCall
+from ketch.llm.messages import Image, Message, Reply, Request, Text, Thinking, ToolAnswer, ToolCall
+
+# The API refuses a lower limit.
+_FEWEST_OUTPUT_TOKENS = 16
 
 
 def encode(endpoint: Endpoint, request: Request) -> HttpRequest:
@@ -19,7 +22,7 @@ def encode(endpoint: Endpoint, request: Request) -> HttpRequest:
         items += wire.encoded_once(message, DIALECT, _encode_message)
     body: Json = {
         "model": endpoint.model,
-        "max_output_tokens": max(request.max_output_tokens, wire.FEWEST_OUTPUT_TOKENS),
+        "max_output_tokens": _output_limit(request),
         "stream": True,
         "store": False,
         "input": items,
@@ -31,6 +34,15 @@ def encode(endpoint: Endpoint, request: Request) -> HttpRequest:
     if request.cache_key:
         body["prompt_cache_key"] = request.cache_key
     return wire.post(endpoint, request, wire.url_of(endpoint, "/responses", "/responses"), body)
+
+
+def _output_limit(request: Request) -> int:
+    return max(request.max_output_tokens, _FEWEST_OUTPUT_TOKENS)
+
+
+def _was_cut_off(request: Request, reply: Reply) -> bool:
+    """llama.cpp calls a response completed even when the limit cut it off."""
+    return reply.usage.output_tokens == _output_limit(request)
 
 
 def _reasoning(endpoint: Endpoint, request: Request) -> Json:
@@ -88,4 +100,4 @@ def _encode_text(block: Text) -> Json:
     return {**item, "phase": block.phase} if block.phase else item
 
 
-ADAPTER = Adapter(encode, EventParser, ResponsesAssembler)
+ADAPTER = Adapter(encode, EventParser, ResponsesAssembler, was_cut_off=_was_cut_off)

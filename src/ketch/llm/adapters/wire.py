@@ -14,8 +14,6 @@ from ketch.llm.failures import Cause, ModelError
 from ketch.llm.messages import Delta, Message, Reply, Request, Seal, ToolAnswer, ToolSpec, Usage
 
 T = TypeVar("T")
-# The Responses API refuses a lower limit.
-FEWEST_OUTPUT_TOKENS = 16
 Json = dict[str, Any]
 _MODULES: dict[ProviderType, str] = {
     "anthropic": "anthropic",
@@ -61,6 +59,10 @@ class Adapter(msgspec.Struct, frozen=True):
     encode: Callable[[Endpoint, Request], HttpRequest]
     framer: Callable[[], Framer]
     assembler: Callable[[], Assembler]
+    # If so, application/json is no sign that a document came in place of the stream.
+    streams_as_json: bool = False
+    # Whether the limit cut off a reply that the server calls complete.
+    was_cut_off: Callable[[Request, Reply], bool] | None = None
 
 
 def adapter_for(kind: ProviderType) -> Adapter:
