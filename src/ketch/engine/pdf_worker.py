@@ -1,7 +1,6 @@
 """The child process of pdf.py. It takes a Job and a path, or the PDF on stdin, and answers."""
 
 import io
-import resource
 import sys
 from pathlib import Path
 
@@ -9,9 +8,9 @@ import msgspec
 import pypdfium2 as pdfium  # type: ignore[import-untyped]
 
 from ketch.engine.pdf_messages import Answer, Job, Page
+from ketch.engine.worker_limits import limit_this_process
 from ketch.text import byte_length, printable
 
-MAX_MEMORY_BYTES = 2_000_000_000
 MAX_IMAGES = 5
 _MAX_PAGE_CHARACTERS = 500_000
 _IMAGE_SIDE = 1400
@@ -74,9 +73,7 @@ def _drawn(page: pdfium.PdfPage) -> bytes:
 
 
 def main() -> None:
-    if sys.platform == "linux" and resource.getrlimit(resource.RLIMIT_AS)[0] < 0:
-        resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    limit_this_process()
     job, *path = sys.argv[1:]
     source = Path(path[0]) if path else sys.stdin.buffer.read()
     sys.stdout.buffer.write(msgspec.json.encode(answer(source, msgspec.json.decode(job, type=Job))))

@@ -6,7 +6,7 @@ from ketch.features.data import pointers
 from ketch.features.data.json_nodes import Branch, Node, Number, as_branch
 from ketch.features.data.showing import NAME_WIDTH, Display
 from ketch.features.data.values import Profile, kind_of
-from ketch.text import counted
+from ketch.text import byte_length, counted
 
 SAMPLED_PER_PATH = 20_000
 _SAMPLED_IN_ALL = 300_000
@@ -91,7 +91,7 @@ class Survey:
         room = display.room
         kept = set()
         for at in sorted(range(len(rows)), key=lambda at: rows[at][0]):
-            room -= len(rows[at][1].encode("utf-8", "replace")) + 1
+            room -= byte_length(rows[at][1]) + 1
             if room < 0:
                 break
             kept.add(at)

@@ -67,9 +67,9 @@ class SeenFiles:
         return self._conversation.recall(f"cells.{_key(path)}", dict[str, str]) or {}
 
     async def saw_cells(self, path: Path, cells: dict[str, str]) -> None:
-        self._cells_before_reply.setdefault(path, self._last_cells(path))
-        known = self._last_cells(path) | cells
-        await self._conversation.remember(f"cells.{_key(path)}", known, is_volatile=True)
+        last = self._last_cells(path)
+        self._cells_before_reply.setdefault(path, last)
+        await self._conversation.remember(f"cells.{_key(path)}", last | cells, is_volatile=True)
 
     async def _keep(self, path: Path, sighting: Sighting) -> None:
         self._before_reply.setdefault(path, self._last(path))

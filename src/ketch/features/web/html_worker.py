@@ -1,12 +1,12 @@
 """Turn HTML on stdin into Markdown, in a child process: some pages make the converter abort."""
 
 import re
-import resource
 import sys
 
 from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
 
-MAX_MEMORY_BYTES = 2_000_000_000
+from ketch.engine.worker_limits import limit_this_process
+
 _MAX_OUTPUT_BYTES = 8_000_000
 _NEVER_TEXT = ["svg", "select", "a.headerlink", "a.hash-link", ".mw-editsection"]
 _FURNITURE = [
@@ -55,9 +55,7 @@ def _shortened(found: re.Match[str], page: str) -> str:
 
 
 def main() -> None:
-    if sys.platform == "linux" and resource.getrlimit(resource.RLIMIT_AS)[0] < 0:
-        resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    limit_this_process()
     url, _, html = sys.stdin.buffer.read().decode().partition("\n")
     data = to_markdown(html, url).encode()
     if len(data) > _MAX_OUTPUT_BYTES:

@@ -1,4 +1,4 @@
-"""`ketch code`. It leaves `common` alone, whose imports would take longer than a query."""
+"""`ketch code`."""
 
 import argparse
 import gc
