@@ -16,7 +16,13 @@ from ketch.config.trust import FILTERS_FILE
 from ketch.engine import secret_patterns
 from ketch.errors import UsageError
 from ketch.features.importing import masking
-from ketch.features.importing.offers import SUBSCRIPTION, FiltersOffer, KeyOffer, PluginOffer
+from ketch.features.importing.offers import (
+    SUBSCRIPTION,
+    FiltersOffer,
+    KeyOffer,
+    PluginOffer,
+    parse_toml,
+)
 from ketch.features.importing.plan import Plan
 from ketch.llm import credentials
 
@@ -85,10 +91,7 @@ def take_filters(plan: Plan, offer: FiltersOffer) -> None:
 
 
 def _parsed(text: str, file: Path) -> dict[str, Any]:
-    try:
-        document = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{file} is not valid TOML: {error}.") from error
+    document = parse_toml(text, file)
     if not isinstance(document.setdefault("filters", {}), dict):
         raise UsageError(f"{file}: expected tables such as [filters.name].")
     return document

@@ -1,14 +1,12 @@
 """Read io's files."""
 
-import tomllib
 from pathlib import Path
 from typing import Any
 
 from ketch.config import userfiles
 from ketch.config.paths import absolute
-from ketch.errors import UsageError
 from ketch.features.importing import rules
-from ketch.features.importing.offers import NO_COUNTERPART, KeyOffer, Source, Survey
+from ketch.features.importing.offers import NO_COUNTERPART, KeyOffer, Source, Survey, parse_toml
 from ketch.llm.credentials import Account
 from ketch.llm.presets import presets
 
@@ -34,10 +32,7 @@ def survey_files(survey: Survey) -> None:
 
 def read_toml(path: Path) -> dict[str, Any] | None:
     text = userfiles.read_text(path)
-    try:
-        return None if text is None else tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid TOML: {error}.") from error
+    return None if text is None else parse_toml(text, path)
 
 
 def _settings(source: Source) -> dict[str, str]:

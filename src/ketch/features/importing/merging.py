@@ -78,7 +78,7 @@ class Merger:
         layer = self._layer_for(offer)
         draft = self._draft(layer)
         is_new = (
-            _is_new_item(offer, draft) if isinstance(offer, Item) else self._is_unset(offer, draft)
+            _is_new_item(offer, draft) if isinstance(offer, Item) else self._is_unset(offer, layer)
         )
         if not is_new:
             self._plan.already_there += 1
@@ -93,13 +93,14 @@ class Merger:
         )
         self._plan.change(offer, draft.file, _shown(offer), note)
 
-    def _is_unset(self, offer: Value, draft: Draft) -> bool:
+    def _is_unset(self, offer: Value, layer: Layer) -> bool:
         """False if it has this value already. Another value raises."""
+        draft = self._draft(layer)
         present, holder = value_at(draft.after, offer.key), draft
         is_persons = value_at(draft.before, offer.key) is not msgspec.UNSET
         if present is msgspec.UNSET:
             # A value in the local file would override the other's as surely as replacing it.
-            holder, is_persons = self._beside(draft), True
+            holder, is_persons = self._beside(layer), True
             present = value_at(holder.before, offer.key)
         if present is msgspec.UNSET:
             return True
@@ -122,13 +123,11 @@ class Merger:
                     file = self._plan.project_file(_PROJECT_FILES[layer])
                 self._drafts[layer] = Draft(file, is_shared=layer == "project")
             except UsageError as error:
-                if str(error) not in self._plan.problems:
-                    self._plan.problems.append(str(error))
+                self._plan.problems.append(str(error))
                 raise UsageError("ketch's own settings cannot be changed") from error
         return self._drafts[layer]
 
-    def _beside(self, draft: Draft) -> Draft:
-        layer = next(name for name, each in self._drafts.items() if each is draft)
+    def _beside(self, layer: Layer) -> Draft:
         pair = _HOME_FILES if layer in _HOME_FILES else _PROJECT_FILES
         return self._draft(next(name for name in pair if name != layer))
 

@@ -1,5 +1,6 @@
 """What another product's files hold, in ketch's terms, before it meets what ketch already has."""
 
+import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -152,6 +153,13 @@ class Source(msgspec.Struct, frozen=True):
             else:
                 self.omit(f"{name}.{number}", "expected text", is_restriction)
         return texts
+
+
+def parse_toml(text: str, path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is not valid TOML: {error}.") from error
 
 
 def _read_json(path: Path) -> object:

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import msgspec
@@ -36,7 +36,7 @@ class Catalog:
         self._definitions: Definitions | None = None
         # By a server's name and whether it is well known. None is a program that was not found.
         self._programs: dict[tuple[str, bool], Program | None] = {}
-        self._warned: set[str] = set()
+        self._warn_once = cache(runtime.warn)
 
     def forget_programs(self) -> None:
         self._programs.clear()
@@ -89,11 +89,6 @@ class Catalog:
             for problem in self._definitions.problems:
                 self._warn_once(problem)
         return self._definitions
-
-    def _warn_once(self, problem: str) -> None:
-        if problem not in self._warned:
-            self._warned.add(problem)
-            self._runtime.warn(problem)
 
     async def _located(
         self, name: str, server: Definition, defined: Definitions, is_well_known: bool

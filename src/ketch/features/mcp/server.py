@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import cache
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 import msgspec
@@ -28,13 +29,12 @@ class Server:
         self.label = label
         self.prefix = f"mcp__{label}__"
         self.definition = definition
+        self._warn_once = cache(host.warn)
         self.host = msgspec.structs.replace(host, warn=self._warn_once)
         log_path = host.paths.state / "logs" / f"mcp-{label}.log"
         self.log = ServerLog(log_path if host.keeps_files else None, host.secrets)
         self.listing: Listing | None = None
         self.on_change: Callable[[Server], None] = lambda _server: None
-        self._warn = host.warn
-        self._warned: set[str] = set()
         # The last is the one in use. Any before it are ending.
         self._connections: list[Connection] = []
         self._recalling: asyncio.Task[Remembered | None] | None = None
@@ -147,11 +147,6 @@ class Server:
         self._warn_once(f"MCP server {self.name}: {connection.problem}{where}")
         if self.listing is None:
             self.on_change(self)
-
-    def _warn_once(self, text: str) -> None:
-        if text not in self._warned:
-            self._warned.add(text)
-            self._warn(text)
 
     def _error(self, cause: str) -> ToolError:
         return ToolError(self.host.secrets.redact(f"MCP server {self.name}: {cause}"))

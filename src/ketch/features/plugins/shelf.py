@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING
 
 from ketch.config import project_parts
@@ -24,7 +24,7 @@ class Shelf:
         self.found: list[Plugin] = []
         self.active: dict[str, Plugin] = {}
         self.packages: list[Package] = []
-        self._warned: set[str] = set()
+        self.warn_once = cache(runtime.warn)
 
     @cached_property
     def offering(self) -> "Offering":
@@ -58,11 +58,6 @@ class Shelf:
         config = self._runtime.config
         agreed = config.agreed.get(project_parts.PLUGINS, {})
         return not plugin.needs_trust or project_parts.name_of(plugin.file, config.paths) in agreed
-
-    def warn_once(self, text: str) -> None:
-        if text not in self._warned:
-            self._warned.add(text)
-            self._runtime.warn(text)
 
     def _folders(self) -> list[Folder]:
         config, persona = self._runtime.config, self._runtime.persona
