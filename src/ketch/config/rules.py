@@ -1,7 +1,7 @@
 """Permission rules from every layer, in one form and in the order in which they are tried."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
 from itertools import dropwhile
 
@@ -14,6 +14,7 @@ READERS = ("Read", "Glob", "Grep", "Data", "Code", "LSP")
 WRITERS = ("Edit", "Write", "NotebookEdit")
 _OTHERS = ("Bash", "Terminal", "Screenshot", "WebFetch", "WebSearch", "Skill")
 _SPELLINGS = {name.lower(): name for name in (*READERS, *WRITERS, *_OTHERS)} | {"multiedit": "Edit"}
+STRICTNESS: dict[Behavior, int] = {"allow": 0, "ask": 1, "deny": 2}
 
 
 class Rule(msgspec.Struct, frozen=True):
@@ -62,6 +63,12 @@ def by_layer(config: Configuration) -> list[list[Rule]]:
     layers = [list(_rules_of(layer)) for layer in config.layers]
     layers += [_shadowed_for_terminal(rules) for rules in layers]
     return [rules for rules in layers if rules]
+
+
+def deciding(layers: Iterable[list[Rule]], matches: Callable[[Rule], bool]) -> Rule | None:
+    """The first match within a layer, and the strictest across them."""
+    firsts = (next(filter(matches, layer), None) for layer in layers)
+    return max(filter(None, firsts), key=lambda rule: STRICTNESS[rule.behavior], default=None)
 
 
 def _shadowed_for_terminal(rules: list[Rule]) -> list[Rule]:

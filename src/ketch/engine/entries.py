@@ -1,7 +1,9 @@
 """The entries of a session's ledger. This is a stored format: only add to it."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import unquote
 
 import msgspec
 
@@ -109,6 +111,11 @@ class FileChange(msgspec.Struct, frozen=True):
     path: str
     before: FileState | None
     after: FileState | None
+
+
+def path_of(name: str, root: Path) -> Path:
+    """The file that a `FileChange.path` stands for."""
+    return root / unquote(name, errors="surrogateescape")
 
 
 class Checkpoint(_Entry, frozen=True, tag="checkpoint"):

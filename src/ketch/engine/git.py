@@ -6,6 +6,7 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
+from ketch.engine.processes import signal_group
 from ketch.engine.workspace import Workspace
 from ketch.errors import KetchError
 
@@ -61,18 +62,12 @@ async def run(
 async def _end(process: asyncio.subprocess.Process) -> None:
     """Git gets a moment to remove its locks. A hook that will not stop is then killed."""
     try:
-        _signal_group(process, signal.SIGTERM)
+        signal_group(process.pid, signal.SIGTERM)
         with suppress(TimeoutError):
             await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
     finally:
-        _signal_group(process, signal.SIGKILL)
+        signal_group(process.pid, signal.SIGKILL)
     await process.wait()
-
-
-def _signal_group(process: asyncio.subprocess.Process, number: int) -> None:
-    # It has ended already. macOS then answers that it is not permitted.
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, number)
 
 
 async def _read(stream: asyncio.StreamReader | None) -> str:

@@ -48,6 +48,18 @@ async def run(
         return await asyncio.to_thread(lambda: Finished(code, _text(stdout), _text(stderr)))
 
 
+def signal_group(leader: int, number: int) -> None:
+    # It has ended already. macOS then answers that it is not permitted.
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, number)
+
+
+async def wait_at_most(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+
+
 async def _exit_code(process: asyncio.subprocess.Process, seconds: float) -> int | None:
     try:
         return await asyncio.wait_for(process.wait(), seconds)
@@ -55,8 +67,7 @@ async def _exit_code(process: asyncio.subprocess.Process, seconds: float) -> int
         return None
     finally:
         if process.returncode is None:
-            with suppress(ProcessLookupError):  # it has just ended by itself
-                os.killpg(process.pid, signal.SIGKILL)
+            signal_group(process.pid, signal.SIGKILL)
             await process.wait()
 
 

@@ -107,6 +107,10 @@ class Invocation(msgspec.Struct):
     # The model was told of a syntax error in what the call wrote, so other checks can keep quiet.
     broke_syntax: bool = False
 
+    @property
+    def may_change_files(self) -> bool:
+        return not (self.tool.read_only or self.tool.internal or self.only_reads)
+
 
 class Redirect(msgspec.Struct, frozen=True):
     name: str

@@ -84,10 +84,6 @@ def stored_name(path: Path, root: Path) -> str:
     return "".join(f"%{ord(c) - 0xDC00:02X}" if "\udc80" <= c <= "\udcff" else c for c in name)
 
 
-def path_of(name: str, root: Path) -> Path:
-    return root / unquote(name, errors="surrogateescape")
-
-
 def plain_name(name: str) -> str:
     """A stored name, as people and programs are told it."""
     return unquote(name, errors="backslashreplace")

@@ -28,7 +28,7 @@ class _Checkpoints:
         self._recorder: Recorder | None = None
 
     async def open_bracket(self, call: Invocation) -> None:
-        if call.tool.read_only or call.tool.internal or call.only_reads:
+        if not call.may_change_files:
             return
         if call.access.is_like_an_edit:
             return  # it makes or removes a whole checkout, which is nothing to undo file by file

@@ -1,7 +1,7 @@
 """The checkpoint stage: bracket each call that may change files."""
 
 import asyncio
-from functools import partial
+from functools import cache, partial
 
 import msgspec
 
@@ -24,7 +24,7 @@ class Recorder:
         self._closing: asyncio.Task[None] | None = None
         self._has_scanned = False
         self._given_up: Exception | None = None
-        self._reported: set[str] = set()
+        self._warn_once = cache(runtime.warn)
 
     async def open(self, call: Invocation) -> None:
         await self.settle()
@@ -85,6 +85,4 @@ class Recorder:
     def _report(self, failure: Exception) -> None:
         if isinstance(failure, TooLargeError):
             self._given_up = failure
-        if str(failure) not in self._reported:
-            self._reported.add(str(failure))
-            self._runtime.warn(f"A snapshot failed, so undo will not cover this call: {failure}")
+        self._warn_once(f"A snapshot failed, so undo will not cover this call: {failure}")

@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 import msgspec
 
 from ketch.engine.conversation import Conversation
-from ketch.engine.entries import Entry, FileChange, Note, Rewind, turn_starts
+from ketch.engine.entries import Entry, FileChange, Note, Rewind, path_of, turn_starts
 from ketch.errors import UsageError
 from ketch.features.checkpoints import contents, history, restoring
 from ketch.features.checkpoints.bracket import MAX_EDITED_BYTES
@@ -146,7 +146,7 @@ class Undoer:
         if current.obstacle or current.state != change.before:  # while the plan was on show
             undo.kept.append(change.path)
             return False
-        path = contents.path_of(change.path, self._root)
+        path = path_of(change.path, self._root)
         try:
             self._blobs.put(current)
             restoring.clear(path, current, change.after, splits_links)
@@ -161,14 +161,14 @@ class Undoer:
             if data is None:
                 raise FileNotFoundError(0, "its earlier content is no longer stored")
             if change.after is not None:
-                restoring.create(contents.path_of(change.path, self._root), change.after, data)
+                restoring.create(path_of(change.path, self._root), change.after, data)
         except OSError as error:
             undo.failed.append(f"{plain_name(change.path)}: {error.strerror}")
             return False
         return True
 
     def _look(self, name: str) -> Look:
-        return contents.look_at(contents.path_of(name, self._root), MAX_EDITED_BYTES)
+        return contents.look_at(path_of(name, self._root), MAX_EDITED_BYTES)
 
 
 def _is_folder(change: FileChange) -> bool:

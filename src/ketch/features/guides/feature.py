@@ -87,8 +87,7 @@ class Guides:
             await self.library.open_turn()
 
     async def after_call(self, call: Invocation, result: ToolResult) -> ToolResult:
-        may_have_written = not (call.tool.read_only or call.tool.internal or call.only_reads)
-        if may_have_written and self._library and self._library.has_loaded_some:
+        if call.may_change_files and self._library and self._library.has_loaded_some:
             await self._library.announce_changes()
         return result
 

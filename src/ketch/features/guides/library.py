@@ -1,6 +1,7 @@
 """The skills of a session: tell the model of them, load one, and notice when one changes."""
 
 import asyncio
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from ketch.config.paths import absolute
@@ -29,7 +30,7 @@ class Library:
         self.reader = Reader(runtime.config, runtime.workspace)
         self.agent: Agent | None = None
         self.found: Found[Skill] = Found()
-        self._reported: set[str] = set()
+        self._warn_once = cache(runtime.warn)
         # The limit of what the person has just called, which is for the turn to come.
         self._coming_limits: dict[str, Limit] = {}
         self._is_fresh = False
@@ -52,9 +53,7 @@ class Library:
 
     def report(self, found: Found[Any]) -> None:
         for problem in found.problems:
-            if problem not in self._reported:
-                self._reported.add(problem)
-                self._runtime.warn(problem)
+            self._warn_once(problem)
 
     def on_offer(self) -> list[Skill]:
         preloaded = self._preloaded()

@@ -10,14 +10,13 @@ import msgspec
 
 from ketch.config import jsonc, trust, userfiles
 from ketch.config.pathglobs import PathGlob
-from ketch.config.rules import READERS, WRITERS
+from ketch.config.rules import READERS, STRICTNESS, WRITERS
 from ketch.config.validation import Checker
 from ketch.errors import UsageError
 from ketch.features.importing import masking
 from ketch.features.importing.drafts import Draft, value_at
 from ketch.features.importing.offers import SUBSCRIPTION, Item, Layer, RuleOffer, Value
 from ketch.features.importing.plan import LOCAL_FILE, Plan
-from ketch.features.importing.rules import STRICTNESS
 
 _HOME_FILES: dict[Layer, str] = {"home": "settings.json", "home local": "local.json"}
 _PROJECT_FILES: dict[Layer, str] = {"project": "settings.json", "project local": LOCAL_FILE}

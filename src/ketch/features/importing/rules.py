@@ -7,11 +7,10 @@ import msgspec
 
 from ketch.config.pathglobs import escaped
 from ketch.config.paths import absolute
-from ketch.config.rules import READERS, WRITERS, tool_name
+from ketch.config.rules import READERS, STRICTNESS, WRITERS, tool_name
 from ketch.config.settings import Behavior, PermissionRule
 from ketch.features.importing.offers import Source
 
-STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
 _PATH_TOOLS = (*READERS, *WRITERS)
 _OLD_NAMES = {"LS": "Glob", "NotebookRead": "Read"}
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import cache
 from typing import TypeVar
 
 import msgspec
@@ -36,7 +37,7 @@ class Watcher:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._failure: _Failure | None = None
-        self._reported: set[str] = set()
+        self._warn_once = cache(runtime.warn)
 
     async def on_prompt(self, text: str) -> None:
         self._failure = None
@@ -136,9 +137,7 @@ class Watcher:
         try:
             return await asyncio.to_thread(work)
         except KetchError as error:
-            if str(error) not in self._reported:
-                self._reported.add(str(error))
-                self._runtime.warn(f"Instincts are left out. {error}")
+            self._warn_once(f"Instincts are left out. {error}")
             return None
 
 

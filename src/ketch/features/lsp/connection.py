@@ -2,12 +2,10 @@
 
 import asyncio
 import logging
-import os
 import signal
 import threading
 import uuid
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +20,7 @@ from pygls.protocol import (
     JsonRPCResponseMessage,
 )
 
+from ketch.engine.processes import signal_group, wait_at_most
 from ketch.features.lsp.catalog import Program
 from ketch.features.lsp.failures import RefusalError, ServerError
 from ketch.text import human_size, one_line, printable
@@ -148,16 +147,14 @@ class Connection:
     def kill(self, because: str = "") -> None:
         self._was_killed_because = self._was_killed_because or because
         if not self.ended.done():
-            # It has ended already. macOS then answers that it is not permitted.
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._transport.get_pid(), signal.SIGKILL)
+            signal_group(self._transport.get_pid(), signal.SIGKILL)
 
     async def close(self) -> None:
         try:
             await self.request("shutdown", None, _GRACE_SECONDS)
             self.notify("exit", None)
             self._stdin.close()
-            await _within_grace(self._output.exited)
+            await wait_at_most(self._output.exited, _GRACE_SECONDS)
         except (ServerError, TimeoutError) as error:
             log.debug("A language server did not shut down by itself: %r", error)
         finally:
@@ -169,7 +166,7 @@ class Connection:
         try:
             await self._output.exited.wait()
             self.kill()  # what it has started
-            await _within_grace(self._output.drained)
+            await wait_at_most(self._output.drained, _GRACE_SECONDS)
         finally:
             self.kill()
             reading.cancel()
@@ -188,12 +185,6 @@ class Connection:
             self.kill(f"sent a message of over {human_size(MAX_MESSAGE_BYTES)}")
         except asyncio.IncompleteReadError:
             log.debug("A language server's output ended inside a message")
-        await _within_grace(self._output.exited)
+        await wait_at_most(self._output.exited, _GRACE_SECONDS)
         if not self._output.exited.is_set():
             self.kill("closed its output")
-
-
-async def _within_grace(event: asyncio.Event) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_GRACE_SECONDS):
-            await event.wait()

@@ -5,13 +5,13 @@ gives a silent server seconds to leave. This one can also start while the SDK st
 """
 
 import asyncio
-import os
 import signal
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import cast
 
 from ketch.config.settings import McpServer
+from ketch.engine.processes import signal_group, wait_at_most
 from ketch.features.mcp.definition import ServerError
 from ketch.features.mcp.serverlog import ServerLog
 from ketch.text import human_size
@@ -66,8 +66,8 @@ class ServerProcess(asyncio.SubprocessProtocol):
         """Why its output has ended."""
         if self._has_overrun:
             return f"It sent a message of over {human_size(MAX_MESSAGE_BYTES)}."
-        await _within_grace(self._exited)
-        await _within_grace(self._drained)
+        await wait_at_most(self._exited, _GRACE_SECONDS)
+        await wait_at_most(self._drained, _GRACE_SECONDS)
         code = self._transport.get_returncode()
         if code is None:
             how = "It closed its output"
@@ -80,19 +80,18 @@ class ServerProcess(asyncio.SubprocessProtocol):
         try:
             self._stdin.close()
             if self.has_answered:
-                await _within_grace(self._exited)
+                await wait_at_most(self._exited, _GRACE_SECONDS)
             if not self._exited.is_set():
                 self._signal(signal.SIGTERM)
-                await _within_grace(self._exited)
+                await wait_at_most(self._exited, _GRACE_SECONDS)
         finally:
             if not self._exited.is_set():
                 self._signal(signal.SIGKILL)
-                await _within_grace(self._exited)
+                await wait_at_most(self._exited, _GRACE_SECONDS)
             self._transport.close()
 
     def _signal(self, number: int) -> None:
-        with suppress(ProcessLookupError, PermissionError):  # all of them have ended
-            os.killpg(self._transport.get_pid(), number)
+        signal_group(self._transport.get_pid(), number)
 
 
 @asynccontextmanager
@@ -121,9 +120,3 @@ async def running(
         yield process
     finally:
         await process.stop()
-
-
-async def _within_grace(event: asyncio.Event) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_GRACE_SECONDS):
-            await event.wait()

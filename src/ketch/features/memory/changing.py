@@ -1,7 +1,7 @@
 """Every change to a memory. Each is made under a lock, to the file as it is then. It blocks."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -90,16 +90,13 @@ class Editor:
         new = [] if fact is None else self._lines([fact], MAX_FACT_CHARACTERS)
         if fact is not None and not new:
             raise UsageError("Give the new text as fact.")
-
-        def change(entry: Entry) -> Entry | None:
-            if old not in entry.facts:
-                raise UsageError(f"{entry.name} no longer has that fact. Read it again.")
-            at = entry.facts.index(old)
-            facts = [*entry.facts[:at], *new, *entry.facts[at + 1 :]]
-            is_empty = not facts and not entry.notes
-            return None if is_empty else replace(entry, facts=facts, updated_at=entries.now())
-
-        self._change(name, scope, change)
+        place, path = self.store.require(name, scope)
+        with files.locked([place]):
+            stored = files.load(place, path)
+            if stored is None:
+                raise UsageError(f"The memory {name} has just been deleted.")
+            changed = _with_fact_replaced(stored.entry, old, new)
+            self.commit([files.planned(path, changed)], "change of a fact")
 
     def delete(self, name: str, scope: Scope | None = None) -> Path:
         """A broken one too."""
@@ -118,16 +115,6 @@ class Editor:
             self._journal.add(cause, changes)
         files.apply(changes)
 
-    def _change(
-        self, name: str, scope: Scope | None, change: Callable[[Entry], Entry | None]
-    ) -> None:
-        place, path = self.store.require(name, scope)
-        with files.locked([place]):
-            stored = files.load(place, path)
-            if stored is None:
-                raise UsageError(f"The memory {name} has just been deleted.")
-            self.commit([files.planned(path, change(stored.entry))], "change of a fact")
-
     def _labels(self, labels: list[str]) -> list[str]:
         return self._lines(labels, _MAX_LABEL_CHARACTERS)[:MAX_LABELS]
 
@@ -139,6 +126,16 @@ class Editor:
         if any(len(line) > limit for line in lines):
             raise UsageError(f"Not saved: one part is over {limit:,} characters. Shorten it.")
         return lines
+
+
+def _with_fact_replaced(entry: Entry, old: str, new: list[str]) -> Entry | None:
+    """None if nothing is left of it."""
+    if old not in entry.facts:
+        raise UsageError(f"{entry.name} no longer has that fact. Read it again.")
+    at = entry.facts.index(old)
+    facts = [*entry.facts[:at], *new, *entry.facts[at + 1 :]]
+    is_empty = not facts and not entry.notes
+    return None if is_empty else replace(entry, facts=facts, updated_at=entries.now())
 
 
 def merged(entry: Entry, draft: Draft) -> Entry:

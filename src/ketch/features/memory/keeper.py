@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,7 +19,7 @@ LEAN_INDEX_BYTES = 500
 class Keeper:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
-        self._reported: set[str] = set()
+        self._warn_once = cache(runtime.warn)
         self._numbered: tuple[object, dict[Path, list[str]]] = (None, {})
 
     def as_numbered(self, stored: Stored) -> list[str]:
@@ -38,9 +39,7 @@ class Keeper:
 
         result, problems = await asyncio.to_thread(in_thread)
         for problem in problems:
-            if problem not in self._reported:
-                self._reported.add(problem)
-                runtime.warn(runtime.secrets.redact(problem))
+            self._warn_once(runtime.secrets.redact(problem))
         return result
 
     async def tell_index(self) -> None:

@@ -7,7 +7,6 @@ from ketch.config import rules
 from ketch.config.layers import Configuration
 from ketch.config.pathglobs import PathGlob
 from ketch.config.rules import Rule
-from ketch.features.safety.verdict import STRICTNESS
 
 
 class RuleBook:
@@ -36,9 +35,7 @@ class RuleBook:
         return by_tool[tool]
 
     def decide(self, tool: str, matches: Callable[[Rule], bool]) -> Rule | None:
-        matching = (next(filter(matches, layer), None) for layer in self._naming(tool))
-        firsts = [rule for rule in matching if rule is not None]
-        return max(firsts, key=lambda rule: STRICTNESS[rule.behavior]) if firsts else None
+        return rules.deciding(self._naming(tool), matches)
 
     def for_path(self, tool: str, path: Path) -> Rule | None:
         return self.decide(tool, lambda rule: rule.is_general or self.glob(rule).covers(path))

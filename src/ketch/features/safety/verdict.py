@@ -5,13 +5,11 @@ from typing import Literal, get_args
 
 import msgspec
 
-from ketch.config.rules import Rule
+from ketch.config.rules import STRICTNESS, Rule
 from ketch.config.settings import Behavior
 from ketch.engine.events import RiskName
 from ketch.engine.tools import Access
 from ketch.features.safety.shell.model import Risk
-
-STRICTNESS: dict[Behavior, int] = {"allow": 0, "ask": 1, "deny": 2}
 
 
 class Subject(msgspec.Struct, frozen=True):

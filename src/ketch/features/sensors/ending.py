@@ -1,10 +1,9 @@
 """The checks that must pass before a turn that changed files may end."""
 
 from pathlib import Path
-from urllib.parse import unquote
 
 from ketch.config.settings import Sensor
-from ketch.engine.entries import Checkpoint
+from ketch.engine.entries import Checkpoint, path_of
 from ketch.engine.events import Notice
 from ketch.engine.runtime import Runtime
 from ketch.engine.tools import Invocation, ToolResult
@@ -43,12 +42,7 @@ class EndChecks:
     async def note_call(self, call: Invocation, result: ToolResult) -> ToolResult:
         if call.access.writes:
             self._edited.update([] if result.is_error else call.access.writes)
-        elif not (
-            call.access.is_like_an_edit
-            or call.tool.read_only
-            or call.tool.internal
-            or call.only_reads
-        ):
+        elif call.may_change_files and not call.access.is_like_an_edit:
             self._is_unsure |= call.close_bracket is None
         return result
 
@@ -87,6 +81,6 @@ class EndChecks:
         checkpoints = [entry for entry in entries if isinstance(entry, Checkpoint)]
         names = [change.path for each in checkpoints for change in each.changes]
         project = runtime.config.paths.project
-        recorded = {project / unquote(name, errors="surrogateescape") for name in names}
+        recorded = {path_of(name, project) for name in names}
         is_unsure = self._is_unsure or any(each.gaps for each in checkpoints)
         return sorted(self._edited | recorded), is_unsure

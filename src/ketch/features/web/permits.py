@@ -14,7 +14,6 @@ from ketch.features.web.urls import Target
 from ketch.text import one_line
 
 _TOOL = "WebFetch"
-_STRICTEST_LAST = ("allow", "ask", "deny")
 
 
 class Permits:
@@ -71,9 +70,7 @@ def _is_allowed_by_url_alone(config: Configuration, target: Target) -> bool:
 
 
 def _deciding(config: Configuration, target: Target) -> Rule | None:
-    """The first match within a layer, and the strictest across them."""
-    firsts = [rule for layer in rules.by_layer(config) for rule in _matching(layer, target)[:1]]
-    return max(firsts, key=lambda rule: _STRICTEST_LAST.index(rule.behavior), default=None)
+    return rules.deciding(rules.by_layer(config), lambda rule: _matches(rule, target))
 
 
 def _admits(limit: Limit, target: Target) -> bool:
@@ -83,5 +80,8 @@ def _admits(limit: Limit, target: Target) -> bool:
 
 
 def _matching(candidates: Iterable[Rule], target: Target) -> list[Rule]:
-    texts = [target.url, *target.aliases]
-    return [rule for rule in candidates if rule.names(_TOOL) and matches_text(rule, texts)]
+    return [rule for rule in candidates if _matches(rule, target)]
+
+
+def _matches(rule: Rule, target: Target) -> bool:
+    return rule.names(_TOOL) and matches_text(rule, [target.url, *target.aliases])
