@@ -17,6 +17,7 @@ NAMES = {
     "office.test": ["10.0.0.1"],
     "mixed.test": ["1.2.3.4", "::ffff:169.254.7.7"],
     "six.test": ["fe80::1%eth0"],
+    "nat64.test": ["64:ff9b::10.0.0.1"],
 }
 
 
@@ -27,6 +28,7 @@ NAMES = {
         ("office.test", "public.test", None),
         (None, "office.test", "private"),
         ("public.test", "office.test", "private"),
+        ("public.test", "nat64.test", "private"),
         ("mixed.test", "mixed.test", "link-local"),
         (None, "six.test", "link-local"),
         ("public.test", "a.ads.test.", "matches the rule"),

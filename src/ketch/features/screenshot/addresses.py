@@ -3,11 +3,11 @@
 import asyncio
 import socket
 from fnmatch import fnmatchcase
-from ipaddress import IPv4Address, IPv6Address, ip_address
+from ipaddress import ip_address
 
 from ketch.config.rules import Rule
+from ketch.engine.ip_addresses import Address, is_public
 
-Address = IPv4Address | IPv6Address
 # Cloud metadata services that are not link-local.
 _METADATA = {ip_address("fd00:ec2::254"), ip_address("100.100.100.200")}
 _LOOKUP_SECONDS = 10
@@ -45,7 +45,7 @@ class AddressGuard:
             return f"looking up {host} took too long"
         if any(each.is_link_local or each in _METADATA for each in addresses):
             return f"{host} is a link-local or cloud metadata address"
-        if not all(each.is_global for each in addresses) and await self._is_page_public():
+        if not all(map(is_public, addresses)) and await self._is_page_public():
             return f"{host} is a private address, and the page is not from one"
         return None
 
@@ -56,7 +56,7 @@ class AddressGuard:
     async def _is_page_public(self) -> bool:
         if self._page_host is None:
             return True  # or allowing files would allow every local server
-        return all(each.is_global for each in await self._addresses(self._page_host))
+        return all(map(is_public, await self._addresses(self._page_host)))
 
     async def _addresses(self, host: str) -> list[Address]:
         if host not in self._known:
