@@ -20,6 +20,8 @@ from ketch.config.validation import (
 from ketch.errors import UsageError
 from ketch.text import did_you_mean, well_formed
 
+LOCAL_FILE = layers.PROJECT_FILES["project local"]
+
 
 class Saved(NamedTuple):
     file: Path
@@ -77,6 +79,19 @@ def set_in_project(
 
     set_value(file_path, key, value, 0o666, append, keep_trust)
     return outcome[0]
+
+
+def ignore_local_file(folder: Path) -> bool:
+    """It may hold a key. False if the folder's .gitignore is a link, which git does not follow."""
+    ignore_file = folder / ".gitignore"
+    if ignore_file.is_symlink():
+        return False
+    text = userfiles.read_text(ignore_file) or ""
+    if LOCAL_FILE not in text.splitlines():
+        folder.mkdir(exist_ok=True)
+        with ignore_file.open("a", encoding="utf-8") as file:
+            file.write(("\n" if text and not text.endswith("\n") else "") + f"{LOCAL_FILE}\n")
+    return True
 
 
 def _carry_trust_over(paths: Paths, file_name: str, before: str, after: str) -> bool:

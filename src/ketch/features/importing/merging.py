@@ -3,12 +3,12 @@
 import json
 import subprocess
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from ketch.config import jsonc, trust, userfiles
+from ketch.config import jsonc, trust
+from ketch.config.editing import LOCAL_FILE, ignore_local_file
 from ketch.config.pathglobs import PathGlob
 from ketch.config.rules import READERS, STRICTNESS, WRITERS
 from ketch.config.validation import Checker
@@ -16,7 +16,7 @@ from ketch.errors import UsageError
 from ketch.features.importing import masking
 from ketch.features.importing.drafts import Draft, value_at
 from ketch.features.importing.offers import SUBSCRIPTION, Item, Layer, RuleOffer, Value
-from ketch.features.importing.plan import LOCAL_FILE, Plan
+from ketch.features.importing.plan import Plan
 
 _HOME_FILES: dict[Layer, str] = {"home": "settings.json", "home local": "local.json"}
 _PROJECT_FILES: dict[Layer, str] = {"project": "settings.json", "project local": LOCAL_FILE}
@@ -180,16 +180,7 @@ def _shown(offer: Value) -> str:
 
 
 def _save(draft: Draft) -> None:
-    if draft.file.name == LOCAL_FILE:
-        _ignore_local_file(draft.file.with_name(".gitignore"))
+    folder = draft.file.parent
+    if draft.file.name == LOCAL_FILE and not ignore_local_file(folder):
+        raise UsageError(f"{folder / '.gitignore'} is a link, which git does not follow.")
     draft.save()
-
-
-def _ignore_local_file(ignore_file: Path) -> None:
-    if ignore_file.is_symlink():
-        raise UsageError(f"{ignore_file} is a link, which git does not follow.")
-    text = userfiles.read_text(ignore_file) or ""
-    if LOCAL_FILE not in text.splitlines():
-        ignore_file.parent.mkdir(exist_ok=True)
-        with ignore_file.open("a", encoding="utf-8") as file:
-            file.write(("\n" if text and not text.endswith("\n") else "") + f"{LOCAL_FILE}\n")

@@ -10,8 +10,6 @@ from ketch.errors import KetchError, UsageError
 from ketch.features.importing.masking import masked_text
 from ketch.features.importing.offers import Offer, Omission
 
-LOCAL_FILE = "settings.local.json"
-
 
 class Change(msgspec.Struct, frozen=True):
     source: Path

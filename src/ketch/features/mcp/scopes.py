@@ -33,7 +33,7 @@ def files_of(paths: Paths, scope: Scope) -> list[Path]:
         return [paths.project / mcp_files.PROJECT_FILE, paths.project_config / "settings.json"]
     if paths.project_config.resolve() == paths.home:
         return []  # the user's own folder is no project
-    return [paths.project_config / "settings.local.json"]
+    return [paths.project_config / editing.LOCAL_FILE]
 
 
 def holds(file: Path, name: str) -> bool:
@@ -67,9 +67,8 @@ def add(paths: Paths, scope: Scope, name: str, definition: dict[str, Any]) -> ed
     make_private_folder(paths.home)
     mode = 0o666 if scope == "project" else 0o600
     editing.set_value(file, (_KEY, name), definition, mode, on_saved=keep_trust)
-    ignore_file = file.with_name(".gitignore")
-    if scope == "local" and not ignore_file.exists() and not ignore_file.is_symlink():
-        ignore_file.write_text(f"{file.name}\n")  # the definition may hold a key
+    if scope == "local":
+        editing.ignore_local_file(file.parent)
     return editing.Saved(file, applies[0])
 
 

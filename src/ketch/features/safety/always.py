@@ -8,7 +8,6 @@ from ketch.config.rules import Rule
 from ketch.errors import UsageError
 from ketch.features.safety.verdict import Verdict
 
-_FILE_NAME = "settings.local.json"
 _MAX_RULES = 5
 
 
@@ -42,14 +41,13 @@ class Offer(msgspec.Struct, frozen=True):
         if self.rules:
             _require_own_file(paths)
         applies = [_store_rule(paths, rule) for rule in self.rules]
-        ignore_file = paths.project_config / ".gitignore"
-        if self.rules and not ignore_file.exists() and not ignore_file.is_symlink():
-            ignore_file.write_text(f"{_FILE_NAME}\n")
+        if self.rules:
+            editing.ignore_local_file(paths.project_config)
         return all(applies)
 
 
 def _require_own_file(paths: Paths) -> None:
-    file = paths.project_config / _FILE_NAME
+    file = paths.project_config / editing.LOCAL_FILE
     if absolute(paths.project_config) == paths.home:
         raise UsageError(f"{paths.project} has no project settings, as it holds ketch's own.")
     # A repository could link the file to settings that apply everywhere.
@@ -62,4 +60,4 @@ def _store_rule(paths: Paths, rule: Rule) -> bool:
     if not rule.sandbox:
         item = {"tool": rule.tool, "pattern": rule.pattern, "behavior": "allow", "sandbox": False}
     key = tuple(rule.setting.split("."))
-    return editing.set_in_project(paths, _FILE_NAME, key, [item], append=True)
+    return editing.set_in_project(paths, editing.LOCAL_FILE, key, [item], append=True)
