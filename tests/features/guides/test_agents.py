@@ -155,6 +155,17 @@ def test_named_servers_are_the_only_ones(agent, model):
     assert "mcp__docs" in str(model.last.body) and "mcp__bank" not in str(model.last.body)
 
 
+@pytest.mark.parametrize(
+    "others", [["bank__live"], ["_bank"], ["bank" + "s" * 40], ["bank.eu", "bank eu"]]
+)
+def test_a_server_that_is_renamed_for_the_model_is_left_out_too(agent, model, others):
+    servers = {name: {"command": "false"} for name in ("my__docs", *others)}
+    for tools in ("", "tools: Read\n"):
+        define(agent, f"{tools}mcpServers: [my__docs]", where=agent.home)
+        agent.turn("ok", agent="mine", settings={"mcpServers": servers})
+        assert "mcp__my_docs" in str(model.last.body) and "mcp__bank" not in str(model.last.body)
+
+
 def test_a_broken_agent_is_never_replaced_by_another_of_its_name(agent):
     define(agent, "permissionMode: careful", name="build")
     done = agent.run("--agent", "build", "go")
@@ -228,6 +239,13 @@ def test_its_own_plugins_need_no_entry_and_leave_with_it(agent, model):
     model.script(call("plugin_hi"), "a", call("plugin_hi"), "b")
     play(agent, "/agent own", "go", "/agent main", "go")
     assert model.last.results[0] == "hello" and "There is no tool" in model.last.results[1]
+
+
+def test_its_own_plugin_may_have_a_name_that_is_cut(agent, model):
+    agent.write(agent.home / "agents/own/AGENT.md", "---\ntools: Read\n---\nGo.")
+    file = agent.home / "agents/own/plugins" / f"{'x' * 70}.sh"
+    agent.write(file, "#!/bin/sh\necho hello").chmod(0o755)
+    assert agent.tools(call("plugin_" + "x" * 57), agent="own")[0].text == "hello"
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,19 @@ def test_ones_own_servers_need_no_trust(agent, mcp, scope):
     assert (agent.project / ".ketch/.gitignore").exists() == (scope == "local")
 
 
+@pytest.mark.parametrize("path", ["/sse", "/sse/", "/sse?team=a"])
+def test_add_guesses_the_transport_as_a_settings_file_does(mcp, path):
+    mcp("add", "a", f"https://example.com{path}")
+    assert json.loads(mcp("list", "--json"))[0]["transport"] == "sse"
+
+
+def test_a_local_server_is_kept_out_of_git_beside_what_is_ignored_already(agent, mcp):
+    ignore_file = agent.write(".ketch/.gitignore", "notes")
+    for name in ("a", "b"):
+        mcp("add", name, "https://example.com/mcp", "--scope", "local")
+    assert ignore_file.read_text() == "notes\nsettings.local.json\n"
+
+
 def test_adding_a_server_does_not_trust_the_others(agent, mcp):
     agent.write(".mcp.json", {"mcpServers": {"theirs": {"command": "theirs"}}})
     assert "ketch trust" in mcp("add-json", "-s", "project", "mine", '{"command": "mine"}')

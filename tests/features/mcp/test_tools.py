@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from PIL import Image
 from support.model import KEY, call
 
+from ketch.engine import foreign_names
 from ketch.errors import UsageError
 from ketch.events import Notice
-from ketch.features.mcp import definition, names, prompts, transports
+from ketch.features.mcp import definition, prompts, transports
 from ketch.features.mcp.listing import PromptArgument
 
 
@@ -133,14 +134,14 @@ def test_a_server_gets_its_variables_and_no_provider_key(agent, model, odd, monk
 
 @given(st.lists(st.text("a._é", max_size=4) | st.text(max_size=90), unique=True, max_size=8))
 def test_names_are_valid_and_distinct(originals):
-    labels = names.labels(originals).values()
+    labels = foreign_names.labels(originals).values()
     prefixes = [f"mcp__{label}__" for label in labels]
     assert sum(a.startswith(b) for a in prefixes for b in prefixes) == len(originals)
     for prefix in prefixes[:2]:
-        mapped = names.tool_names(prefix, originals)
+        mapped = foreign_names.tool_names(prefix, originals)
         assert len(set(mapped.values())) == len(originals)
         assert all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in mapped.values())
-        assert mapped == names.tool_names(prefix, reversed(originals))
+        assert mapped == foreign_names.tool_names(prefix, reversed(originals))
 
 
 @given(st.text())

@@ -81,6 +81,7 @@ def _from_file(config: Configuration, file: GuideFile) -> tuple[str, Agent]:
     is_agreed = not is_of_project or header == file.header.splitlines()
     servers = _servers(file)
     own = {key: server for key, server in (servers or {}).items() if server and is_agreed}
+    defined = list(config.settings.mcp_servers | own)
     mode, model = _mode(file), file.text("model")
     # A local model's name fetches and loads a file.
     is_withheld = is_of_project and not config.trusted and model.startswith("local/")
@@ -94,7 +95,7 @@ def _from_file(config: Configuration, file: GuideFile) -> tuple[str, Agent]:
         prompt=file.document.body,
         model=None if model.lower() in ("", "inherit") or is_withheld else model,
         mode=mode if is_agreed or mode in NARROW_MODES else None,
-        limit=limits.of_agent(file, name, config, None if servers is None else list(servers)),
+        limit=limits.of_agent(file, name, None if servers is None else list(servers), defined),
         skills=file.document.strings("skills"),
         is_delegate=file.text("mode") == "subagent",
     )

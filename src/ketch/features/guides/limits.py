@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from ketch.config import rules
-from ketch.config.layers import Configuration
 from ketch.config.pathglobs import escaped
 from ketch.config.project_parts import AGENT_FILE
 from ketch.config.rules import Rule
+from ketch.engine.foreign_names import PLUGIN_PREFIX, labels, plugin_name
 from ketch.engine.registry import Limit
 from ketch.features.guides import filling
 from ketch.features.guides.reading import GuideFile
@@ -27,17 +27,18 @@ def of_skill(skill: Skill) -> Limit | None:
     return Limit(f"the skill {skill.name}", only)
 
 
-def of_agent(file: GuideFile, name: str, config: Configuration, servers: list[str] | None) -> Limit:
+def of_agent(file: GuideFile, name: str, servers: list[str] | None, defined: list[str]) -> Limit:
+    """`servers` are those that its file names, and `defined` all that there are while it leads."""
     only, refused = _named_tools(file)
     refused += [*(file.tool_rules("disallowedtools") or []), *_permissions(file, "deny")]
     if servers is not None:
-        others = [each for each in config.settings.mcp_servers if each not in servers]
-        refused += map(_server_rule, others)
+        label = labels(servers) | labels(defined)
+        refused += [_rule(f"mcp__{label[each]}") for each in defined if each not in servers]
         if only is not None and not any(rule.tool.startswith("mcp__") for rule in only):
-            only += map(_server_rule, servers)
+            only += [_rule(f"mcp__{label[each]}") for each in servers]
     if only is not None and file.path.name.lower() == AGENT_FILE:
-        stems = sorted(plugin.stem.lower() for plugin in file.path.parent.glob("plugins/*"))
-        only += [_rule(f"plugin_{re.sub(r'[^a-z0-9_-]+', '-', stem).strip('-')}") for stem in stems]
+        plugins = sorted(file.path.parent.glob("plugins/*"))
+        only += [_rule(PLUGIN_PREFIX + plugin_name(plugin.stem)) for plugin in plugins]
     edits = file.text("edits").lower()
     if edits not in ("", "ask"):
         raise file.mistake("edits can only be ask")
@@ -67,10 +68,6 @@ def _permissions(file: GuideFile, wanted: str) -> Iterator[Rule]:
                 raise file.mistake(f"permission for {tool} is allow, ask or deny")
             if behavior == wanted:
                 yield _rule(f"{tool}({pattern})")
-
-
-def _server_rule(server: str) -> Rule:
-    return _rule(f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', server)}")
 
 
 def _rule(form: str) -> Rule:

@@ -5,13 +5,14 @@ import asyncio
 import msgspec
 
 from ketch.config.settings import McpServer
+from ketch.engine import foreign_names
 from ketch.engine.events import QuestionRequest
 from ketch.engine.registry import Promise
 from ketch.engine.runtime import Runtime
 from ketch.engine.slash import SlashCommand
 from ketch.engine.toolpath import After
 from ketch.engine.tools import Invocation, ToolResult
-from ketch.features.mcp import names, prompts, tools
+from ketch.features.mcp import prompts, tools
 from ketch.features.mcp.definition import Host, secrets_of, transport_of
 from ketch.features.mcp.server import Server
 from ketch.llm.messages import Reply
@@ -43,7 +44,7 @@ class Hub:
 
     async def define(self, definitions: dict[str, McpServer]) -> None:
         """Make these the servers. One that is unchanged keeps running."""
-        labels = names.labels(definitions)
+        labels = foreign_names.labels(definitions)
         for name, server in list(self.servers.items()):
             if (server.definition, server.label) != (definitions.get(name), labels.get(name)):
                 await self._remove(server)

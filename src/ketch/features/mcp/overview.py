@@ -8,8 +8,9 @@ import msgspec
 
 from ketch.config import report
 from ketch.config.settings import McpServer
+from ketch.engine import foreign_names
 from ketch.errors import UsageError
-from ketch.features.mcp import names, prompts
+from ketch.features.mcp import prompts
 from ketch.features.mcp.definition import transport_of
 from ketch.features.mcp.server import Server
 from ketch.text import columns, counted, did_you_mean, one_line, printable, well_formed
@@ -50,7 +51,7 @@ def row_of(server: Server, scope: str) -> Row:
     tools = None
     if server.listing is not None:
         own_names = [tool.name for tool in server.listing.tools]
-        tools = sorted(names.tool_names(server.prefix, own_names).values())
+        tools = sorted(foreign_names.tool_names(server.prefix, own_names).values())
     return Row(
         server.name,
         scope,

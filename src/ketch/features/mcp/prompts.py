@@ -2,9 +2,9 @@
 
 import re
 
+from ketch.engine import foreign_names
 from ketch.engine.slash import CommandInfo, Output, SlashCommand
 from ketch.errors import KetchError, UsageError
-from ketch.features.mcp import names
 from ketch.features.mcp.listing import PromptArgument, PromptInfo
 from ketch.features.mcp.server import Server
 from ketch.text import one_line, printable
@@ -14,7 +14,7 @@ _WORD = r"""(?:([^\s="']+)=)?(?:"([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+))"""
 
 def commands_of(server: Server) -> list[SlashCommand]:
     prompts = {each.name: each for each in server.listing.prompts} if server.listing else {}
-    named = names.command_names(prompts)
+    named = foreign_names.command_names(prompts)
     return [_command(server, named[name], prompt) for name, prompt in prompts.items()]
 
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from ketch.config.paths import absolute
+from ketch.engine import foreign_names
 from ketch.engine.tools import Access, Invocation, Parameters, RawOutput, Tool, ToolResult, prose
 from ketch.engine.workspace import Workspace
 from ketch.errors import ToolError
-from ketch.features.mcp import names
 from ketch.features.mcp.listing import ToolInfo
 from ketch.features.mcp.server import Server
 from ketch.text import one_line
@@ -28,7 +28,7 @@ def tools_of(server: Server, workspace: Workspace) -> list[Tool[Any]]:
     if server.listing is None:
         return [_stand_in(server, workspace)]
     infos = {info.name: info for info in server.listing.tools}
-    named = names.tool_names(server.prefix, infos)
+    named = foreign_names.tool_names(server.prefix, infos)
     tools = [_server_tool(server, named[name], info) for name, info in infos.items()]
     if server.listing.has_resources:
         free = (f"{server.prefix}resources{number or ''}" for number in range(len(tools) + 1))

@@ -1,16 +1,14 @@
 """Find plugins without running or importing any. This is on the start-up path, and it blocks."""
 
 import os
-import re
 import sys
 from pathlib import Path
 
 import msgspec
 
+from ketch.engine.foreign_names import PLUGIN_PREFIX, plugin_name
+
 ENTRY_POINT_GROUP = "ketch.features"
-TOOL_PREFIX = "plugin_"
-# A tool's name has at most 64 characters.
-_MAX_NAME_LENGTH = 64 - len(TOOL_PREFIX)
 _NOT_PROGRAMS = (".json", ".md", ".txt", ".toml", ".yaml", ".yml", ".bak", ".orig", "~")
 
 
@@ -28,7 +26,7 @@ class Plugin(msgspec.Struct, frozen=True):
 
     @property
     def tool_name(self) -> str:
-        return TOOL_PREFIX + self.name
+        return PLUGIN_PREFIX + self.name
 
 
 class EntryPoint(msgspec.Struct, frozen=True):
@@ -50,7 +48,7 @@ def plugins_in(folder: Folder) -> list[Plugin]:
             continue
         if (problem := _problem_of(entry)) is not None:
             file = folder.path / entry.name
-            name = re.sub(r"[^a-z0-9_-]+", "-", file.stem.lower()).strip("-")[:_MAX_NAME_LENGTH]
+            name = plugin_name(file.stem)
             if not name:
                 problem = "its name needs an ASCII letter or a digit"
             found.append(Plugin(name or file.stem, file, folder.needs_trust, problem))

@@ -9,11 +9,12 @@ from typing import Any, get_args
 
 from ketch.config import jsonc
 from ketch.config.layers import Configuration
-from ketch.engine import browser
+from ketch.config.settings import McpServer
+from ketch.engine import browser, foreign_names
 from ketch.engine.secrets import Secrets, in_environment
 from ketch.errors import ToolError, UsageError
-from ketch.features.mcp import names, overview, scopes
-from ketch.features.mcp.definition import Host, secrets_of
+from ketch.features.mcp import overview, scopes
+from ketch.features.mcp.definition import Host, secrets_of, transport_of
 from ketch.features.mcp.server import Server
 from ketch.frontends.cli import common, console
 from ketch.frontends.cli.parser import Parser
@@ -100,7 +101,7 @@ def _add(options: argparse.Namespace) -> None:
     elif arguments or options.env or not (is_url or target.startswith("${")):
         raise UsageError("Such a server takes one http(s) URL, and no arguments or --env.")
     else:
-        kind = options.transport or ("sse" if target.endswith("/sse") else "http")
+        kind = options.transport or transport_of(McpServer(url=target))
         headers = _pairs(options.header, ":")
         definition = {"type": kind, "url": target, "headers": headers, "oauth": oauth}
     _save(options, {key: value for key, value in definition.items() if value})
@@ -177,7 +178,7 @@ def _get(options: argparse.Namespace) -> int:
 
 async def _survey(config: Configuration, wanted: list[str], connects: bool) -> list[overview.Row]:
     host, definitions = _host(config), config.settings.mcp_servers
-    labels = names.labels(definitions)
+    labels = foreign_names.labels(definitions)
 
     async def row_of(name: str) -> overview.Row:
         server = Server(name, labels[name], definitions[name], host)

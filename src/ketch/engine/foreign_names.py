@@ -1,4 +1,4 @@
-"""Turn the names that servers choose into names that models and slash commands accept."""
+"""Turn the names of servers and plugins into names that models and slash commands accept."""
 
 import re
 import zlib
@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 
 MAX_TOOL_NAME = 64
+PLUGIN_PREFIX = "plugin_"
 _MAX_LABEL = 32
 
 
@@ -21,6 +22,12 @@ def tool_names(prefix: str, tools: Iterable[str]) -> dict[str, str]:
 
 def command_names(prompts: Iterable[str]) -> dict[str, str]:
     return _distinct(prompts, lambda name: _as_word(name).lower(), MAX_TOOL_NAME)
+
+
+def plugin_name(stem: str) -> str:
+    """Empty if the file's name has nothing to make one of."""
+    name = re.sub(r"[^a-z0-9_-]+", "-", stem.lower()).strip("-")
+    return name[: MAX_TOOL_NAME - len(PLUGIN_PREFIX)]
 
 
 def _as_word(name: str) -> str:
