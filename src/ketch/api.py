@@ -31,7 +31,7 @@ from ketch.engine.session import EngineSession
 from ketch.engine.slash import CommandInfo
 from ketch.engine.status import Status
 from ketch.errors import KetchError, UsageError
-from ketch.store.ledger import new_id
+from ketch.store.ledger import Ledger, new_id
 
 Approver = Callable[[ApprovalRequest], bool | Awaitable[bool]]
 Responder = Callable[[Request], Answer | Awaitable[Answer]]
@@ -56,6 +56,7 @@ class Session:
         settings: Mapping[str, object] | None = None,
         timeout: float | None = None,
         until: str | None = None,
+        team: str | None = None,
         context: str | None = None,
         append_system_prompt: str | None = None,
         json_schema: dict[str, Any] | None = None,
@@ -81,7 +82,9 @@ class Session:
             trust=trust,
             bare=bare,
             timeout=timeout,
-            launch=Launch(context, append_system_prompt, json_schema, list(tools), until),
+            launch=Launch(
+                context, append_system_prompt, json_schema, list(tools), until, team, interactive
+            ),
             responders=_responders(approve, respond),
             listeners_answer=interactive,
         )
@@ -158,6 +161,12 @@ class Session:
         from ketch.engine.replay import as_events
 
         return as_events(self._engine.runtime.conversation.entries[:], self.id)
+
+    async def history_of(self, agent_session_id: str, latest: int = 200) -> list[Event]:
+        """The same for one of `Status.agents`, from its latest entries."""
+        from ketch.engine.replay import stored_events
+
+        return await stored_events(Ledger(self._engine.runtime.database), agent_session_id, latest)
 
     def events(self, after: int = 0) -> AsyncGenerator[Event]:
         """Follow the events after a sequence number, until the session closes."""

@@ -13,6 +13,10 @@ class StorageError(KetchError):
     """The ledger or a stored output cannot be read or written."""
 
 
+class SessionInUseError(StorageError):
+    """Another process writes to the session."""
+
+
 class ToolError(KetchError):
     """A tool call failed. The message goes to the model as the call's result."""
 

@@ -1,12 +1,14 @@
 """The events that a session gives and the commands that it takes; see docs/events.md."""
 
 from ketch.engine.events import (
+    AgentEvent,
     Answer,
     ApprovalRequest,
     Cancel,
     Command,
     CommandFinished,
     Event,
+    MailReceived,
     ModeChanged,
     ModelChanged,
     Notice,
@@ -25,6 +27,7 @@ from ketch.engine.events import (
     Steer,
     SteerChanged,
     TakeBack,
+    TeamChanged,
     TextDelta,
     ThinkingDelta,
     ToolFinished,
@@ -33,10 +36,12 @@ from ketch.engine.events import (
     TurnStarted,
 )
 from ketch.engine.slash import CommandInfo
-from ketch.engine.status import Status
+from ketch.engine.status import AgentStatus, Receipt, Status, TaskStatus
 from ketch.llm.messages import Usage
 
 __all__ = [
+    "AgentEvent",
+    "AgentStatus",
     "Answer",
     "ApprovalRequest",
     "Cancel",
@@ -44,6 +49,7 @@ __all__ = [
     "CommandFinished",
     "CommandInfo",
     "Event",
+    "MailReceived",
     "ModeChanged",
     "ModelChanged",
     "Notice",
@@ -52,6 +58,7 @@ __all__ = [
     "Progress",
     "Prompt",
     "QuestionRequest",
+    "Receipt",
     "ReplyFinished",
     "Request",
     "RequestAnswered",
@@ -63,6 +70,8 @@ __all__ = [
     "Steer",
     "SteerChanged",
     "TakeBack",
+    "TaskStatus",
+    "TeamChanged",
     "TextDelta",
     "ThinkingDelta",
     "ToolFinished",

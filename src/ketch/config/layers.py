@@ -19,6 +19,7 @@ from ketch.text import well_formed
 PROJECT_FILES = {"project": "settings.json", "project local": "settings.local.json"}
 # A later layer replaces such a server whole, since two lists of arguments do not add up.
 _SERVER_MAPS = ("mcpServers", "lspServers")
+_OTHER_VARIABLES = {"teammateMode": "KETCH_SPAWN_BACKEND"}
 _IGNORED = {
     project_parts.PLUGINS: "its plugins",
     project_parts.AGENTS: "its agents' wider rights and MCP servers",
@@ -193,14 +194,17 @@ def environment_name(key: str) -> str:
 
 
 def _read_environment(environ: Mapping[str, str]) -> dict[str, Any]:
-    values = {}
+    values, names = {}, {}
     for key, annotation in field_types(Settings).items():
-        text = environ.get(environment_name(key))
+        names[key] = environment_name(key)
+        if not environ.get(names[key]):
+            names[key] = _OTHER_VARIABLES.get(key, names[key])
+        text = environ.get(names[key])
         if text and get_origin(bare_type(annotation)) is not dict:
             if text != well_formed(text):
-                raise UsageError(f"{environment_name(key)} is not valid UTF-8.")
+                raise UsageError(f"{names[key]} is not valid UTF-8.")
             values[key] = value_from_text(text, annotation)
-    return Checker(lambda path: environment_name(path[0])).check(values)
+    return Checker(lambda path: names[path[0]]).check(values)
 
 
 def _merge_all(layers: list[Layer]) -> dict[str, Any]:

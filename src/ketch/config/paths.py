@@ -45,6 +45,11 @@ class Paths(msgspec.Struct, frozen=True):
         return self.state / "checkpoints"
 
     @property
+    def scratch(self) -> Path:
+        """It has a folder for each team."""
+        return self.state / "scratch"
+
+    @property
     def credentials(self) -> Path:
         return self.home / "credentials.json"
 

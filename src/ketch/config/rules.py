@@ -45,7 +45,7 @@ class Rule(msgspec.Struct, frozen=True):
     def names(self, tool: str) -> bool:
         """A rule with a path is about reading or writing it, whichever tool does that."""
         if self.pattern is not None and self.tool in WRITERS:
-            return tool in WRITERS
+            return tool in (*WRITERS, "MergeWork")
         if self.pattern is not None and self.tool == "Read":
             return tool in READERS
         if tool == "Terminal" and self.restricts_commands:

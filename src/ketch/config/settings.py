@@ -12,6 +12,7 @@ ThinkingMode = Literal["auto", "adaptive", "enabled", "disabled", ""]
 Behavior = Literal["allow", "ask", "deny"]
 OutputStyle = Literal["normal", "concise", "verbose", "markdown"]
 CavemanMode = Literal["off", "lite", "full", "ultra", ""]
+TeammateMode = Literal["auto", "in-process", "subprocess", "tmux", "iterm2"]
 HookProfile = Literal["minimal", "standard", "strict"]
 HookEvent = Literal[
     "PreToolUse",
@@ -167,6 +168,12 @@ class WebSearch(Section, frozen=True):
     api_key: Annotated[str | None, _doc('The key, or "$VAR" to read the environment.')] = None
 
 
+class WorktreeSettings(Section, frozen=True):
+    copy: Annotated[list[Name], _doc("Ignored files to copy in, as globs, such as .env.")] = []
+    setup: Annotated[str | list[str], _doc("Shell commands that make it ready.")] = ""
+    sandbox: Annotated[bool, _doc("With false, setup runs outside the sandbox.")] = True
+
+
 class Settings(Section, frozen=True):
     agent: Annotated[Name | None, _doc("The agent that leads a new session.")] = None
     model: Annotated[Name | None, _doc("A tier, a model id, provider/model, or local.")] = None
@@ -215,6 +222,14 @@ class Settings(Section, frozen=True):
     lsp_servers: Annotated[dict[str, LspServer], _doc("Language servers, by name.")] = {}
     web_search: Annotated[WebSearch, _doc("Where WebSearch looks.")] = msgspec.field(
         default_factory=WebSearch
+    )
+    max_agents: Annotated[int, Meta(ge=1, le=1000), _doc("Agents that may work at once.")] = 16
+    teammate_mode: Annotated[TeammateMode, _doc("Where teammates run.")] = "auto"
+    agent_timeout: Annotated[
+        Amount, _doc("Seconds without a heartbeat until a worker counts as dead.")
+    ] = 60
+    worktree: Annotated[WorktreeSettings, _doc("What an agent's worktree needs.")] = msgspec.field(
+        default_factory=WorktreeSettings
     )
     auto_memory_extract: Annotated[bool, _doc("Learn memories and instincts unasked.")] = True
     memory_selection: Annotated[

@@ -25,10 +25,18 @@ class Prefix(_Entry, frozen=True, tag="prefix"):
     stands_in_for: str = ""
     # The agent that leads, unless it is ketch as it comes.
     agent: str = ""
+    # It lists the team tools.
+    is_of_team: bool = False
 
 
 class UserInput(_Entry, frozen=True, tag="user"):
     blocks: list[Block]
+
+
+class Envelope(msgspec.Struct, frozen=True):
+    sender: str
+    kind: str
+    summary: str
 
 
 class Note(_Entry, frozen=True, tag="note"):
@@ -38,6 +46,8 @@ class Note(_Entry, frozen=True, tag="note"):
     # The latest note on each topic still holds, and outlasts a summary.
     topic: str = ""
     images: list[Image] = []
+    # It is mail, which people are shown too. Its first and last lines are then only a wrapper.
+    envelope: Envelope | None = None
 
 
 class ModelReply(_Entry, frozen=True, tag="assistant"):

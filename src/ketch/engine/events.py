@@ -22,6 +22,7 @@ class BaseEvent(msgspec.Struct, tag_field="type", kw_only=True):
 class TurnStarted(BaseEvent, tag="turn_started"):
     session_id: str
     model: str
+    # Empty if mail has woken the agent.
     prompt: str
     images: int = 0
 
@@ -186,6 +187,26 @@ class Result(BaseEvent, tag="result"):
     structured_output: Any = None
 
 
+class MailReceived(BaseEvent, tag="mail_received"):
+    """It has gone into the conversation."""
+
+    sender: str
+    kind: str
+    summary: str
+    text: str
+
+
+class TeamChanged(BaseEvent, tag="team_changed"):
+    """The status has other agents or tasks than before."""
+
+
+class AgentEvent(BaseEvent, tag="agent_event"):
+    """An event of another agent, wrapped so that nobody takes it for the session's own."""
+
+    session_id: str
+    event: "Event"
+
+
 Event = (
     TurnStarted
     | TextDelta
@@ -206,6 +227,9 @@ Event = (
     | SteerChanged
     | CommandFinished
     | Result
+    | MailReceived
+    | TeamChanged
+    | AgentEvent
 )
 
 

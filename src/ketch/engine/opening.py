@@ -23,9 +23,11 @@ def user_input(prompt: Prompt) -> UserInput:
     return UserInput([*images, Text(well_formed(prompt.text))])
 
 
-async def open_turn(runtime: Runtime, prompt: UserInput) -> None:
+async def open_turn(runtime: Runtime, prompt: UserInput | None) -> None:
+    """Without a prompt, a feature has something for the first request."""
     conversation = runtime.conversation
-    await _admit(runtime, prompt)
+    if prompt is not None:
+        await _admit(runtime, prompt)
     opening: list[Entry] = [*conversation.unanswered_calls(), TurnBegan()]
     opening += await new_prefix(runtime)
     for opener in runtime.seams.turn_openers:
@@ -33,7 +35,7 @@ async def open_turn(runtime: Runtime, prompt: UserInput) -> None:
     notes = [entry for entry in runtime.inbox if not isinstance(entry, UserInput)]
     # A steer that is already waiting was sent after the prompt.
     runtime.inbox[:] = [entry for entry in runtime.inbox if isinstance(entry, UserInput)]
-    await conversation.append(*opening, *notes, prompt)
+    await conversation.append(*opening, *notes, *filter(None, [prompt]))
 
 
 def queue_steer(runtime: Runtime, steer: Prompt) -> None:
@@ -91,13 +93,14 @@ async def _admit(runtime: Runtime, prompt: UserInput) -> None:
 
 
 async def new_prefix(runtime: Runtime) -> list[Prefix]:
-    """One if the conversation has none for the model and the agent in use."""
+    """One if the conversation has none for the model, the agent and the team in use."""
     prefix, endpoint = runtime.conversation.prefix, runtime.endpoint
     runtime.tools.lean = endpoint.info.lean
-    agent = runtime.persona.name
-    if prefix is not None and (prefix.model, prefix.agent) == (endpoint.name, agent):
+    agent, is_of_team = runtime.persona.name, runtime.is_of_team
+    wanted = (endpoint.name, agent, is_of_team)
+    if prefix is not None and (prefix.model, prefix.agent, prefix.is_of_team) == wanted:
         return []
     sections = [await source() for source in runtime.seams.system_sections]
     system = well_formed("\n\n".join(section for section in sections if section))
     tools = runtime.tools.registry.specs(endpoint.info.lean)
-    return [Prefix(endpoint.name, system, tools, endpoint.stands_in_for, agent)]
+    return [Prefix(endpoint.name, system, tools, endpoint.stands_in_for, agent, is_of_team)]

@@ -1,15 +1,15 @@
 """What a feature gets: the session's parts, and the seams where it can plug in."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import msgspec
 
 from ketch.config.layers import Configuration
 from ketch.config.settings import HookEvent, McpServer, PermissionMode, Settings
-from ketch.engine.approvals import Approvals
+from ketch.engine.approvals import Approvals, Responders
 from ketch.engine.bus import EventBus
 from ketch.engine.conversation import Conversation
 from ketch.engine.entries import Entry, ModelReply, Note, State
@@ -21,6 +21,7 @@ from ketch.engine.status import Status, total_cost
 from ketch.engine.toolpath import ToolPath
 from ketch.engine.tools import Confinement
 from ketch.engine.turn import Spend, Turn
+from ketch.engine.workers import WorkerSpec
 from ketch.engine.workspace import Workspace
 from ketch.errors import UsageError
 from ketch.llm.endpoint import Endpoint
@@ -30,7 +31,11 @@ from ketch.store.database import Database
 from ketch.store.outputs import OutputStore
 from ketch.text import well_formed
 
+if TYPE_CHECKING:
+    from ketch.engine.session import EngineSession
+
 TextSource = Callable[[], Awaitable[str | None]]
+WorkerOpener = Callable[[WorkerSpec, Responders], AbstractAsyncContextManager["EngineSession"]]
 
 
 class Launch(msgspec.Struct, frozen=True):
@@ -42,6 +47,12 @@ class Launch(msgspec.Struct, frozen=True):
     functions: list[Callable[..., Any]] = []
     # A command that must pass before a turn may end.
     until: str | None = None
+    # It leads a team: from this template, or with "" one that it has yet to make.
+    team: str | None = None
+    # Somebody follows it between turns, so a turn need not wait for its agents.
+    is_interactive: bool = False
+    # Another agent has started it.
+    worker: WorkerSpec | None = None
 
 
 class Persona(msgspec.Struct, frozen=True):
@@ -54,6 +65,17 @@ class Persona(msgspec.Struct, frozen=True):
     is_of_project: bool = False
     # Servers of its own, which the person has agreed to.
     mcp_servers: dict[str, McpServer] = {}
+    # It works for another agent, and so has no memory but its own folder's.
+    is_worker: bool = False
+
+
+class AgentProfile(msgspec.Struct, frozen=True):
+    """What is needed to start an agent."""
+
+    name: str
+    description: str
+    model: str | None
+    may_write: bool
 
 
 Category = Literal["debugging", "workflow", "convention", "workaround"]
@@ -113,8 +135,13 @@ class Seams(msgspec.Struct):
     move_watchers: list[Callable[[], Awaitable[None]]] = []
     # Each is given a hook event, and the details of what has happened.
     announcers: list[Callable[[HookEvent, dict[str, str]], Awaitable[None]]] = []
-    # The sandbox for a command that is no tool call, given whether a person has approved it.
-    confine: Callable[[bool], Awaitable[Confinement | None]] | None = None
+    # The sandbox for a command that is no tool call, given the tree that it runs in and whether
+    # a person has approved it.
+    confine: Callable[[Path, bool], Awaitable[Confinement | None]] | None = None
+    # Given an agent's name in any case. An unknown one raises UsageError, which lists the others.
+    find_agent: Callable[[str], Awaitable[AgentProfile]] | None = None
+    # Opens a worker's session in this process.
+    open_worker: WorkerOpener | None = None
     # By provider: makes an endpoint ready before each request, as by starting its server.
     launchers: dict[str, Callable[[Endpoint], Awaitable[Endpoint]]] = {}
 
@@ -140,6 +167,10 @@ class Runtime(msgspec.Struct, kw_only=True):
     cleanup: AsyncExitStack
     seams: Seams = msgspec.field(default_factory=Seams)
     persona: Persona = Persona()
+    # It leads a team or is in one.
+    is_of_team: bool = False
+    # Starts a turn without a prompt, and says whether it could. The session sets it.
+    wake: Callable[[], bool] = bool
     # Input that goes into the very next request.
     inbox: list[Entry] = []
     turn: Turn = msgspec.field(default_factory=Turn)
@@ -177,6 +208,16 @@ class Runtime(msgspec.Struct, kw_only=True):
         for source in self.seams.status_sources:
             await source(status)
         return status
+
+    async def move_to(self, root: Path) -> None:
+        """Into a worktree of the project, or back."""
+        self.workspace.move_to(root)
+        for watcher in self.seams.move_watchers:
+            await watcher()
+
+    async def announce(self, event: HookEvent, details: dict[str, str]) -> None:
+        for announcer in self.seams.announcers:
+            await announcer(event, details)
 
     def set_mode(self, mode: PermissionMode) -> None:
         if mode not in get_args(PermissionMode):

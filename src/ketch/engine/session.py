@@ -48,6 +48,7 @@ class EngineSession:
         self._supervisor: asyncio.Task[None] | None = None
         self.is_busy = False
         runtime.commands.submit = lambda text: self.send(Steer(text))
+        runtime.wake = self._wake
 
     def send(self, command: Command) -> None:
         match command:
@@ -77,26 +78,28 @@ class EngineSession:
         if self._supervisor is not None:
             await asyncio.shield(self._supervisor)
 
-    def _start(self, prompt: Prompt) -> None:
+    def _wake(self) -> bool:
+        is_free = not (self.is_busy or self.runtime.commands.holds_session)
+        if is_free:
+            self._start(None)
+        return is_free
+
+    def _start(self, prompt: Prompt | None) -> None:
         if self.is_busy:
             raise UsageError("A turn is running. Steer it, cancel it, or wait for its result.")
         if self.runtime.commands.holds_session:
             raise UsageError("A command is running. Cancel it, or wait for it to end.")
-        entry = user_input(prompt)
+        entry = user_input(prompt) if prompt else None
         runtime = self.runtime
         runtime.turn = Turn()
-        started = TurnStarted(
-            runtime.conversation.id,
-            runtime.endpoint.name,
-            well_formed(prompt.text),
-            len(prompt.images),
-        )
-        runtime.bus.emit(started)
+        said = prompt or Prompt("")
+        shown = (well_formed(said.text), len(said.images))
+        runtime.bus.emit(TurnStarted(runtime.conversation.id, runtime.endpoint.name, *shown))
         self.is_busy = True
         self._work = asyncio.create_task(self._run(entry))
         self._supervisor = asyncio.create_task(self._supervise(self._work))
 
-    async def _run(self, prompt: UserInput) -> None:
+    async def _run(self, prompt: UserInput | None) -> None:
         await open_turn(self.runtime, prompt)
         await run_turn(self.runtime, self._asker)
         # With no await after the loop's last look at the inbox, no steer goes unanswered.

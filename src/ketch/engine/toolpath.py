@@ -128,8 +128,11 @@ class ToolPath:
     def _groups(self, calls: list[ToolCall]) -> Iterator[list[ToolCall]]:
         together: list[ToolCall] = []
         for call in calls:
-            is_read_only = len(calls) > 1 and self._is_read_only(call)
-            if together and (not is_read_only or len(together) == MAX_PARALLEL_CALLS):
+            tool = self._tool_of(call) if len(calls) > 1 else None
+            # A malformed call will only be told its mistake.
+            is_read_only = tool is None or tool.read_only
+            is_full = len(together) >= MAX_PARALLEL_CALLS and not (tool and tool.delegates)
+            if together and (is_full or not is_read_only):
                 yield together
                 together = []
             if is_read_only:
@@ -139,11 +142,11 @@ class ToolPath:
         if together:
             yield together
 
-    def _is_read_only(self, call: ToolCall) -> bool:
+    def _tool_of(self, call: ToolCall) -> Tool[Any] | None:
         try:
-            return self._validate(call)[0].read_only
+            return self._validate(call)[0]
         except ToolError:
-            return True  # it will only be told its mistake
+            return None
 
     def _validate(self, call: ToolCall) -> tuple[Tool[Any], Any, dict[str, Any]]:
         tool = self._find(call.name)
@@ -226,7 +229,7 @@ class ToolPath:
     async def _run_on_record(self, invocation: Invocation, progress: _Progress) -> ToolResult:
         for watcher in self.watchers:
             watcher.starting(invocation)
-        if not invocation.tool.read_only:
+        if invocation.tool.delegates or not invocation.tool.read_only:
             entry = CallStarted(invocation.id, is_bracketed=invocation.close_bracket is not None)
             if invocation.only_reads:
                 self._conversation.append_soon(entry)  # a crash before it is in does no harm

@@ -127,6 +127,8 @@ class Tool(msgspec.Struct, Generic[P], frozen=True, kw_only=True):
     preview: Callable[[P, Invocation], Awaitable[str]] | None = None
     # Changes nothing, so it may run beside other such calls.
     read_only: bool = False
+    # Another agent does its work, and is judged call by call. Any number may run together.
+    delegates: bool = False
     # Touches only what the session itself owns, so nobody needs to approve it.
     internal: bool = False
     # In the request's tool list. Every other tool is reached through the gateway.

@@ -25,6 +25,11 @@ class Spend(msgspec.Struct):
         self.is_partial |= cost_usd is None
 
 
+class CheckRun(msgspec.Struct, frozen=True):
+    name: str
+    passed: bool
+
+
 class Turn(msgspec.Struct):
     started: float = msgspec.field(default_factory=time.monotonic)
     model_calls: int = 0
@@ -37,6 +42,8 @@ class Turn(msgspec.Struct):
     lacked_approval: bool = False
     # How often each stop check has sent the model back.
     send_backs: dict[str, int] = {}
+    # Whether each sensor passed when it last ran.
+    checks: dict[str, bool] = {}
     failed_models: list[str] = []
     is_continuing: bool = False
     # A stop check wants the next reply to be a tool call.

@@ -30,6 +30,14 @@ class Workspace:
         self.cwd = start.cwd if root == start.project else root
         self._hide_paths()
 
+    def at(self, root: Path) -> "Workspace":
+        """A copy that has moved."""
+        from copy import copy
+
+        moved = copy(self)
+        moved.move_to(root)
+        return moved
+
     def _hide_paths(self) -> None:
         project = self._config.paths.project
         self.hidden = {

@@ -5,7 +5,7 @@ import sqlite3
 import time
 from pathlib import Path
 
-from ketch.errors import StorageError
+from ketch.errors import SessionInUseError, StorageError
 
 LEASE_SECONDS = 60
 RENEW_SECONDS = 15
@@ -48,7 +48,7 @@ def require_free(db: sqlite3.Connection, session_id: str) -> None:
         return
     host, pid, token = row
     if host != os.uname().nodename or _is_held(pid, token):
-        raise StorageError(
+        raise SessionInUseError(
             f"Session {session_id[:8]} is in use by process {pid} on {host}. "
             "Wait for it to end, or work on a copy with --fork."
         )

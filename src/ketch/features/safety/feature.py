@@ -1,5 +1,6 @@
 import asyncio
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ketch.engine.runtime import Runtime
@@ -47,8 +48,8 @@ class _Safety:
         self._announce_mode()
         await gate.check(call)
 
-    async def confine(self, is_approved: bool) -> Confinement | None:
-        return await (await self._loaded_gate()).confine(is_approved)
+    async def confine(self, root: Path, is_approved: bool) -> Confinement | None:
+        return await (await self._loaded_gate()).confine(root, is_approved)
 
     async def _loaded_gate(self) -> "Gate":
         if self._gate is None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from pathlib import Path
 
 import msgspec
 
@@ -46,9 +47,9 @@ class Gate:
         call.only_reads = verdict.risk is Risk.SAFE
         call.named_paths = verdict.named_paths
         if verdict.is_confined:
-            call.confinement = self._confinement(verdict)
+            call.confinement = self._confinement(verdict, self._runtime.workspace.root)
 
-    async def confine(self, is_approved: bool) -> Confinement | None:
+    async def confine(self, root: Path, is_approved: bool) -> Confinement | None:
         setting = self._runtime.settings.sandbox
         is_approved |= self._runtime.mode == "bypassPermissions"
         if setting == "off" or (is_approved and setting == "auto"):
@@ -56,13 +57,16 @@ class Gate:
         problem = await asyncio.to_thread(availability.problem)
         if problem and setting == "on":
             raise ToolError(f"sandbox is on, but {problem}")
-        return None if problem else self._confinement(Verdict([], Risk.UNKNOWN))
+        return None if problem else self._confinement(Verdict([], Risk.UNKNOWN), root)
 
-    def _confinement(self, verdict: Verdict) -> Confinement:
+    def _confinement(self, verdict: Verdict, root: Path) -> Confinement:
         outputs = [self._runtime.outputs.folder, *self._runtime.outputs.inherited]
         outputs += self._runtime.workspace.readable
-        self._standing.follow_workspace()
-        return confinement.for_command(self._standing, verdict, outputs)
+        standing = self._standing
+        if root != standing.workspace.root:
+            standing = Standing.of(self._runtime.config, standing.workspace.at(root))
+        standing.follow_workspace()
+        return confinement.for_command(standing, verdict, outputs)
 
     def explain(self, call: Invocation, result: ToolResult) -> ToolResult:
         has_network = self._runtime.settings.sandbox_network

@@ -22,6 +22,8 @@ def own_folders(paths: Paths) -> list[Path]:
 
 
 def is_ketchs_own(paths: Paths, path: Path) -> bool:
+    if _lies_within(path, paths.scratch):
+        return False
     for folder in (paths.home, paths.state):
         if lies_in(path, folder):
             # A project may itself be kept there, as a worktree is.
@@ -46,8 +48,8 @@ class Guarded:
         return next((real.name for real in self._elsewhere if lies_in(path, real)), None)
 
     def _step_of(self, path: Path) -> str | None:
-        root = self._paths.project
-        steps = path.parts[len(root.parts) :] if lies_in(path, root) else path.parts
+        roots = (self._paths.scratch, self._paths.project)
+        steps = next((path.parts[len(r.parts) :] for r in roots if lies_in(path, r)), path.parts)
         for step in steps:
             if step.lower() in _GUARDED_NAMES:  # many disks ignore case
                 return step

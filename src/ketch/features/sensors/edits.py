@@ -7,11 +7,11 @@ import msgspec
 
 from ketch.config import encoding
 from ketch.config.settings import Sensor
-from ketch.engine import diffs, syntax
+from ketch.engine import checks, diffs, syntax
+from ketch.engine.checks import Failure
 from ketch.engine.runtime import Runtime
 from ketch.engine.tools import Invocation, ToolResult
-from ketch.features.sensors import running, syntax_errors
-from ketch.features.sensors.running import Failure
+from ketch.features.sensors import syntax_errors
 from ketch.features.sensors.syntax_errors import Mistake
 from ketch.text import one_line, well_formed
 
@@ -79,7 +79,7 @@ class EditChecks:
     def _about(self, path: Path) -> list[int]:
         root = self._runtime.workspace.root
         numbered = enumerate(self._sensors)
-        return [at for at, sensor in numbered if running.matching(sensor, [path], root)]
+        return [at for at, sensor in numbered if checks.matching(sensor, [path], root)]
 
     async def _sense(self, path: Path, written: str | None) -> list[str]:
         positions = self._about(path)
@@ -95,7 +95,7 @@ class EditChecks:
         failing.discard(path)
         if not self.is_usable(sensor, None):
             return None
-        failure = await running.run(self._runtime, sensor, [path])
+        failure = await checks.run(self._runtime, sensor, [path])
         if failure is None or not self.is_usable(sensor, failure):
             return None
         failing.add(path)

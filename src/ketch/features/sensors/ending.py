@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from ketch.config.settings import Sensor
+from ketch.engine import checks
+from ketch.engine.checks import Failure
 from ketch.engine.entries import Checkpoint, path_of
 from ketch.engine.events import Notice
 from ketch.engine.runtime import Runtime
 from ketch.engine.tools import Invocation, ToolResult
 from ketch.errors import KetchError, ToolError
-from ketch.features.sensors import running
 from ketch.features.sensors.edits import EditChecks
-from ketch.features.sensors.running import Failure
 from ketch.text import counted
 
 _SEND_BACKS = "sensors"
@@ -67,13 +67,13 @@ class EndChecks:
 
     async def _run(self, sensor: Sensor) -> Failure | None:
         changed, is_unsure = self._changes()
-        files = running.matching(sensor, changed, self._runtime.workspace.root)
+        files = checks.matching(sensor, changed, self._runtime.workspace.root)
         present = [file for file in files if file.is_file()]
-        is_due = bool(present) if running.names_files(sensor) else bool(files) or is_unsure
+        is_due = bool(present) if checks.names_files(sensor) else bool(files) or is_unsure
         if not is_due or not self._edits.is_usable(sensor, None):
             return None
         self._runtime.bus.emit(Notice(f"Checking: {sensor.name}"))
-        return await running.run(self._runtime, sensor, present)
+        return await checks.run(self._runtime, sensor, present)
 
     def _changes(self) -> tuple[list[Path], bool]:
         runtime = self._runtime

@@ -1,7 +1,6 @@
 """EnterWorktree and ExitWorktree."""
 
 import asyncio
-from pathlib import Path
 from typing import Any
 
 from ketch.config.settings import HookEvent
@@ -54,7 +53,7 @@ def tools(runtime: Runtime) -> list[Tool[Any]]:
 async def resume_in(runtime: Runtime, name: str) -> None:
     worktree = Worktree.named(name, runtime.config.paths)
     if await asyncio.to_thread(worktree.exists):
-        await _move(runtime, worktree.path)
+        await runtime.move_to(worktree.path)
     else:
         runtime.warn(f"The worktree {name} is gone, so this session goes on in the project.")
         runtime.remember_with_note(STATE_KEY, "")
@@ -74,7 +73,7 @@ async def _enter(runtime: Runtime, name: str) -> str:
         if await git.run(workspace, "status", "--porcelain"):
             remark += " Nor are the main checkout's uncommitted changes."
     await runtime.conversation.remember(STATE_KEY, name)
-    await _move(runtime, worktree.path)
+    await runtime.move_to(worktree.path)
     kind = "new" if is_new else "existing"
     return f"Now in the {kind} worktree {name} ({worktree.branch}), at {worktree.path}.{remark}"
 
@@ -87,7 +86,7 @@ async def _exit(runtime: Runtime, given: ExitParameters) -> str:
     opening = ""
     if worktree == current:
         await runtime.conversation.remember(STATE_KEY, "")
-        await _move(runtime, worktree.origin)
+        await runtime.move_to(worktree.origin)
         opening = f"Back in {worktree.origin}. "
     if not await asyncio.to_thread(worktree.exists):
         return f"{opening}There is no worktree {worktree.name}."
@@ -113,13 +112,6 @@ def _current(runtime: Runtime) -> Worktree | None:
     return None if root == paths.project else Worktree.named(root.name, paths)
 
 
-async def _move(runtime: Runtime, root: Path) -> None:
-    runtime.workspace.move_to(root)
-    for watcher in runtime.seams.move_watchers:
-        await watcher()
-
-
 async def _announce(runtime: Runtime, event: HookEvent, worktree: Worktree) -> None:
     details = {"name": worktree.name, "worktree_path": well_formed(str(worktree.path))}
-    for announce in runtime.seams.announcers:
-        await announce(event, details)
+    await runtime.announce(event, details)

@@ -5,7 +5,7 @@ import os
 import time
 
 from ketch import __version__
-from ketch.engine import entries, replay
+from ketch.engine import replay
 from ketch.features.sessions import removal
 from ketch.frontends.tui import items
 from ketch.frontends.tui.draw import blocks
@@ -120,16 +120,10 @@ async def pick(ui: Ui) -> None:
 
 
 async def _latest_items(ledger: Ledger, session_id: str) -> list[items.Item]:
-    def latest() -> list[items.Item]:
-        decoded = [entries.decode(each.body) for each in stored]
-        live = entries.live_entries(decoded)[-_PREVIEWED_ENTRIES:]
-        timeline = Timeline()
-        for event in replay.as_events(live, session_id):
-            timeline.take(event)
-        return timeline.items
-
-    stored = await ledger.entries(session_id)
-    return await asyncio.to_thread(latest)
+    timeline = Timeline()
+    for event in await replay.stored_events(ledger, session_id, _PREVIEWED_ENTRIES):
+        timeline.take(event)
+    return timeline.items
 
 
 def _state_of(ui: Ui, record: SessionRecord) -> str:

@@ -46,13 +46,20 @@ def names_files(sensor: Sensor) -> bool:
 
 
 async def run(
-    runtime: Runtime, sensor: Sensor, files: Sequence[Path], is_approved: bool = False
+    runtime: Runtime,
+    sensor: Sensor,
+    files: Sequence[Path],
+    is_approved: bool = False,
+    root: Path | None = None,
 ) -> Failure | None:
+    """In the session's own tree, unless `root` is another."""
+    root = root or runtime.workspace.root
     try:
-        finished = await _run_confined(runtime, sensor, files, is_approved)
+        finished = await _run_confined(runtime, sensor, root, files, is_approved)
     except (OSError, ValueError, ToolError) as error:
         return Failure(sensor.name, well_formed(str(error)), could_not_start=True)
     code = finished.exit_code
+    runtime.turn.checks[sensor.name] = code == 0
     if code == 0:
         return None
     ending = f"stopped after {sensor.timeout:g} s" if code is None else f"exit code {code}"
@@ -67,16 +74,16 @@ def _names_one_of(files: Sequence[Path], output: str) -> bool:
 
 
 async def _run_confined(
-    runtime: Runtime, sensor: Sensor, files: Sequence[Path], is_approved: bool
+    runtime: Runtime, sensor: Sensor, root: Path, files: Sequence[Path], is_approved: bool
 ) -> processes.Finished:
     """It runs what the model wrote, so it is confined as the model's own commands are."""
-    root, confine = runtime.workspace.root, runtime.seams.confine
+    confine = runtime.seams.confine
     names = [os.fsencode(f"./{file.relative_to(root)}") for file in files]
     command = _PLACEHOLDER.sub('"$@"', sensor.command)
     script = f"{runtime.settings.shell_init}\n{command}".lstrip()
     environ = runtime.workspace.environ | _UNATTENDED | {"KETCH_PROJECT_DIR": str(root)}
     environ["KETCH_FILE_PATH"] = str(files[0]) if len(files) == 1 else ""
-    confinement = await confine(is_approved) if confine and sensor.sandbox else None
+    confinement = await confine(root, is_approved) if confine and sensor.sandbox else None
     try:
         sandbox = await asyncio.to_thread(confinement.enter) if confinement else []
         shell: list[str | bytes] = [programs.bash(), "--norc", "-c", script.encode(), "sensor"]

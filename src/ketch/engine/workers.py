@@ -1,0 +1,74 @@
+"""The one interface behind which every agent that another starts is run.
+
+A worker is started from a spec, yields reports, takes commands, and ends with a receipt.
+docs/workers.md describes them as they travel between processes.
+"""
+
+from collections.abc import AsyncIterator
+from typing import Any, Literal, Protocol
+
+import msgspec
+
+from ketch.config.settings import PermissionMode
+from ketch.engine.events import Command, Event
+from ketch.engine.registry import Limit
+from ketch.engine.status import Receipt
+
+SPEC_VERSION = 1
+RequestKind = Literal["approval_request", "plan_request", "question_request"]
+
+
+class WorkerSpec(msgspec.Struct, frozen=True, kw_only=True):
+    version: int = SPEC_VERSION
+    # Of its own conversation, and of the one that started it.
+    session_id: str
+    parent_id: str
+    name: str
+    agent_type: str
+    team: str = ""
+    # Settings are read as from this folder, with these flags.
+    cwd: str
+    flags: dict[str, Any] = {}
+    trust: bool = False
+    bare: bool = False
+    # Where its parent works, as it does too until it has a worktree.
+    root: str
+    # Its parent's rights, which it may not exceed.
+    mode: PermissionMode
+    limits: list[Limit] = []
+    # What a person is there to answer.
+    may_ask: list[RequestKind] = []
+    # Added to the environment of its commands.
+    environ: dict[str, str] = {}
+    # The session whose undo covers what it changes outside a worktree of its own.
+    undone_by: str
+
+    @property
+    def address(self) -> str:
+        return f"{self.name}@{self.team}" if self.team else self.name
+
+
+class Heartbeat(msgspec.Struct, frozen=True, tag_field="type", tag="heartbeat"):
+    pass
+
+
+class Ended(msgspec.Struct, frozen=True, tag_field="type", tag="receipt"):
+    """The last report. A worker whose reports end without it has died."""
+
+    receipt: Receipt
+
+
+Report = Event | Heartbeat | Ended
+
+
+class Worker(Protocol):
+    def reports(self) -> AsyncIterator[Report]:
+        """Start it, and follow it to its end. Closing the iterator lets go of it.
+
+        Only a worker with a terminal of its own goes on after that.
+        """
+
+    def send(self, command: Command) -> None: ...
+
+    def kill(self) -> None:
+        """End it without waiting for its consent."""
