@@ -1,0 +1,1 @@
+"""Agents that work for another agent, alone or as a team."""
