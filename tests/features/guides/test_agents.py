@@ -11,6 +11,14 @@ from ketch.events import Notice
 EDIT_UNASKED = ["build", "debug", "docs", "refactor"]
 ALWAYS_ASK = ["plan", "git", "review", "security", "test"]
 NEVER_EDIT = ["explore", "verification"]
+LEADERS = [*EDIT_UNASKED, *ALWAYS_ASK, "tech-lead"]
+ROLES = ["backend", "frontend", "go-htmx-frontend", "htmx-ux", "research"]
+DELEGATES = [
+    *NEVER_EDIT,
+    *("general-purpose", "code-investigator", "architect", "simplifier", "devops", "qa"),
+    "advisor-sr",
+    *(f"{role}-{tier}" for role in ROLES for tier in ("jr", "mid", "senior")),
+]
 
 
 def write(name="a.md"):
@@ -25,17 +33,22 @@ def define(agent, header, name="mine", where=".claude"):
     return agent.write(f"{where}/agents/{name}.md", f"---\n{header}\n---\nBe {name}.")
 
 
-def test_twelve_agents_are_built_in(agent):
-    rows = json.loads(agent.run("agents", "--json").stdout)
-    assert {row["name"] for row in rows} == {
-        *EDIT_UNASKED,
-        *ALWAYS_ASK,
-        *NEVER_EDIT,
-        "general-purpose",
-    }
-    assert [row["name"] for row in rows if not (row["tools"] or row["disallowed_tools"])] == [
-        "build"
-    ]
+def test_the_built_in_agents(agent):
+    done = agent.run("agents", "--json")
+    rows = {row["name"]: row for row in json.loads(done.stdout)}
+    assert (set(rows), done.stderr) == ({*LEADERS, *DELEGATES}, "")
+    assert {name for name, row in rows.items() if row["is_delegate"]} == set(DELEGATES)
+    assert rows["advisor-sr"]["tools"] == ["WebFetch", "WebSearch"]
+    # Its members would inherit any limit.
+    assert (rows["tech-lead"]["tools"], rows["tech-lead"]["disallowed_tools"]) == (None, [])
+
+
+def test_the_lists_keep_the_delegates_apart(agent):
+    (shown,) = play(agent, "/agents")
+    for text in (agent.run("agents").stdout, shown.text):
+        leaders, delegates = text.split("\n\n")
+        assert "tech-lead" in leaders and "backend-mid" in delegates
+        assert "Delegate" in delegates.splitlines()[0]
 
 
 @pytest.mark.parametrize("name", EDIT_UNASKED)
@@ -180,13 +193,15 @@ def test_a_model_that_is_out_of_reach_is_named_and_the_agent_goes_on(agent):
 
 
 def test_the_picker_offers_all_and_next_passes_delegates_by(agent):
+    define(agent, "description: Ours.")
     asked = []
     picked, *cycled = play(
-        agent, "/agent", *["/agent --next"] * 10, respond=answering("plan", asked)
+        agent, "/agent", *["/agent --next"] * 12, respond=answering("plan", asked)
     )
     names = [each.text.split()[3].rstrip(",") for each in cycled]
-    assert len(asked[0].options) == 13 and "plan" in picked.text
-    assert sorted(names) == sorted(["main", *EDIT_UNASKED, *ALWAYS_ASK])
+    assert sorted(names) == sorted(["main", "mine", *LEADERS]) and "plan" in picked.text
+    assert set(asked[0].options[:12]) == set(names)
+    assert set(asked[0].options[12:]) == set(DELEGATES)
 
 
 def test_a_folder_that_is_allowed_is_the_one_at_the_root(agent):

@@ -15,7 +15,7 @@ from ketch.config.settings import McpServer, PermissionMode
 from ketch.engine.registry import Limit
 from ketch.engine.runtime import Persona
 from ketch.errors import UsageError
-from ketch.features.guides import limits
+from ketch.features.guides import limits, roles
 from ketch.features.guides.reading import BUILT_IN, Found, GuideFile, Reader
 from ketch.text import did_you_mean
 
@@ -46,19 +46,26 @@ class Agent(msgspec.Struct, frozen=True):
 
 
 def find(reader: Reader) -> Found[Agent]:
+    """Those that are meant to lead come before the delegates."""
     config = reader.config
     folders = [GuideFolder(BUILT_IN / "agents", "built-in")]
     folders += guide_folders.of_kind("agents", config.paths, config.bare)
     found = reader.collect(_files_in(folders), partial(_from_file, config))
+    for file in roles.at_every_tier():
+        if file.name not in found.usable and file.name not in found.broken:
+            _, found.usable[file.name] = _from_file(config, file)
     first = {name: found.usable[name] for name in _FIRST if name in found.usable}
-    return Found(first | found.usable, found.broken)
+    ordered = sorted((first | found.usable).items(), key=lambda pair: pair[1].is_delegate)
+    return Found(dict(ordered), found.broken)
 
 
 def named(found: Found[Agent], name: str) -> Agent:
     if agent := found.usable.get(name.lower()):
         return agent
-    hint = did_you_mean(name, found.usable) or f" There are: {', '.join(found.usable)}."
-    raise UsageError(found.broken.get(name.lower()) or f"There is no agent {name}.{hint}")
+    if problem := found.broken.get(name.lower()):
+        raise UsageError(problem)
+    hint = did_you_mean(name, found.usable)
+    raise UsageError(f"There is no agent {name}.{hint} There are: {', '.join(found.usable)}.")
 
 
 def _files_in(folders: list[GuideFolder]) -> Iterator[tuple[GuideFolder, Path, str]]:

@@ -2,8 +2,11 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from ketch.config import guide_folders
+from ketch.config.layers import Configuration
+from ketch.config.project_parts import AGENT_FILE
 from ketch.engine.features import add_commands
-from ketch.engine.runtime import Runtime
+from ketch.engine.registry import AGENT_LIMIT
+from ketch.engine.runtime import AgentProfile, Runtime
 from ketch.engine.slash import SlashCommand
 from ketch.engine.toolpath import After
 from ketch.engine.tools import Access, Invocation, Parameters, Tool, ToolResult
@@ -25,6 +28,8 @@ async def start(runtime: Runtime) -> None:
     prefix = runtime.conversation.prefix
     guides.declare_tool(is_listed=bool(prefix and any(t.name == "Skill" for t in prefix.tools)))
     runtime.seams.system_sections.append(guides.system_section)
+    runtime.seams.system_sections.append(guides.own_agents_section)
+    runtime.seams.find_agent = guides.find_agent
     runtime.seams.turn_openers.append(guides.open_turn)
     runtime.tools.add_after(After.SENSORS, guides.after_call)
     runtime.commands.live_sources.append(guides.live_commands)
@@ -80,6 +85,21 @@ class Guides:
         self.declare_tool(is_listed=bool(self.library.on_offer()))
         return section
 
+    async def own_agents_section(self) -> str | None:
+        runtime = self._runtime
+        if runtime.lean or not self._may_delegate():
+            return None
+        if not await asyncio.to_thread(_has_agent_files, runtime.config):
+            return None
+        from ketch.features.guides import delegating
+
+        return await delegating.system_section(runtime)
+
+    async def find_agent(self, name: str) -> AgentProfile:
+        from ketch.features.guides import delegating
+
+        return await delegating.profile(self._runtime, name)
+
     async def open_turn(self) -> None:
         if self._lead is not None:
             await self._lead.record()
@@ -99,9 +119,20 @@ class Guides:
     async def _load(self, given: SkillParameters, _call: Invocation) -> ToolResult:
         return ToolResult(await self.library.load_for_model(given.name.strip(), given.args))
 
+    def _may_delegate(self) -> bool:
+        registry = self._runtime.tools.registry
+        tool, limit = registry.by_name.get("Agent"), registry.limits.get(AGENT_LIMIT)
+        return tool is not None and (limit is None or limit.may_use(tool.name, tool.internal))
+
     async def _is_in_use(self) -> bool:
         config = self._runtime.config
         look = guide_folders.of_kind
         return bool(
             self._library or await asyncio.to_thread(look, "skills", config.paths, config.bare)
         )
+
+
+def _has_agent_files(config: Configuration) -> bool:
+    """A folder alone is not enough, since it may hold only a built-in agent's memory."""
+    folders = guide_folders.of_kind("agents", config.paths, config.bare)
+    return any(any(guide_folders.markdown_files(each.path, AGENT_FILE)) for each in folders)

@@ -98,7 +98,9 @@ class Lead:
     async def _take(self, agent: Agent | None, keeps_model: bool) -> None:
         runtime = self._runtime
         self._put_back()
-        runtime.persona = agent.persona if agent else Persona()
+        persona = agent.persona if agent else Persona()
+        is_worker = runtime.launch.worker is not None
+        runtime.persona = msgspec.structs.replace(persona, is_worker=is_worker)
         self._library.agent = agent
         if agent is None:
             runtime.tools.registry.limits.pop(AGENT_LIMIT, None)
@@ -115,6 +117,8 @@ class Lead:
         runtime = self._runtime
         if mode in NARROW_MODES:
             return runtime.mode != "deny"
+        if runtime.launch.worker is not None:
+            return False  # it may not exceed the rights of the agent that started it
         is_chosen = runtime.config.is_named_now("permissionMode")
         return runtime.mode == "default" and not is_chosen
 

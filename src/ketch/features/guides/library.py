@@ -9,16 +9,14 @@ from ketch.engine.registry import Limit
 from ketch.engine.runtime import Runtime
 from ketch.errors import ToolError
 from ketch.features.guides import filling, skills
+from ketch.features.guides.listing import listing
 from ketch.features.guides.reading import Found, Reader
 from ketch.features.guides.skills import Skill
-from ketch.text import did_you_mean, one_line, well_formed
+from ketch.text import did_you_mean, well_formed
 
 if TYPE_CHECKING:
     from ketch.features.guides.agents import Agent
 
-# Beyond this, every description is shortened alike.
-MAX_LISTING_CHARACTERS = 16_000
-_SHORTEST_DESCRIPTION = 60
 _LISTED_KEY = "skills.listed"
 _LOADED_KEY = "skills.loaded"
 _LIMIT = "skill "
@@ -169,13 +167,6 @@ class Library:
         if names != self._listed:
             self._listed = names
             self._runtime.remember_with_note(_LISTED_KEY, names)
-
-
-def listing(offered: list[Skill]) -> str:
-    is_too_long = sum(len(skill.description) for skill in offered) > MAX_LISTING_CHARACTERS
-    share = MAX_LISTING_CHARACTERS // len(offered) if is_too_long else MAX_LISTING_CHARACTERS
-    width = max(share, _SHORTEST_DESCRIPTION)
-    return "\n".join(f"- {skill.name}: {one_line(skill.description, width)}" for skill in offered)
 
 
 def _limit_of(skill: Skill) -> dict[str, Limit]:

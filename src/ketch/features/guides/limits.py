@@ -13,6 +13,10 @@ from ketch.features.guides import filling
 from ketch.features.guides.reading import GuideFile
 from ketch.features.guides.skills import Skill
 
+_COMMAND_TOOLS = ("Bash", "Terminal")
+# Classes of commands, as in Bash(read-only), that are not run in order to change files.
+_HARMLESS_CLASSES = ("read-only", "checks")
+
 
 def of_skill(skill: Skill) -> Limit | None:
     """It may always read its own files, and run the commands that it has inline."""
@@ -44,6 +48,17 @@ def of_agent(file: GuideFile, name: str, servers: list[str] | None, defined: lis
         raise file.mistake("edits can only be ask")
     asked = [*map(_rule, rules.WRITERS if edits else ()), *_permissions(file, "ask")]
     return Limit(f"the agent {name}", only, refused, asked)
+
+
+def admits_changes(limit: Limit) -> bool:
+    """Whether some call that changes files could pass it."""
+    if any(limit.may_use(tool) for tool in rules.WRITERS):
+        return True
+    runners = [tool for tool in _COMMAND_TOOLS if limit.may_use(tool)]
+    if limit.only is None:
+        return bool(runners)
+    open_ended = [rule for rule in limit.only if rule.pattern not in _HARMLESS_CLASSES]
+    return any(rule.names(tool) for rule in open_ended for tool in runners)
 
 
 def _named_tools(file: GuideFile) -> tuple[list[Rule] | None, list[Rule]]:

@@ -28,6 +28,7 @@ class AgentRow(Row, frozen=True):
     model: str | None
     permission_mode: PermissionMode | None
     asks_before_edits: bool
+    is_delegate: bool
 
 
 class SkillRow(Row, frozen=True):
@@ -40,15 +41,25 @@ class Report(msgspec.Struct, frozen=True):
     problems: list[str]
 
     def as_table(self) -> str:
-        rows = [[row.name, row.source, one_line(row.description, 80)] for row in self.rows]
-        return columns([["Name", "From", "Description"], *rows], left=3)
+        lines: list[list[str]] = []
+        for heading, rows in self._groups().items():
+            if lines:
+                lines.append(["", "", ""])
+            lines.append([heading, "From", "Description"])
+            lines += [[row.name, row.source, one_line(row.description, 80)] for row in rows]
+        return columns(lines, left=3)
 
     def as_markdown(self) -> str:
-        lines = ["| Name | From | Description |", "|---|---|---|"]
+        tables = [_markdown_table(heading, rows) for heading, rows in self._groups().items()]
+        return "\n\n".join([*tables, *map(_escaped, self.problems)])
+
+    def _groups(self) -> dict[str, list[Row]]:
+        """By the heading of their first column."""
+        groups: dict[str, list[Row]] = {"Name": []}
         for row in self.rows:
-            description = _escaped(one_line(row.description, 200))
-            lines.append(f"| `{row.name}` | {row.source} | {description} |")
-        return "\n\n".join(["\n".join(lines), *map(_escaped, self.problems)])
+            is_delegate = isinstance(row, AgentRow) and row.is_delegate
+            groups.setdefault("Delegate" if is_delegate else "Name", []).append(row)
+        return groups
 
 
 def of_agents(found: Found[Agent]) -> Report:
@@ -63,6 +74,7 @@ def of_agents(found: Found[Agent]) -> Report:
             model=agent.model,
             permission_mode=agent.mode,
             asks_before_edits=any(rule.names("Edit") for rule in agent.limit.asked),
+            is_delegate=agent.is_delegate,
         )
         for agent in found.usable.values()
     ]
@@ -85,6 +97,14 @@ def _skill_row(skill: Skill, kind: Literal["skill", "command"]) -> SkillRow:
         kind=kind,
         model_may_load=kind == "skill" and skill.is_for_model,
     )
+
+
+def _markdown_table(heading: str, rows: list[Row]) -> str:
+    lines = [f"| {heading} | From | Description |", "|---|---|---|"]
+    for row in rows:
+        description = _escaped(one_line(row.description, 200))
+        lines.append(f"| `{row.name}` | {row.source} | {description} |")
+    return "\n".join(lines)
 
 
 def _forms(rules: list[Rule] | None) -> list[str] | None:

@@ -1,0 +1,29 @@
+"""The agents that a session can give work to."""
+
+import asyncio
+
+from ketch.engine.runtime import AgentProfile, Runtime
+from ketch.features.guides import agents, limits
+from ketch.features.guides.agents import NARROW_MODES, Agent
+from ketch.features.guides.listing import listing
+from ketch.features.guides.reading import Found, Reader
+
+
+async def profile(runtime: Runtime, name: str) -> AgentProfile:
+    agent = agents.named(await _find(runtime), name)
+    may_write = agent.mode not in NARROW_MODES and limits.admits_changes(agent.limit)
+    return AgentProfile(agent.name, agent.description, agent.model, may_write)
+
+
+async def system_section(runtime: Runtime) -> str | None:
+    """The person's own agents, which the Agent tool's description cannot know of."""
+    found = await _find(runtime)
+    own = [agent for agent in found.usable.values() if agent.scope != "built-in"]
+    if not own:
+        return None
+    heading = "The user's own agents. Give one to Agent as subagent_type when a task fits it:"
+    return runtime.secrets.redact(f"{heading}\n{listing(own)}")
+
+
+async def _find(runtime: Runtime) -> Found[Agent]:
+    return await asyncio.to_thread(agents.find, Reader(runtime.config, runtime.workspace))
