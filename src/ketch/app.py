@@ -3,9 +3,11 @@
 import asyncio
 import logging
 import os
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -24,6 +26,7 @@ from ketch.engine.secrets import Secrets, in_environment
 from ketch.engine.session import EngineSession
 from ketch.engine.slash import SlashCommands
 from ketch.engine.toolpath import ToolPath
+from ketch.engine.workers import WorkerSpec
 from ketch.engine.workspace import Workspace
 from ketch.errors import UsageError
 from ketch.llm.endpoint import Endpoint
@@ -71,6 +74,7 @@ FEATURES = [
     _built_in("snippets", has_commands=True),
     _built_in("sensors"),
     _built_in("context", "files"),
+    _built_in("teams", "guides", "safety", "planning", "costs", "shell", "context"),
     _built_in("style"),
     _built_in("memory", "guides"),
     _built_in("instincts", "filters"),
@@ -82,7 +86,7 @@ FEATURES = [
     _built_in("web", starts=False, tools={"WebFetch": "", "WebSearch": ""}),
     _built_in("screenshot", starts=False, tools={"Screenshot": "browser"}),
     _built_in("terminal", starts=False, tools={"Terminal": "interactive programs"}),
-    _built_in("gateway", "shell", "functions", "planning", "context"),
+    _built_in("gateway", "shell", "functions", "planning", "context", "teams"),
     _built_in("structured"),
     _built_in("coach"),
     _built_in("local"),
@@ -106,6 +110,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     launch: Launch
     responders: Responders
     listeners_answer: bool
+    # That of the session in this process which has started this one.
+    ledger: Ledger | None = None
 
 
 @asynccontextmanager
@@ -118,7 +124,7 @@ async def open_session(options: Options) -> AsyncIterator[EngineSession]:
         if (options.resume or options.fork) and not settings.session_persist:
             raise UsageError("Nothing can be resumed while sessionPersist is false.")
         ledger_path = config.paths.ledger if settings.session_persist else None
-        ledger = await cleanup.enter_async_context(Ledger.open(ledger_path))
+        ledger = options.ledger or await cleanup.enter_async_context(Ledger.open(ledger_path))
         record = await _choose_session(ledger, config.paths.project, options)
         failed_start = await cleanup.enter_async_context(AsyncExitStack())
         if options.fork:
@@ -151,12 +157,48 @@ async def open_session(options: Options) -> AsyncIterator[EngineSession]:
             mode=settings.permission_mode,
             cleanup=cleanup,
         )
-        for warning in config.warnings:
+        runtime.seams.open_worker = partial(_open_beside, runtime, ledger)
+        if worker := options.launch.worker:
+            runtime.workspace.environ |= worker.environ
+            inherited = {f"parent {at}": limit for at, limit in enumerate(worker.limits)}
+            runtime.tools.registry.limits |= inherited
+        for warning in [] if worker else config.warnings:
             runtime.warn(warning)
         await start_all(FEATURES, runtime)
         session = EngineSession(runtime, options.timeout)
         cleanup.push_async_callback(session.stop_turn)
         failed_start.pop_all()
+        yield session
+
+
+def open_worker(
+    spec: WorkerSpec,
+    responders: Responders,
+    ledger: Ledger | None = None,
+    functions: Sequence[Callable[..., Any]] = (),
+) -> AbstractAsyncContextManager[EngineSession]:
+    options = Options(
+        cwd=spec.cwd,
+        flags=spec.flags,
+        resume=False,
+        fork=False,
+        trust=spec.trust,
+        bare=spec.bare,
+        timeout=None,
+        launch=Launch(functions=list(functions), worker=spec),
+        responders=responders,
+        listeners_answer=False,
+        ledger=ledger,
+    )
+    return open_session(options)
+
+
+@asynccontextmanager
+async def _open_beside(
+    parent: Runtime, ledger: Ledger, spec: WorkerSpec, responders: Responders
+) -> AsyncIterator[EngineSession]:
+    async with open_worker(spec, responders, ledger, parent.launch.functions) as session:
+        session.runtime.seams.launchers = parent.seams.launchers  # one local model serves all
         yield session
 
 
@@ -169,6 +211,9 @@ def _configure(options: Options) -> tuple[Configuration, Router]:
 
 
 async def _choose_session(ledger: Ledger, project: Path, options: Options) -> SessionRecord:
+    if worker := options.launch.worker:
+        new = SessionRecord(worker.session_id, well_formed(str(project)), worker.address)
+        return await ledger.get(new.id) or msgspec.structs.replace(new, parent_id=worker.parent_id)
     if isinstance(options.resume, str):
         record = await ledger.find(options.resume)
     elif options.resume or options.fork:

@@ -61,6 +61,9 @@ class Paths(msgspec.Struct, frozen=True):
     def plans(self) -> Path:
         return self.home / "plans"
 
+    def scratch_of(self, session_id: str) -> Path:
+        return self.scratch / session_id[:12]
+
     def repository(self) -> Path:
         """The main checkout, if the project is one of its worktrees. It looks at the disk."""
         shared = shared_git_folder(self.project)

@@ -12,8 +12,10 @@ from ketch.config.settings import Behavior, Settings
 
 READERS = ("Read", "Glob", "Grep", "Data", "Code", "LSP")
 WRITERS = ("Edit", "Write", "NotebookEdit")
-_OTHERS = ("Bash", "Terminal", "Screenshot", "WebFetch", "WebSearch", "Skill")
-_SPELLINGS = {name.lower(): name for name in (*READERS, *WRITERS, *_OTHERS)} | {"multiedit": "Edit"}
+_OTHERS = ("Bash", "Terminal", "Screenshot", "WebFetch", "WebSearch", "Skill", "Agent")
+_STARTING_AGENTS = ("SpawnTeammate", "TeamCreate", "InstantiateTeam")
+_SPELLINGS = {name.lower(): name for name in (*READERS, *WRITERS, *_OTHERS)}
+_SPELLINGS |= {"multiedit": "Edit", "task": "Agent"}
 STRICTNESS: dict[Behavior, int] = {"allow": 0, "ask": 1, "deny": 2}
 
 
@@ -48,6 +50,8 @@ class Rule(msgspec.Struct, frozen=True):
             return tool in (*WRITERS, "MergeWork")
         if self.pattern is not None and self.tool == "Read":
             return tool in READERS
+        if self.tool == "Agent" and tool in _STARTING_AGENTS:
+            return True
         if tool == "Terminal" and self.restricts_commands:
             return True
         is_whole_server = self.tool.startswith("mcp__") and tool.startswith(f"{self.tool}__")

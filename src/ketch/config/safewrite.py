@@ -22,7 +22,7 @@ def write_lock(path: Path) -> Iterator[None]:
     folder = os.open(path.parent, os.O_RDONLY | os.O_DIRECTORY)
     try:
         deadline = time.monotonic() + _LOCK_WAIT_SECONDS
-        while not _try_lock(folder):
+        while not try_lock(folder):
             if time.monotonic() > deadline:
                 raise OSError(errno.EBUSY, "another program keeps its folder locked")
             time.sleep(0.005)
@@ -31,7 +31,7 @@ def write_lock(path: Path) -> Iterator[None]:
         os.close(folder)
 
 
-def _try_lock(descriptor: int) -> bool:
+def try_lock(descriptor: int) -> bool:
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

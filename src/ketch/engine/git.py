@@ -13,6 +13,20 @@ from ketch.errors import KetchError
 MAX_OUTPUT_BYTES = 5_000_000
 _GRACE_SECONDS = 2
 _QUIET = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_EDITOR": "false"}
+# For ketch's own commits and merges: nothing of the person's runs, signs, or learns from them.
+_PLAIN = {
+    "core.hooksPath": "/dev/null",
+    "core.fsmonitor": "false",
+    "core.safecrlf": "false",
+    "commit.gpgSign": "false",
+    "rerere.enabled": "false",
+    "maintenance.auto": "false",
+}
+WITHOUT_HOOKS = {
+    "GIT_CONFIG_COUNT": str(len(_PLAIN)),
+    **{f"GIT_CONFIG_KEY_{at}": key for at, key in enumerate(_PLAIN)},
+    **{f"GIT_CONFIG_VALUE_{at}": value for at, value in enumerate(_PLAIN.values())},
+}
 
 
 def is_repository(workspace: Workspace) -> bool:

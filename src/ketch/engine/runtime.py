@@ -166,6 +166,8 @@ class Runtime(msgspec.Struct, kw_only=True):
     # Unwound in reverse when the session closes, or when a later feature fails to start.
     cleanup: AsyncExitStack
     seams: Seams = msgspec.field(default_factory=Seams)
+    # By type: a feature's own state, for its code that is not reached from its start().
+    services: dict[type, Any] = {}
     persona: Persona = Persona()
     # It leads a team or is in one.
     is_of_team: bool = False

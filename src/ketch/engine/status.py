@@ -62,6 +62,10 @@ class TaskStatus(msgspec.Struct, frozen=True, kw_only=True):
     blocked_by: list[str]
     metadata: dict[str, Any]
 
+    def __str__(self) -> str:
+        facts = [self.status, self.owner, self.blocked_by and f"after {', '.join(self.blocked_by)}"]
+        return f"{self.id}. {self.subject} [{'; '.join(str(each) for each in facts if each)}]"
+
 
 class Status(msgspec.Struct, kw_only=True):
     session_id: str

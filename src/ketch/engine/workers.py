@@ -4,7 +4,7 @@ A worker is started from a spec, yields reports, takes commands, and ends with a
 docs/workers.md describes them as they travel between processes.
 """
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from typing import Any, Literal, Protocol
 
 import msgspec
@@ -23,16 +23,19 @@ class WorkerSpec(msgspec.Struct, frozen=True, kw_only=True):
     # Of its own conversation, and of the one that started it.
     session_id: str
     parent_id: str
+    # The session at the top of its tree, whose undo covers it.
+    root_id: str
     name: str
     agent_type: str
     team: str = ""
+    depth: int = 1
     # Settings are read as from this folder, with these flags.
     cwd: str
     flags: dict[str, Any] = {}
     trust: bool = False
     bare: bool = False
     # Where its parent works, as it does too until it has a worktree.
-    root: str
+    folder: str
     # Its parent's rights, which it may not exceed.
     mode: PermissionMode
     limits: list[Limit] = []
@@ -40,8 +43,9 @@ class WorkerSpec(msgspec.Struct, frozen=True, kw_only=True):
     may_ask: list[RequestKind] = []
     # Added to the environment of its commands.
     environ: dict[str, str] = {}
-    # The session whose undo covers what it changes outside a worktree of its own.
-    undone_by: str
+    # The whole environment, for a process that its parent does not start itself.
+    inherited: dict[str, str] | None = None
+    heartbeat_seconds: float = 10
 
     @property
     def address(self) -> str:
@@ -49,23 +53,25 @@ class WorkerSpec(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Heartbeat(msgspec.Struct, frozen=True, tag_field="type", tag="heartbeat"):
-    pass
+    pid: int
 
 
 class Ended(msgspec.Struct, frozen=True, tag_field="type", tag="receipt"):
-    """The last report. A worker whose reports end without it has died."""
+    """The last report."""
 
     receipt: Receipt
+    # With false it could not close its run in the ledger, which is left to its parent.
+    is_recorded: bool = True
 
 
 Report = Event | Heartbeat | Ended
 
 
 class Worker(Protocol):
-    def reports(self) -> AsyncIterator[Report]:
+    def reports(self) -> AsyncGenerator[Report]:
         """Start it, and follow it to its end. Closing the iterator lets go of it.
 
-        Only a worker with a terminal of its own goes on after that.
+        Only a worker with a terminal of its own goes on after that. A death raises KetchError.
         """
 
     def send(self, command: Command) -> None: ...

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -11,7 +12,7 @@ from ketch.config.paths import Paths, make_private_folder, shared_git_folder, sl
 from ketch.engine import git
 from ketch.engine.workspace import Workspace
 from ketch.errors import KetchError
-from ketch.text import counted
+from ketch.text import counted, well_formed
 
 _BRANCH_PREFIX = "ketch/"
 # Ignored files that a tool makes again. Any other, such as .env, may be the only copy.
@@ -41,6 +42,10 @@ class Worktree(msgspec.Struct, frozen=True):
     def branch(self) -> str:
         return _BRANCH_PREFIX + self.name
 
+    @property
+    def hook_details(self) -> dict[str, str]:
+        return {"name": self.name, "worktree_path": well_formed(str(self.path))}
+
     def exists(self) -> bool:
         return shared_git_folder(self.path) is not None
 
@@ -62,10 +67,30 @@ async def create(workspace: Workspace, worktree: Worktree) -> None:
     await git.run(workspace, "worktree", "add", "--quiet", *source, folder=origin)
 
 
+async def create_at(workspace: Workspace, worktree: Worktree, commit: str) -> None:
+    """Whatever is at its path is thrown away, and its branch is moved."""
+    await discard(workspace, worktree)
+    make_private_folder(worktree.path.parent)
+    source = ("-B", worktree.branch, str(worktree.path), commit)
+    adding = ("worktree", "add", "--quiet", *source)
+    await git.run(workspace, *adding, folder=worktree.origin, environ=git.WITHOUT_HOOKS)
+
+
+async def discard(workspace: Workspace, worktree: Worktree) -> None:
+    """By force, with its branch. It is for the caller to know that nothing is lost."""
+    from shutil import rmtree
+
+    if await asyncio.to_thread(os.path.lexists, worktree.path):
+        await asyncio.to_thread(rmtree, worktree.path)
+    await _forget(workspace, worktree, "--force", "--force")  # a half-made one is locked
+    if await _has_branch(workspace, worktree):
+        await git.run(workspace, "branch", "-D", worktree.branch, folder=worktree.origin)
+
+
 async def what_would_be_lost(workspace: Workspace, worktree: Worktree) -> str | None:
     """None only if it is proven clean and merged."""
     try:
-        return await _unsaved(workspace, worktree) or await _unmerged(workspace, worktree)
+        return await unsaved(workspace, worktree) or await _unmerged(workspace, worktree)
     except KetchError as error:
         return f"it could not be checked ({error})"
 
@@ -78,10 +103,16 @@ async def remove(workspace: Workspace, worktree: Worktree) -> None:
         await git.run(workspace, "branch", "--delete", worktree.branch, folder=origin)
 
 
-async def _unsaved(workspace: Workspace, worktree: Worktree) -> str | None:
+async def unsaved(
+    workspace: Workspace, worktree: Worktree, is_spare: Callable[[str], bool] = lambda _name: False
+) -> str | None:
+    """What no commit has. `is_spare` may block, and excuses a file that git does not track."""
     options = ("--untracked-files=all", "--ignored=matching", "--ignore-submodules=none")
     status = ("status", "--porcelain", "-z", "--no-renames", *options)
     rows = (await git.run(workspace, *status, folder=worktree.path)).split("\0")
+    rows = await asyncio.to_thread(
+        lambda: [row for row in rows if not (row[:2] in ("??", "!!") and is_spare(row[3:]))]
+    )
     changed = [row[3:] for row in rows if row and not row.startswith("!!")]
     ignored = [row[3:] for row in rows if row.startswith("!!") and not _is_remade(row[3:])]
     # Git does not look at a file that is marked as unchanged, or as skipped.
@@ -100,11 +131,17 @@ def _present(folder: Path, names: list[str]) -> list[str]:
     return [name for name in names if os.path.lexists(folder / name)]
 
 
+def is_in_cache(name: str) -> bool:
+    """Whether a file is a tool's litter, even in a project that does not ignore it."""
+    steps = name.split("/")
+    return name.endswith(".pyc") or any(step in _REMADE and step != "target" for step in steps)
+
+
 def _is_remade(name: str) -> bool:
     *above, last = name.rstrip("/").split("/")
     # Those with a dot ignore their own content. `target` may also be a folder of source.
-    is_in_cache = any(step in _REMADE and step.startswith((".", "_")) for step in above)
-    return is_in_cache or last in _REMADE or last.endswith(".pyc")
+    is_inside = any(step in _REMADE and step.startswith((".", "_")) for step in above)
+    return is_inside or last in _REMADE or last.endswith(".pyc")
 
 
 async def _unmerged(workspace: Workspace, worktree: Worktree) -> str | None:
@@ -120,8 +157,9 @@ async def _has_branch(workspace: Workspace, worktree: Worktree) -> bool:
     return bool((await git.run(workspace, *listing, folder=worktree.origin)).strip())
 
 
-async def _forget(workspace: Workspace, worktree: Worktree) -> None:
+async def _forget(workspace: Workspace, worktree: Worktree, *options: str) -> None:
     """Its folder was deleted by hand. Pruning would also forget others, on a disk that is away."""
     listing = await git.run(workspace, "worktree", "list", "--porcelain", folder=worktree.origin)
     if f"worktree {worktree.path}" in listing.split("\n"):
-        await git.run(workspace, "worktree", "remove", str(worktree.path), folder=worktree.origin)
+        removal = ("worktree", "remove", *options, str(worktree.path))
+        await git.run(workspace, *removal, folder=worktree.origin)

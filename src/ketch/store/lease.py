@@ -54,6 +54,14 @@ def require_free(db: sqlite3.Connection, session_id: str) -> None:
         )
 
 
+def is_in_use(db: sqlite3.Connection, session_id: str) -> bool:
+    try:
+        require_free(db, session_id)
+    except SessionInUseError:
+        return True
+    return False
+
+
 def _is_held(pid: int, token: str) -> bool:
     if pid == os.getpid():
         return token in _own_tokens  # a restarted container hands out the same process id again

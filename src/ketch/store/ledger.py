@@ -83,6 +83,9 @@ class Ledger:
             raise UsageError(f"Several session ids start with {prefix!r}: {ids}.")
         return found[0]
 
+    async def get(self, session_id: str) -> SessionRecord | None:
+        return next(iter(await self._select("id = ?", (session_id,))), None)
+
     async def fork_sources(self, record: SessionRecord) -> list[str]:
         """The ids of the sessions that this one was copied from, nearest first."""
         sources = []
@@ -114,14 +117,21 @@ class Ledger:
         await self.database.write(work)
         return copy
 
-    async def delete(self, session_id: str) -> None:
-        def work(db: sqlite3.Connection) -> None:
-            lease.require_free(db, session_id)
-            db.execute("PRAGMA secure_delete = ON")
-            db.execute("DELETE FROM leases WHERE session_id = ?", (session_id,))
-            db.execute("DELETE FROM sessions WHERE id = ?", (session_id,))
+    async def delete(self, session_id: str) -> list[str]:
+        """With those of the agents that it started. Returns all their ids."""
 
-        await self.database.write(work)
+        def work(db: sqlite3.Connection) -> list[str]:
+            db.execute("PRAGMA secure_delete = ON")
+            family = [session_id]
+            for each in family:
+                lease.require_free(db, each)
+                children = db.execute("SELECT id FROM sessions WHERE parent_id = ?", (each,))
+                family += [child for (child,) in children]
+                db.execute("DELETE FROM leases WHERE session_id = ?", (each,))
+                db.execute("DELETE FROM sessions WHERE id = ?", (each,))
+            return family
+
+        return await self.database.write(work)
 
     @asynccontextmanager
     async def writer(self, record: SessionRecord) -> AsyncIterator["SessionWriter"]:

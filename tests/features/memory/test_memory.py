@@ -60,7 +60,8 @@ def test_the_first_scope_wins_a_name(agent, model):
 
 def test_a_built_in_agents_memory_is_no_agent(agent):
     agent.tools(memory("save", "style", facts=["Terse."], scope="agent"), agent="review")
-    assert len(json.loads(agent.run("agents", "--json").stdout)) == 12
+    listed = json.loads(agent.run("agents", "--json").stdout)
+    assert {each["source"] for each in listed} == {"built-in"}
     assert "style" in agent.run("memory", "list", "--agent", "review").stdout
     assert "style" not in agent.run("memory").stdout
 

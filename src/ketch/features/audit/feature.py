@@ -60,7 +60,9 @@ class _Auditor:
         return record
 
     def _undecided(self, call_id: str, tool: str, summary: str, given: Any) -> Record:
-        origin = (new_id(), time.time(), self._runtime.conversation.id, MAIN_AGENT, call_id)
+        worker = self._runtime.launch.worker
+        agent = worker.address if worker else MAIN_AGENT
+        origin = (new_id(), time.time(), self._runtime.conversation.id, agent, call_id)
         call = (self._cleaned(tool), one_line(self._cleaned(summary), 200), self._cleaned(given))
         return Record(*origin, *call, "none", "nobody", "", sandboxed=False)
 

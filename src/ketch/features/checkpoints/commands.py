@@ -4,9 +4,10 @@ import re
 import shlex
 from contextlib import suppress
 from functools import partial
+from itertools import takewhile
 
 from ketch.engine import consulting, git
-from ketch.engine.entries import UserInput, turn_starts
+from ketch.engine.entries import TurnBegan, UserInput, turn_starts
 from ketch.engine.runtime import Runtime
 from ketch.engine.slash import CommandInfo, Output, SlashCommand
 from ketch.errors import KetchError, UsageError
@@ -91,7 +92,8 @@ class _Commands:
         entries = self._conversation.entries
         prompts = []
         for start in turn_starts(entries):
-            later = (entries[at] for at in range(start, len(entries)))
+            rest = (entries[at] for at in range(start + 1, len(entries)))
+            later = takewhile(lambda entry: not isinstance(entry, TurnBegan), rest)  # mail has none
             prompt = next((entry for entry in later if isinstance(entry, UserInput)), None)
             prompts.append(Message("user", prompt.blocks).text if prompt else "")
         return prompts

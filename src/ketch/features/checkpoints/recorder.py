@@ -20,7 +20,9 @@ _SLOW_SECONDS = 2
 class Recorder:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._blobs = Blobs(runtime.config.paths.checkpoints, [runtime.conversation.id])
+        worker = runtime.launch.worker
+        undone_by = worker.root_id if worker else runtime.conversation.id
+        self._blobs = Blobs(runtime.config.paths.checkpoints, [undone_by])
         self._closing: asyncio.Task[None] | None = None
         self._has_scanned = False
         self._given_up: Exception | None = None

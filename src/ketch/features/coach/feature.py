@@ -1,6 +1,6 @@
 import re
 
-from ketch.engine.entries import UserInput
+from ketch.engine.entries import TurnBegan, UserInput
 from ketch.engine.runtime import Runtime
 from ketch.engine.toolpath import After
 from ketch.engine.tools import Invocation, ToolResult
@@ -60,5 +60,9 @@ class _Coach:
 
     def _prompt(self) -> str:
         entries = reversed(self._runtime.conversation.entries)
-        latest = next(entry for entry in entries if isinstance(entry, UserInput))
+        latest = next(
+            (entry for entry in entries if isinstance(entry, UserInput | TurnBegan)), None
+        )
+        if not isinstance(latest, UserInput):
+            return ""  # mail has started this turn
         return Message("user", latest.blocks).text[:2000].lower()

@@ -1,5 +1,3 @@
-import os
-
 from ketch.engine.features import add_commands
 from ketch.engine.runtime import Runtime
 from ketch.errors import LimitError
@@ -11,7 +9,8 @@ _GO_ON, _STOP = "Go on", "Stop"
 
 async def start(runtime: Runtime) -> None:
     await runtime.database.migrate(ledger.OWNER, ledger.MIGRATIONS)
-    tree, seams = Tree(runtime, ancestors_in(os.environ.get(VARIABLE, ""))), runtime.seams
+    ancestors = ancestors_in(runtime.workspace.environ.get(VARIABLE, ""))
+    tree, seams = Tree(runtime, ancestors), runtime.seams
     runtime.workspace.environ[VARIABLE] = tree.for_children
     if tree.inherits_budget:
         tree.require_known_price(await runtime.describe())

@@ -26,7 +26,9 @@ _VARIABLES = {
     "KETCH_CONFIG_KEY": "config_key",
     "KETCH_FILE_PATH": "file_path",
 }
-_UNMATCHED_EVENTS = ("Stop", "UserPromptSubmit", "CwdChanged", "FileChanged")
+_UNMATCHED_EVENTS = (
+    *("Stop", "UserPromptSubmit", "CwdChanged", "FileChanged", "TaskCreated", "TaskCompleted"),
+)
 _STOPPABLE_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure", "UserPromptSubmit")
 
 
@@ -119,7 +121,7 @@ class Dispatcher:
 
     async def _run(self, hook: HookCommand, occasion: Occasion) -> Outcome:
         runtime = self._runtime
-        root = runtime.workspace.root
+        root, worker = runtime.workspace.root, runtime.launch.worker
         payload = {
             "hook_event_name": occasion.event,
             "session_id": runtime.conversation.id,
@@ -127,6 +129,7 @@ class Dispatcher:
             "cwd": well_formed(str(runtime.workspace.cwd)),
             "permission_mode": runtime.mode,
             "model": runtime.endpoint.name,
+            **({"agent_id": worker.address, "agent_type": worker.agent_type} if worker else {}),
             **occasion.details,
         }
         facts = {name: str(payload.get(key, "")) for name, key in _VARIABLES.items()}

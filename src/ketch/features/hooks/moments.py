@@ -31,13 +31,20 @@ class Moments:
         runtime, hooks = self._runtime, self._hooks
         runtime.tools.add_before(Before.HOOKS, self._before_call)
         runtime.tools.add_after(After.HOOKS, self._after_call)
+        runtime.seams.summary_watchers.append(self._around_summary)
+        runtime.seams.announcers.append(self._announce)
+        runtime.cleanup.push_async_callback(hooks.close)
+        if runtime.launch.worker is None:
+            await self._attach_to_session()
+
+    async def _announce(self, event: HookEvent, details: dict[str, str]) -> None:
+        await self._hooks.notify(Occasion(event, details, details.get("agent_type", "")))
+
+    async def _attach_to_session(self) -> None:
+        """These are about the person's session, and do not fire again for each of its agents."""
+        runtime, hooks = self._runtime, self._hooks
         runtime.seams.prompt_guards.append(self._guard_prompt)
         runtime.seams.stop_checks.append(self._before_stopping)
-        runtime.seams.summary_watchers.append(self._around_summary)
-        runtime.seams.announcers.append(
-            lambda event, details: hooks.notify(Occasion(event, details))
-        )
-        runtime.cleanup.push_async_callback(hooks.close)
         source = "resume" if runtime.conversation.entries else "startup"
         await hooks.notify(Occasion("SessionStart", {"source": source}, source))
         ending = Occasion("SessionEnd", {"reason": "other"}, "other")

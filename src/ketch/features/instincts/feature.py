@@ -15,7 +15,7 @@ FILE_NAME = "instincts.json"
 
 
 async def start(runtime: Runtime) -> None:
-    if runtime.config.bare:
+    if runtime.config.bare or runtime.launch.worker:  # its prompts are not the person's
         return
     instincts = _Instincts(runtime)
     runtime.seams.prompt_watchers.append(instincts.on_prompt)

@@ -66,7 +66,7 @@ class Editor:
     def target(self, draft: Draft) -> tuple[Place, Path]:
         """The file that has its name, or else a new one."""
         found = self.store.locate(draft.name, draft.scope)
-        place = found[0] if found else self.store.place_for(draft.scope or "project")
+        place = found[0] if found else self.store.place_for(draft.scope)
         return found or (place, place.folder / f"{draft.name}.md")
 
     def add(self, drafts: Sequence[Draft], cause: str = "") -> list[tuple[Entry, list[str]]]:

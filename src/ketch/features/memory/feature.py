@@ -18,6 +18,8 @@ _TOLD_KEY = "memory.told"
 
 
 async def start(runtime: Runtime) -> None:
+    if runtime.persona.is_worker and runtime.persona.folder is None:
+        return  # a throw-away agent has no memory
     memory = Memory(runtime)
     hints = {"Memory": "save the user's corrections for later sessions", "Recall": ""}
     promise_tools(runtime, "ketch.features.memory.tools", hints, memory)
@@ -63,6 +65,8 @@ class Memory:
         is_shared = runtime.lean or runtime.endpoint.preset.is_self_hosted
         is_running = self._extracting is not None and not self._extracting.done()
         if not runtime.config.may_learn or (is_shared and not settings.small_model) or is_running:
+            return
+        if runtime.persona.is_worker:  # what it is told comes from agents, and not from the person
             return
         entries = runtime.conversation.entries
         done = max(extracted_until(entries), self._tried_until)

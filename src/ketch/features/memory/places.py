@@ -24,7 +24,9 @@ def of(config: Configuration, persona: Persona) -> list[Place]:
     paths, places = config.paths, []
     if persona.folder is not None:
         places.append(Place(persona.folder / "memory", "agent", persona.is_of_project))
-    elif persona.name:
+    if persona.is_worker:
+        return places
+    if persona.folder is None and persona.name:
         places.append(Place(paths.home / "agents" / persona.name.lower() / "memory", "agent"))
     places.append(Place(paths.project_home() / "memory", "project"))
     if paths.project_config != paths.home:

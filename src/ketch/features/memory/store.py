@@ -77,8 +77,11 @@ class Store:
             raise UsageError(f"The memory {name} has just been deleted.")
         return stored
 
-    def place_for(self, scope: Scope) -> Place:
+    def place_for(self, scope: Scope | None) -> Place:
         """Where a new one goes. Only a person puts one into the project's own folder."""
+        if {place.scope for place in self.places} == {"agent"}:
+            return self.places[0]  # a worker has no other
+        scope = scope or "project"
         for place in self.places:
             if place.scope == scope and (scope == "agent" or not place.is_committed):
                 return place

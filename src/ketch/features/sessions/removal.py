@@ -8,7 +8,8 @@ from ketch.store.ledger import Ledger
 
 
 async def delete(ledger: Ledger, paths: Paths, session_id: str) -> None:
-    await ledger.delete(session_id)
-    for folder in (paths.outputs / session_id, paths.checkpoints / "contents" / session_id):
+    folders = [paths.outputs / each for each in await ledger.delete(session_id)]
+    folders += [paths.checkpoints / "contents" / session_id, paths.scratch_of(session_id)]
+    for folder in folders:
         if folder.exists():
             await asyncio.to_thread(shutil.rmtree, folder)

@@ -14,10 +14,10 @@ from ketch.text import one_line, well_formed
 def commands(runtime: Runtime, jobs: Jobs) -> list[SlashCommand]:
     summary = "Run a command yourself, as ! does; the model sees its output"
     shell = CommandInfo("shell", summary, "COMMAND", needs_idle=True)
-    tasks = CommandInfo("tasks", "List the background jobs", is_panel=True)
+    tasks = CommandInfo("tasks", "List the tasks and the background jobs", is_panel=True)
     return [
         SlashCommand(shell, partial(_shell, runtime)),
-        SlashCommand(tasks, partial(_tasks, jobs)),
+        SlashCommand(tasks, partial(_tasks, runtime, jobs)),
     ]
 
 
@@ -43,6 +43,7 @@ async def _shell(runtime: Runtime, command: str) -> Output:
     return Output()
 
 
-async def _tasks(jobs: Jobs, _argument: str) -> Output:
+async def _tasks(runtime: Runtime, jobs: Jobs, _argument: str) -> Output:
     rows = [f"{job.id} {job.status()}: {one_line(job.command, 100)}" for job in jobs.all()]
-    return Output("\n".join(rows) or "No background jobs.")
+    tasks = [str(task) for task in (await runtime.status()).tasks]
+    return Output("\n".join([*tasks, *(rows or ["No background jobs."])]))

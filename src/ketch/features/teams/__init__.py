@@ -1,1 +1,1 @@
-"""Agents that work for another agent, alone or as a team."""
+"""Agents that start other agents, with a task board, mail and a worktree for each writer."""

@@ -3,7 +3,6 @@
 import asyncio
 from typing import Any
 
-from ketch.config.settings import HookEvent
 from ketch.engine import git, worktrees
 from ketch.engine.runtime import Runtime
 from ketch.engine.tools import Access, Invocation, Parameters, Tool, ToolResult, prose
@@ -11,7 +10,6 @@ from ketch.engine.worktrees import Worktree
 from ketch.errors import KetchError, StorageError, ToolError
 from ketch.features.worktrees.feature import STATE_KEY
 from ketch.store.ledger import new_id
-from ketch.text import well_formed
 
 
 class EnterParameters(Parameters, frozen=True):
@@ -68,7 +66,7 @@ async def _enter(runtime: Runtime, name: str) -> str:
     remark = ""
     if is_new:
         await worktrees.create(workspace, worktree)
-        await _announce(runtime, "WorktreeCreate", worktree)
+        await runtime.announce("WorktreeCreate", worktree.hook_details)
         remark = " Ignored files, such as installed packages, are not in it."
         if await git.run(workspace, "status", "--porcelain"):
             remark += " Nor are the main checkout's uncommitted changes."
@@ -93,7 +91,7 @@ async def _exit(runtime: Runtime, given: ExitParameters) -> str:
     obstacle = "you asked for that" if given.keep else await _obstacle(runtime, worktree)
     if obstacle is None:
         await worktrees.remove(runtime.workspace, worktree)
-        await _announce(runtime, "WorktreeRemove", worktree)
+        await runtime.announce("WorktreeRemove", worktree.hook_details)
         return f"{opening}The worktree {worktree.name} was clean and merged, and is removed."
     return (
         f"{opening}The worktree {worktree.name} is kept at {worktree.path}, as {obstacle}. "
@@ -110,8 +108,3 @@ async def _obstacle(runtime: Runtime, worktree: Worktree) -> str | None:
 def _current(runtime: Runtime) -> Worktree | None:
     root, paths = runtime.workspace.root, runtime.config.paths
     return None if root == paths.project else Worktree.named(root.name, paths)
-
-
-async def _announce(runtime: Runtime, event: HookEvent, worktree: Worktree) -> None:
-    details = {"name": worktree.name, "worktree_path": well_formed(str(worktree.path))}
-    await runtime.announce(event, details)

@@ -4,6 +4,7 @@ import asyncio
 import sys
 import termios
 
+from ketch.engine.events import MAIN_AGENT
 from ketch.events import Answer, ApprovalRequest, PlanRequest, QuestionRequest, Request
 from ketch.frontends.cli import console
 from ketch.frontends.cli.questions import read_line
@@ -17,6 +18,8 @@ async def respond(request: Request) -> Answer:
     await asyncio.sleep(0)  # lets the call's own line be printed first
     # Keys that were typed before the question are no answer to it.
     termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    if request.agent != MAIN_AGENT:
+        console.note(f"{request.agent} asks:")
     match request:
         case ApprovalRequest():
             return await _approve(request)

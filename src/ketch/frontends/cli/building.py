@@ -17,6 +17,7 @@ def session(options: argparse.Namespace, has_own_dialogs: bool = False) -> Sessi
         "maxTurns": options.max_turns,
         "maxBudget": options.budget,
         "effortLevel": options.effort,
+        "teammateMode": options.teammate_mode,
         "mcpServers": _mcp_servers(options.mcp_config) or None,
     }
     settings = parser.permission_settings(options)
@@ -26,6 +27,7 @@ def session(options: argparse.Namespace, has_own_dialogs: bool = False) -> Sessi
         model=options.model,
         agent=options.agent,
         until=options.until,
+        team=options.team,
         resume=False if options.new else resume,
         fork=options.fork and not options.new,
         add_dirs=[absolute(path) for path in options.add_dir],

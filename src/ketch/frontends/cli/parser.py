@@ -7,7 +7,7 @@ from typing import NamedTuple, NoReturn, get_args
 
 from ketch import __version__
 from ketch.config import rules
-from ketch.config.settings import Effort, PermissionMode
+from ketch.config.settings import Effort, PermissionMode, TeammateMode
 from ketch.errors import UsageError
 
 
@@ -24,6 +24,7 @@ SUBCOMMANDS = {
     "auth": Subcommand("auth_command", "log in to providers, or show which keys are in use"),
     "usage": Subcommand("usage_command", "show tokens and cost by day, model or project"),
     "agents": Subcommand("agents_command", "list the agents"),
+    "team": Subcommand("team_command", "list, show, follow, compare or clean up teams"),
     "skills": Subcommand("skills_command", "list the skills, or install some"),
     "memory": Subcommand("memory_command", "list, show, search or delete memories"),
     "mcp": Subcommand("mcp_command", "add, list or remove MCP servers"),
@@ -125,6 +126,9 @@ def run_options(arguments: list[str]) -> argparse.Namespace:
     if isinstance(options.resume, str) and len(options.resume.split()) > 1:
         options.prompt.insert(0, options.resume)  # `ketch -r "fix it"` names no session
         options.resume = True
+    if options.team and len(options.team.split()) > 1:  # nor does `ketch --team "fix it"` a team
+        options.prompt.insert(0, options.team)
+        options.team = ""
     options.prompt = [*options.prompt, *arguments[end + 1 :]]
     return options
 
@@ -142,6 +146,9 @@ def run_parser() -> Parser:
     add("-p", "--print", action="store_true", help="run one turn and exit")
     add("--model", help="a tier (sonnet), an id, provider/model, or local")
     add("--agent", metavar="NAME", help="let this agent lead, such as plan or review")
+    add("--team", nargs="?", const="", metavar="TEMPLATE", help="lead a team of agents")
+    where = get_args(TeammateMode)
+    add("--teammate-mode", choices=where, metavar="MODE", help=", ".join(where))
     add("--effort", choices=get_args(Effort), metavar="LEVEL", help=", ".join(get_args(Effort)))
     add("-r", "--resume", nargs="?", const=True, metavar="ID", help="resume by id or prefix")
     add("-c", "--continue", dest="latest", action="store_true", help="resume the latest session")

@@ -18,7 +18,9 @@ from ketch.text import well_formed
 
 _INTERNAL = (
     *("Gateway", "TaskOutput", "TaskStop", "Context", "Skill", "Memory", "Recall"),
-    *("AskUser", "EnterPlanMode", "ExitPlanMode"),
+    *("AskUser", "EnterPlanMode", "ExitPlanMode", "Agent", "SendMessage"),
+    *("TaskCreate", "TaskList", "TaskGet", "TaskUpdate"),
+    *("TeamCreate", "InstantiateTeam", "SpawnTeammate", "TeamDelete"),
 )
 
 

@@ -42,6 +42,17 @@ class ProgressPrinter:
                 self._show_bar(event)
             case events.Result():
                 self._end_line()
+            case _:
+                self._show_from_others(event)
+
+    def _show_from_others(self, event: events.Event) -> None:
+        match event:
+            case events.MailReceived():
+                self._line(f"< {event.sender}: {event.text if self._is_verbose else event.summary}")
+            case events.AgentEvent(event=events.ToolStarted() as call):
+                self._line(f"  [{event.agent}] {call.tool} {one_line(call.summary, 80)}", _DIM)
+            case events.AgentEvent(event=events.Notice(level="warning") as notice):
+                self._line(f"  [{event.agent}] {notice.text}", _YELLOW)
 
     def show_ending(self, result: events.Result) -> None:
         if result.outcome == "interrupted" and self._is_terminal:

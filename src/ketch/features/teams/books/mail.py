@@ -1,0 +1,98 @@
+"""Stored mail. A letter is marked as delivered in the commit that adds it to a conversation."""
+
+import sqlite3
+import time
+from typing import Literal
+
+import msgspec
+
+Kind = Literal[
+    "message",
+    "result",
+    "failure",
+    "task_assignment",
+    "task_completed",
+    "idle_notification",
+    "shutdown_request",
+    "shutdown_response",
+    "plan_approval_request",
+    "plan_approval_response",
+    "permission_request",
+    "join_request",
+    "join_response",
+    "merge_problem",
+]
+
+
+class Letter(msgspec.Struct, omit_defaults=True):
+    """This is a stored format: only add to it."""
+
+    kind: Kind
+    summary: str
+    text: str
+    # An idle receiver gets a turn for it. Any other goes with the next request.
+    wakes: bool = True
+    # To be merged into the receiver's worktree as it is delivered.
+    commits: list[str] = []
+    # It is also the result of this call, and so needed only if a crash lost that.
+    call_id: str = ""
+    sender: str = ""
+    recipient: str = ""
+    created: float = msgspec.field(default_factory=time.time)
+    position: int = 0
+    is_delivered: bool = False
+
+
+class Mail:
+    def __init__(self, db: sqlite3.Connection, root: str) -> None:
+        self._db = db
+        self._root = root
+
+    def add(self, letter: Letter) -> int:
+        row = (self._root, letter.recipient, letter.wakes, msgspec.json.encode(letter).decode())
+        return self._db.execute("INSERT INTO mail VALUES (NULL, ?, ?, ?, 0, ?)", row).lastrowid or 0
+
+    def waiting(self, recipient: str) -> list[Letter]:
+        return self._where("recipient = ? AND is_delivered = 0", recipient)
+
+    def count_waiting(self, recipient: str) -> int:
+        query = "SELECT count(*) FROM mail WHERE recipient = ? AND is_delivered = 0"
+        count: int = self._db.execute(query, (recipient,)).fetchone()[0]
+        return count
+
+    def would_wake(self, recipient: str) -> bool:
+        return self._has_waking(recipient, is_delivered=False, since=0)
+
+    def has_had_since(self, recipient: str, position: int) -> bool:
+        return self._has_waking(recipient, is_delivered=True, since=position)
+
+    def mark_delivered(self, recipient: str, last: int) -> None:
+        self._db.execute(
+            "UPDATE mail SET is_delivered = 1 "
+            "WHERE recipient = ? AND is_delivered = 0 AND position <= ?",
+            (recipient, last),
+        )
+
+    def quieten(self, recipient: str) -> None:
+        """What waits is still delivered, but is no longer a reason for a turn."""
+        query = "UPDATE mail SET wakes = 0 WHERE recipient = ? AND is_delivered = 0"
+        self._db.execute(query, (recipient,))
+
+    def after(self, position: int) -> list[Letter]:
+        return self._where("root = ? AND position > ?", self._root, position)
+
+    def _has_waking(self, recipient: str, is_delivered: bool, since: int) -> bool:
+        query = (
+            "SELECT 1 FROM mail WHERE recipient = ? AND is_delivered = ? AND position >= ? "
+            "AND wakes LIMIT 1"
+        )
+        return self._db.execute(query, (recipient, is_delivered, since)).fetchone() is not None
+
+    def _where(self, condition: str, *values: object) -> list[Letter]:
+        query = f"SELECT position, is_delivered, body FROM mail WHERE {condition} ORDER BY position"
+        letters = []
+        for position, is_delivered, body in self._db.execute(query, values):
+            letter = msgspec.json.decode(body, type=Letter)
+            letter.position, letter.is_delivered = position, bool(is_delivered)
+            letters.append(letter)
+        return letters

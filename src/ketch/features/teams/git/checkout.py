@@ -1,0 +1,130 @@
+"""One working tree, and the few things that teams ask git to do with it."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ketch.engine import git, worktrees
+from ketch.engine.workspace import Workspace
+from ketch.errors import KetchError
+
+MAX_NEW_FILE_BYTES = 100_000_000
+# The subject of ketch's own merges, which hold nobody's work.
+BRINGING_IN = "ketch: bring in"
+_ENVIRON = git.WITHOUT_HOOKS | {
+    **{f"GIT_{role}_NAME": "ketch" for role in ("AUTHOR", "COMMITTER")},
+    **{f"GIT_{role}_EMAIL": "ketch@localhost" for role in ("AUTHOR", "COMMITTER")},
+    "GIT_LITERAL_PATHSPECS": "1",
+}
+
+
+class Checkout:
+    def __init__(self, workspace: Workspace, folder: Path) -> None:
+        self._workspace = workspace if workspace.root == folder else workspace.at(folder)
+        self.folder = folder
+
+    async def run(self, *arguments: str, index: Path | None = None) -> str:
+        environ = _ENVIRON | ({"GIT_INDEX_FILE": str(index)} if index else {})
+        return await git.run(self._workspace, *arguments, environ=environ)
+
+    async def ask(self, *arguments: str, index: Path | None = None) -> str:
+        return (await self.run(*arguments, index=index)).strip()
+
+    async def names(self, *arguments: str, index: Path | None = None) -> list[str]:
+        """For a command that ends each with a NUL."""
+        *names, rest = (await self.run(*arguments, index=index)).split("\0")
+        if rest:
+            raise KetchError(f"git lists too many files in {self.folder}. Ignore what is built.")
+        return names
+
+    async def commit_named(self, name: str) -> str:
+        """Empty if there is none."""
+        return await self.ask("rev-list", "--ignore-missing", "-1", name, "--")
+
+    async def has_own_commits(self, tip: str, beyond: str) -> bool:
+        options = ("-1", "--ignore-missing", "--invert-grep", f"--grep=^{BRINGING_IN}")
+        return bool(await self.ask("rev-list", *options, tip, f"^{beyond}", "--"))
+
+    async def includes(self, commit: str, other: str) -> bool:
+        return not await self.ask("rev-list", "-1", other, f"^{commit}", "--")
+
+    async def changed(self, before: str, after: str) -> list[str]:
+        return await self.names("diff-tree", "-r", "-z", "--name-only", before, after)
+
+    async def diff(self, *revisions: str) -> str:
+        """Without the files that are hidden."""
+        listed = await self.names("diff", "-z", "--name-only", "--no-renames", *revisions, "--")
+        shown = [name for name in listed if not self._workspace.hidden_by(self.folder / name)]
+        if not shown:
+            return ""
+        options = ("--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")
+        return await self.run("diff", *options, *revisions, "--", *(shown * (shown != listed)))
+
+    async def snapshot(self, parents: Sequence[str], subject: str) -> str:
+        """A commit of the files as they are, or the only parent if that has them all.
+
+        The index, HEAD and every branch stay as they were.
+        """
+        tree = await self._tree()
+        if len(parents) == 1 and tree == await self.ask("rev-parse", f"{parents[0]}^{{tree}}"):
+            return parents[0]
+        options = [word for parent in parents for word in ("-p", parent)]
+        return await self.ask("commit-tree", *options, "-m", subject, tree)
+
+    async def commit_all(self, subject: str) -> str:
+        """On its own branch. It also ends a merge that is under way."""
+        head, merging = await self.commit_named("HEAD"), await self.commit_named("MERGE_HEAD")
+        commit = await self.snapshot([head, merging] if merging else [head], subject)
+        if commit != head:
+            await self.run("reset", "--quiet", commit, "--")
+        return commit
+
+    async def merge(self, commit: str, label: str) -> list[str]:
+        """Returns the files that conflict. They are committed too, markers and all."""
+        subject = f"{BRINGING_IN} {label}"
+        options = ("--quiet", "--ff", "--no-edit", "--no-verify-signatures", "--no-autostash")
+        try:
+            await self.run("merge", *options, "--allow-unrelated-histories", "-m", subject, commit)
+        except KetchError:
+            conflicts = await self.names("diff", "-z", "--name-only", "--diff-filter=U")
+            if not conflicts:
+                raise
+            await self.commit_all(subject)
+            return conflicts
+        return []
+
+    async def _tree(self) -> str:
+        own_index = self.folder / await self.ask("rev-parse", "--git-path", "index")
+        with TemporaryDirectory(prefix="ketch-") as temporary:
+            index, listing = Path(temporary, "index"), Path(temporary, "names")
+            await asyncio.to_thread(_copy_if_present, own_index, index)
+            if await asyncio.to_thread(index.exists):
+                await self.run("add", "--update", index=index)
+            new = await self.names("ls-files", "-z", "--others", "--exclude-standard", index=index)
+            if await asyncio.to_thread(self._list_wanted, new, listing):
+                sources = (f"--pathspec-from-file={listing}", "--pathspec-file-nul")
+                await self.run("add", *sources, index=index)
+            return await self.ask("write-tree", index=index)
+
+    def _list_wanted(self, untracked: list[str], listing: Path) -> bool:
+        wanted = [os.fsencode(name) for name in untracked if self._is_wanted(name)]
+        listing.write_bytes(b"\0".join(wanted))
+        return bool(wanted)
+
+    def _is_wanted(self, name: str) -> bool:
+        path = self.folder / name
+        is_repository = name.endswith("/")
+        if is_repository or worktrees.is_in_cache(name) or self._workspace.hidden_by(path):
+            return False
+        try:
+            return path.lstat().st_size <= MAX_NEW_FILE_BYTES
+        except FileNotFoundError:
+            return False  # a running command has removed it since
+
+
+def _copy_if_present(index: Path, copy: Path) -> None:
+    if index.exists():
+        shutil.copy2(index, copy)  # with its time, by which git knows what it must read again
