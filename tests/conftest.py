@@ -19,6 +19,9 @@ OWN_PREFIXES = (
     "BROWSER",
     "DISPLAY",
     "WAYLAND_",
+    "TMUX",
+    "ITERM_",
+    "TERM_PROGRAM",
 )
 PROVIDER_VARIABLES = {
     name for each in presets().values() for name in (*each.key_variables, *each.base_variables)

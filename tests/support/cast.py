@@ -111,9 +111,9 @@ def together(count, step):
     """Answers only once that many agents are asking at the same time."""
     barrier = threading.Barrier(count)
 
-    def met(_request):
+    def met(request):
         barrier.wait(WAIT_SECONDS)
-        return step
+        return step(request) if callable(step) else step
 
     return met
 

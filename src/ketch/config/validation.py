@@ -2,7 +2,8 @@
 
 import re
 import types
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import msgspec
@@ -22,7 +23,8 @@ _TYPE_WORDS = {
 }
 
 
-def field_types(section: type[msgspec.Struct]) -> dict[str, Any]:
+@cache
+def field_types(section: type[msgspec.Struct]) -> Mapping[str, Any]:
     return {field.encode_name: field.type for field in msgspec.structs.fields(section)}
 
 

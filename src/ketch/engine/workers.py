@@ -63,6 +63,10 @@ class Ended(msgspec.Struct, frozen=True, tag_field="type", tag="receipt"):
     # With false it could not close its run in the ledger, which is left to its parent.
     is_recorded: bool = True
 
+    @classmethod
+    def unstarted(cls, cause: str) -> "Ended":
+        return cls(Receipt(outcome="failed", error=f"It could not start: {cause}"), False)
+
 
 Report = Event | Heartbeat | Ended
 

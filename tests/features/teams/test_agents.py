@@ -285,11 +285,11 @@ def test_an_isolated_agents_worktree_stays_only_if_it_has_work(agent, model, rep
     )
     assert "MergeWork maker" in kept.text
     assert not (repository / "a.txt").exists()
-    assert git(agent, "worktree", "list").count("\n") == 2
+    assert git(agent, "worktree", "list").count("[ketch/") == 1
     agent.tools(call("MergeWork", name="maker"), resume=True)
     assert (repository / "a.txt").read_text() == "new\n"
     assert "ketch" not in git(agent, "for-each-ref", "--format=%(refname)")
-    assert git(agent, "worktree", "list").count("\n") == 1
+    assert "\n" not in git(agent, "worktree", "list")
 
 
 def test_only_an_agent_with_a_folder_has_a_memory_and_only_its_own(agent, model):

@@ -15,8 +15,8 @@ from ketch.config.paths import make_private_folder
 from ketch.engine.processes import wait_at_most
 
 log = logging.getLogger(__name__)
-# A process may be killed between its commit and its ring.
-_LOOK_AGAIN_SECONDS = 15
+# A process may be killed between its commit and its ring, with nobody there to notice.
+_LOOK_AGAIN_SECONDS = 120
 _SECONDS_WITHOUT_PIPE = 1
 _in_this_process: dict[str, "Bell"] = {}
 

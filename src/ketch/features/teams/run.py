@@ -150,7 +150,7 @@ class Run:
 
     async def _after_mishap(self, cause: str) -> None:
         if self._worker is None:
-            await self._close_turn(Receipt(outcome="failed", error=f"It could not start: {cause}"))
+            await self._close_turn(Ended.unstarted(cause).receipt)
             return
         await self._desk.change(lambda books: endings.after_death(books, self._me(books), cause))
 

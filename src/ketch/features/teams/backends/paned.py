@@ -38,7 +38,11 @@ class PanedWorker:
         reader = await self._connect()
         if reader is None:
             await asyncio.to_thread(make_private_folder, self._socket.parent)
-            await self._open_pane(self._title, [*lanes.WORKER_COMMAND, str(self._socket)])
+            try:
+                await self._open_pane(self._title, [*lanes.WORKER_COMMAND, str(self._socket)])
+            except KetchError as error:
+                yield Ended.unstarted(str(error))
+                return
         while reader is None:  # whoever follows the reports keeps the time limit
             await asyncio.sleep(_KNOCK_SECONDS)
             reader = await self._connect()

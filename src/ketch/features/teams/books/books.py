@@ -36,6 +36,10 @@ class Books:
         for agent in self.agents.save():
             self.concerned |= {agent.id, agent.parent}
 
+    def concern_all(self) -> None:
+        """After a death, as that process may have committed and not yet rung."""
+        self.concerned |= {agent.id for agent in self.agents}
+
     def board_of(self, session: str) -> Board:
         agent = self.agents.get(session)
         return Board(self._db, self.root, agent.board if agent else session)

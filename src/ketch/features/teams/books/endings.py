@@ -22,7 +22,9 @@ def settle(books: Books, agent: Agent, report: str, receipt: Receipt) -> list[Ta
     books.add_receipt(agent, receipt)
     if agent.state != "busy":
         return []
-    if receipt.outcome != "done":
+    if receipt.outcome == "needs_approval":  # another member would only be refused the same
+        report = f"{report}\n[Some of its calls were refused, as nobody could approve them.]"
+    elif receipt.outcome != "done":
         fail(books, agent, receipt.error or receipt.outcome, report)
         return []
     agent.state, agent.waits_for, agent.deaths = "idle", "", 0
@@ -70,6 +72,7 @@ def fail(books: Books, agent: Agent, error: str, report: str = "") -> None:
 
 
 def after_death(books: Books, agent: Agent, cause: str) -> None:
+    books.concern_all()
     if agent.state != "busy":
         return  # it is started again when there is work for it
     books.add_receipt(agent, Receipt(outcome="died", error=cause, cost_usd=None))
@@ -92,6 +95,8 @@ def after_death(books: Books, agent: Agent, cause: str) -> None:
 def resume(books: Books, session: str) -> list[Agent]:
     """As a session opens again. Returns those of its agents that were in mid-turn."""
     children = books.children(session)
+    if children:
+        books.concern_all()
     for agent in filter(None, [books.agents.get(session), *children]):
         if agent.waits_for == "user" or (agent.id == session and agent.waits_for == "agents"):
             agent.waits_for = ""

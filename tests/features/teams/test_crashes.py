@@ -1,0 +1,59 @@
+import json
+import signal
+
+import pytest
+from support.cast import LEAD, Gate, Until, mail_in
+from support.model import Reply, call
+from support.swarm import Swarm, check_books, crash_and_resume
+
+
+@pytest.mark.parametrize("seed", [1, 2, 5, 8])
+def test_a_team_finishes_its_board_after_a_kill(agent, repository, seed):
+    crash_and_resume(agent, seed)
+
+
+def test_processes_claim_each_task_once_and_lose_no_mail(agent, model):
+    (agent.project / ".git").rename(agent.project / "not-git")
+    model.play("*", then=Swarm(3, {number: [] for number in range(1, 41)}, writes=False))
+    assert agent.run("--team", "--teammate-mode", "subprocess", "build it").returncode == 0
+    team, claims = check_books(agent, 40)
+    assert set(claims.values()) == {1}
+    assert (
+        sum(
+            message["kind"] == "message" and "has job" in message["text"]
+            for message in team["messages"]
+        )
+        == 40
+    )
+
+
+def test_a_foreground_agent_goes_on_after_a_kill_and_its_result_comes_as_mail(agent, model):
+    model.script(call("Agent", prompt="long job"), Until("The answer.", "Finished."))
+    model.play("long job", call("TaskList"), Reply(fault="stall"), "The answer.")
+    with agent.start("go") as lead:
+        assert model.stalled.wait(30)
+        lead.send_signal(signal.SIGKILL)
+    assert agent.run("-c", "/team status").stdout.count("working") == 1  # looking starts nothing
+    assert len(model.of("long job")) == 2
+    resumed = agent.run("-c", "go on")
+    assert resumed.stdout == "Finished.\n" and "1 agent resumed" in resumed.stderr
+    assert "Outcome unknown" in model.last.results[0]
+    assert mail_in(model.last) == [("general-purpose-1", "result", "The answer.")]
+    assert model.of("long job")[-1].results == ["There are no tasks."]
+
+
+def test_a_team_that_ran_out_of_budget_goes_on_with_more(agent, model):
+    gate = Gate()
+    team = call(
+        "TeamCreate",
+        name="t",
+        members=[{"name": "a", "subagent_type": "explore", "model": "sonnet"}],
+    )
+    model.play(
+        LEAD, [team, call("TaskCreate", subject="Look")], gate.opening("Waiting."), then="Waiting."
+    )
+    model.play("a", gate.holding(Reply(calls=[call("TaskList")], input_tokens=900_000)), "Seen.")
+    assert agent.run("--budget", "1", "go").returncode == 3
+    assert agent.run("-c", "--budget", "1", "go on").returncode == 0
+    (task,) = json.loads(agent.run("team", "show", "tasks", "--json").stdout)
+    assert (task["status"], task["owner"]) == ("completed", "a")
