@@ -6,6 +6,7 @@ It speaks six dialects, and picks one by the end of the request's path.
 import itertools
 import json
 import re
+import socket
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -92,14 +93,23 @@ class ScriptedModel:
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
+
+    def _listen(self):
+        """`serve_forever` would poll, and each test would end by waiting for the next poll."""
+        while not self._closing.is_set():
+            self._server.handle_request()
 
     def script(self, *steps):
         self._steps.extend(steps)
 
     def close(self):
+        if self._closing.is_set():
+            return
         self._closing.set()
-        self._server.shutdown()
+        socket.create_connection(self._server.server_address).close()  # wakes the listener
+        self._listener.join()
         self._server.server_close()
 
     @property
