@@ -26,7 +26,8 @@ def installed(tmp_path_factory):
     run(UV, "build", "--quiet", "--wheel", "--out-dir", folder, REPOSITORY)
     (wheel,) = folder.glob("*.whl")
     run(UV, "venv", "--quiet", "--python", sys.executable, folder / "venv")
-    run(UV, "pip", "install", "--quiet", "--python", folder / "venv", wheel)
+    # The checkout's settings would have every module of every dependency compiled.
+    run(UV, "pip", "install", "--quiet", "--no-compile-bytecode", "-p", folder / "venv", wheel)
     return wheel, folder / "venv" / "bin" / "ketch"
 
 
