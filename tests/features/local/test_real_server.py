@@ -146,6 +146,7 @@ def children_of(pid):
     return [int(child) for child, parent in rows if int(parent) == pid]
 
 
+@pytest.mark.usefixtures("one_thread")
 def test_ketch_starts_the_model_with_a_short_prompt_and_stops_it(agent, tiny_model_file):
     agent.write("KETCH.md", "Always keep functions short and well named. " * 500)
     agent.write("xllamacpp.py", "raise SystemExit('a project file was imported')")
@@ -182,10 +183,10 @@ def test_a_missing_file_is_bad_usage(agent):
     assert str(Path(agent.project, "absent.gguf")) in done.stderr
 
 
-def test_a_session_overflows_a_small_window_is_summarised_and_carries_on(agent, llama):
-    address, key = llama
+def test_a_session_overflows_a_small_window_is_summarised_and_carries_on(agent, small_llama):
+    address, key = small_llama
     provider = {"type": "openai", "apiBase": f"{address}/v1", "apiKey": key}
-    # ketch is not told of the window, which is 2,048 tokens, so only the server can say it is full.
+    # ketch is not told of the window, which is 1,024 tokens, so only the server can say it is full.
     agent.settings(
         model="llama/tiny",
         providers={"llama": provider},
@@ -193,7 +194,7 @@ def test_a_session_overflows_a_small_window_is_summarised_and_carries_on(agent, 
         compactKeepN=2,
         maxTurns=1,
     )
-    notes = "The build has three stages, and each writes its own log file. " * 35
+    notes = "The build has three stages, and each writes its own log file. " * 13
 
     async def talk():
         events = []
