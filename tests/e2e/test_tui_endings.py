@@ -65,8 +65,9 @@ def test_an_error_at_start_up_keeps_what_was_typed(agent, tmp_path, fault):
 
 
 def test_ctrl_c_while_it_loads_restores_the_terminal(agent, tmp_path):
-    environment, _ = held_at("ketch.frontends.tui.launch", tmp_path)
-    with Terminal(agent.project, environment=environment) as terminal:
+    environment, gate = held_at("ketch.frontends.tui.launch", tmp_path)
+    # The gate opens once ketch has reached the import, and holds it there until it is closed.
+    with Terminal(agent.project, environment=environment) as terminal, gate.open("w"):
         terminal.type("half")
         terminal.expect("› half")
         terminal.press("C-c")
