@@ -1,9 +1,15 @@
+import compileall
+import gc
+import itertools
 import os
+import re
+import shutil
 import subprocess
+import sys
 
 import pytest
 from hypothesis import settings
-from support.driver import Driver
+from support.driver import REPOSITORY, Driver
 from support.model import KEY, ScriptedModel
 
 from ketch.llm.presets import presets
@@ -26,9 +32,57 @@ OWN_PREFIXES = (
 PROVIDER_VARIABLES = {
     name for each in presets().values() for name in (*each.key_variables, *each.base_variables)
 }
+HAS_FAILED = pytest.StashKey[bool]()
+_folder_numbers = itertools.count()
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("quick")
+
+
+def pytest_configure(config):
+    """Under PYTHONDONTWRITEBYTECODE, each worker and each command would compile all it imports."""
+    sys.dont_write_bytecode = False
+    if not hasattr(config, "workerinput"):
+        compileall.compile_dir(REPOSITORY / "src", quiet=2)
+
+
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since many tests wait for a timeout or a terminal."""
+    workers = yield
+    return workers if "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ else workers + 1
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is imported and collected lasts the whole run, so it need not be scanned for garbage."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed:
+        item.stash[HAS_FAILED] = True
+    return report
+
+
+@pytest.fixture
+def tmp_path(request, tmp_path_factory):
+    """As pytest's, but kept only if the test fails, or a later run would spend long removing it.
+
+    pytest's own policy for that would give the next test the same path.
+    """
+    name = re.sub(r"\W", "_", request.node.name)[:26]
+    folder = tmp_path_factory.mktemp(f"{name}_{next(_folder_numbers)}", numbered=False)
+    yield folder
+    if HAS_FAILED not in request.node.stash:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @pytest.fixture(autouse=True)
@@ -72,10 +126,20 @@ def dialect(request, monkeypatch):
     return request.param
 
 
+@pytest.fixture(scope="session")
+def empty_repository(tmp_path_factory):
+    """What `git init` makes with none of the developer's settings, less the sample hooks."""
+    folder = tmp_path_factory.mktemp("repository")
+    subprocess.run(["git", "init", "-q", folder], env={"PATH": os.environ["PATH"]}, check=True)
+    for sample in folder.glob(".git/hooks/*.sample"):
+        sample.unlink()
+    return folder
+
+
 @pytest.fixture
-def project(tmp_path):
+def project(tmp_path, empty_repository):
     folder = tmp_path.resolve() / "project"
-    subprocess.run(["git", "init", "-q", folder], check=True)
+    shutil.copytree(empty_repository / ".git", folder / ".git", copy_function=shutil.copyfile)
     return folder
 
 
