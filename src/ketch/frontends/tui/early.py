@@ -41,6 +41,14 @@ class EarlyStage:
         self._thread = threading.Thread(target=self._read, daemon=True)
 
     def __enter__(self) -> Self:
+        try:
+            self._take_terminal()
+        except BaseException:  # Ctrl+C too
+            self.__exit__()
+            raise
+        return self
+
+    def _take_terminal(self) -> None:
         for number in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, _exit_by_signal)
         quiet = termios.tcgetattr(sys.stdin)
@@ -57,7 +65,6 @@ class EarlyStage:
             self._take(self.decode(os.read(sys.stdin.fileno(), 4096)).replace("\n", "\r"))
         self._draw()
         self._thread.start()
-        return self
 
     def __exit__(self, *_exception: object) -> None:
         self.stop()
