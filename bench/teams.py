@@ -11,6 +11,7 @@ import sys
 import tempfile
 import threading
 import time
+import traceback
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
@@ -78,9 +79,10 @@ def crashes(options):
         with fresh(in_git=True) as agent:
             try:
                 hits[crash_and_resume(agent, seed)] += 1
-            except AssertionError as error:
+            except AssertionError:
                 hits["FAILED"] += 1
-                print(f"seed {seed}: {error!r}", flush=True)
+                print(f"seed {seed}: {traceback.format_exc()}", flush=True)
+                print(agent.run("team", "show").stdout, flush=True)
     for what, count in sorted(hits.items()):
         print(f"{count:4} {what}")
 

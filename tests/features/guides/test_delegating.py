@@ -105,8 +105,8 @@ def test_whether_an_agent_may_write_follows_from_its_limit_and_its_mode(agent):
 )
 def test_a_workers_file_can_only_narrow_the_mode(agent, header, mode):
     define(agent, header)
-    places = dict.fromkeys(["cwd", "root"], str(agent.project))
-    ids = dict.fromkeys(["session_id", "parent_id", "undone_by"], "id")
+    places = dict.fromkeys(["cwd", "folder"], str(agent.project))
+    ids = dict.fromkeys(["session_id", "parent_id", "root_id"], "id")
     spec = WorkerSpec(name="w", agent_type="mine", mode="default", **places, **ids)
 
     async def run():

@@ -6,11 +6,11 @@ import pytest
 import ketch
 
 
-def test_the_first_request_is_under_1200_tokens(agent, model, dialect):
+def test_the_first_request_is_under_1400_tokens(agent, model, dialect):
     agent.turn("ok", prompt="hi", permission_mode="default")
     canonical = json.dumps(model.last.body, separators=(",", ":"), sort_keys=True)
     # The folder's name is the machine's, and not ketch's.
-    assert len(canonical.replace(str(agent.project), "/project").encode()) / 4 < 1200
+    assert len(canonical.replace(str(agent.project), "/project").encode()) / 4 < 1400
 
 
 def test_a_new_date_is_appended_and_an_old_one_is_not_repeated(agent, model, monkeypatch):

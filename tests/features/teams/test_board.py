@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 from hypothesis import given, settings
@@ -165,13 +165,18 @@ def hire(books):
         hiring.add(books, Agent(id=name, name=name, state="idle", may_write=True, **fields), team)
 
 
-@settings(max_examples=80)
-@given(st.lists(ACTIONS, min_size=10, max_size=40))
-def test_the_books_keep_their_promises_whatever_anyone_does(actions):
+def new_books():
     db = sqlite3.connect(":memory:")
     for statement in (each for migration in schema.MIGRATIONS for each in migration):
         db.execute(statement)
     commit(db, hire)
+    return db
+
+
+@settings(max_examples=80)
+@given(st.lists(ACTIONS, min_size=10, max_size=40))
+def test_the_books_keep_their_promises_whatever_anyone_does(actions):
+    db = new_books()
     completed = set()
     for action in actions:
         books = commit(db, lambda books, action=action: act(books, *action))
@@ -190,3 +195,12 @@ def test_the_books_keep_their_promises_whatever_anyone_does(actions):
                 assert all(not task.owner and agent.id in task.declined_by for task in ready)
                 assert not books.mail.would_wake(agent.id)
     db.close()
+
+
+def test_a_member_that_dies_before_it_reads_of_its_task_never_reads_of_it():
+    with closing(new_books()) as db:
+        books = commit(db, lambda books: act(books, "create", "root", []))
+        assert [letter.task for letter in books.mail.waiting("a")] == [1]
+        commit(db, lambda books: endings.fail(books, books.agents["a"], "broken"))
+        assert books.mail.waiting("a") == []
+        assert [letter.task for letter in books.mail.waiting("b")] == [1]

@@ -100,7 +100,7 @@ def test_a_failed_members_task_goes_to_another_and_a_message_starts_it_again(age
     assert status.tasks[0].owner == "b"
     (failure,) = mail_in(model.last, "failure")
     assert "broken" in failure[2] and "Released to the board: task 1" in failure[2]
-    assert "no longer yours: 1" in model.of("a")[-1].user_text
+    assert "task 1 is no longer yours" in model.of("a")[-1].user_text
 
 
 def test_a_task_that_is_given_back_is_not_handed_to_that_member_again(agent, model):

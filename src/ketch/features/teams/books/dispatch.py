@@ -49,7 +49,7 @@ def hand(books: Books, agent: Agent, task: Task, wakes: bool = True) -> None:
     letter = Letter(
         "task_assignment", f"Task {task.number}: {task.subject}", "\n".join(filter(None, lines))
     )
-    letter.wakes = wakes
+    letter.wakes, letter.task = wakes, task.number
     letter.commits = list(dict.fromkeys(each.commit for each in blockers if each.commit))
     books.post(agent.parent, agent.id, letter)
 

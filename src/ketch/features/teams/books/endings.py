@@ -170,13 +170,15 @@ def _let_go(books: Books, agent: Agent) -> str:
 
 def _release(books: Books, agent: Agent, tasks: list[Task]) -> str:
     for task in tasks:
+        if task.status == "in_progress" and not books.mail.withdraw_assignment(
+            agent.id, task.number
+        ):
+            text = f"Your work was cut short, and task {task.number} is no longer yours."
+            advice = "Leave it alone unless it is handed to you again, below or later."
+            books.post(KETCH, agent.id, Letter("message", text, f"{text} {advice}", wakes=False))
         task.status, task.owner = "pending", ""
         books.board_of(agent.id).save(task)
-    numbers = ", ".join(str(task.number) for task in tasks)
-    text = f"Your work was cut short, and these tasks are no longer yours: {numbers}."
-    advice = "Leave one alone unless it is handed to you again, below or later."
-    books.post(KETCH, agent.id, Letter("message", text, f"{text} {advice}", wakes=False))
-    return f"Released to the board: task {numbers}."
+    return f"Released to the board: task {', '.join(str(task.number) for task in tasks)}."
 
 
 def _unmerged(books: Books, agent: Agent) -> str:

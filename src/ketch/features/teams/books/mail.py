@@ -36,6 +36,8 @@ class Letter(msgspec.Struct, omit_defaults=True):
     commits: list[str] = []
     # It is also the result of this call, and so needed only if a crash lost that.
     call_id: str = ""
+    # The number of the task that it hands over.
+    task: int = 0
     sender: str = ""
     recipient: str = ""
     created: float = msgspec.field(default_factory=time.time)
@@ -72,6 +74,12 @@ class Mail:
             "WHERE recipient = ? AND is_delivered = 0 AND position <= ?",
             (recipient, last),
         )
+
+    def withdraw_assignment(self, recipient: str, task: int) -> bool:
+        """Returns whether it was in time."""
+        unread = [(each.position,) for each in self.waiting(recipient) if each.task == task]
+        self._db.executemany("DELETE FROM mail WHERE position = ?", unread)
+        return bool(unread)
 
     def quieten(self, recipient: str) -> None:
         """What waits is still delivered, but is no longer a reason for a turn."""
