@@ -18,6 +18,9 @@ class Subcommand(NamedTuple):
 
 SUBCOMMANDS = {
     "run": Subcommand("run", "run one turn and exit"),
+    "web": Subcommand("web_command", "use ketch in a browser"),
+    "serve": Subcommand("serve_command", "serve the HTTP API"),
+    "acp": Subcommand("acp_command", "serve an editor, by the Agent Client Protocol"),
     "config": Subcommand("config_command", "show or change settings"),
     "session": Subcommand("session_command", "list, show, diff, undo, export or delete sessions"),
     "models": Subcommand("models_command", "list the models within reach, with their prices"),
