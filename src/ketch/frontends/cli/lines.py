@@ -67,7 +67,8 @@ def _result(session: Session, text: str, error: str | None) -> Result:
 
 
 async def _prompt(session: Session, text: str, typed_text: str) -> AsyncGenerator[Event]:
-    for name in await _mentions(session, typed_text):
+    names, handover = await _mentions(session, typed_text)
+    for name in names:
         async for event in session.command(f"/attach {name}"):
             if not isinstance(event, CommandFinished) or event.error is None:
                 yield event
@@ -76,14 +77,18 @@ async def _prompt(session: Session, text: str, typed_text: str) -> AsyncGenerato
                 return
             else:
                 yield Notice(f"Not attached: {event.error}", "warning", seq=event.seq)
-    async for event in session.prompt(text):
+    async for event in session.prompt(text + handover):
         yield event
 
 
-async def _mentions(session: Session, text: str) -> list[str]:
+async def _mentions(session: Session, text: str) -> tuple[list[str], str]:
+    """The files to attach, and what to add for the agents that it names."""
     if "@" not in text:
-        return []
+        return [], ""
     from ketch.frontends import typed
 
-    cwd = Path((await session.status()).cwd)
-    return await asyncio.to_thread(typed.mentions, text, cwd)
+    status = await session.status()
+    cwd, agents = Path(status.cwd), [agent.name for agent in status.agents]
+    config = session._engine.runtime.config
+    names = await asyncio.to_thread(typed.mentions, text, cwd)
+    return names, await asyncio.to_thread(typed.handover, text, cwd, config, agents)

@@ -1,4 +1,4 @@
-"""Show the current session's request as a dialog, and call the person when they are needed."""
+"""Show the current session's request as a dialog."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from ketch.frontends.tui.overlays.dialog import Choice, Dialog
 from ketch.frontends.tui.overlays.picker import NamePicker
 from ketch.frontends.tui.tab import Tab
 from ketch.frontends.tui.ui import Ui
-from ketch.text import one_line, printable, visible
+from ketch.text import visible
 
 _SHORT_CALL = 160
 _RISK_TONES = {"destructive": "error", "unknown": "error"}
@@ -23,21 +23,9 @@ class Asker:
         self._request: events.Request | None = None
         self._dialog: Overlay[Any] | None = None
 
-    def listen(self, tab: Tab, event: events.Event | None) -> None:
-        if isinstance(event, events.Request) and tab.turn_began is not None:
-            self._call(tab, "needs an answer")
-        elif isinstance(event, events.Result) and event.outcome != "interrupted":
-            tab.has_news = tab is not self._ui.tab
-            self._call(tab, "has finished")
+    def listen(self, _tab: Tab, _event: events.Event | None) -> None:
         if self._ui.tab.request is not self._request:
             self._show(self._ui.tab)
-
-    def _call(self, tab: Tab, news: str) -> None:
-        ui, kind = self._ui, self._ui.config.settings.notifications
-        if kind == "off" or (ui.has_focus and tab is ui.tab):
-            return
-        notice = f"\x1b]9;ketch {news}: {printable(one_line(tab.title, 60))}\a"
-        ui.host.send_control(f"{notice}\a" if kind == "desktop" else "\a")
 
     def _show(self, tab: Tab) -> None:
         if self._dialog is not None:
@@ -45,7 +33,9 @@ class Asker:
         self._request, self._dialog = tab.request, None
         if tab.request is not None:
             choices = _choices(tab.request)
-            self._dialog = _picker(tab.request) or _dialog(tab.request, choices)
+            asker = tab.asker_of(tab.request)
+            who = f"{asker} asks: " if asker else ""
+            self._dialog = _picker(tab.request, who) or _dialog(tab.request, choices, who)
             self._dialog.interrupts = True
             self._ui.spawn(self._ask(tab, tab.request, self._dialog, choices))
 
@@ -61,11 +51,11 @@ class Asker:
             tab.session.send(events.Answer(request.request_id, allow=False))
 
 
-def _picker(request: events.Request) -> NamePicker | None:
+def _picker(request: events.Request, who: str) -> NamePicker | None:
     if not isinstance(request, events.QuestionRequest) or not request.notes or request.multi_select:
         return None
     notes = dict(zip(request.options, request.notes, strict=True))
-    return NamePicker(request.question, notes, request.takes_text)
+    return NamePicker(who + request.question, notes, request.takes_text)
 
 
 def _choices(request: events.Request) -> list[Choice]:
@@ -88,29 +78,30 @@ def _choices(request: events.Request) -> list[Choice]:
             return [*options, own] if request.takes_text or not options else options
 
 
-def _dialog(request: events.Request, choices: list[Choice]) -> Dialog:
+def _dialog(request: events.Request, choices: list[Choice], who: str) -> Dialog:
     match request:
         case events.ApprovalRequest():
             risk = f" · {_RISK_NAMES.get(request.risk, request.risk)}" if request.risk else ""
             tone = _RISK_TONES.get(request.risk or "", "warning")
             default = len(choices) - 2 if request.risk == "destructive" else 0
             subject = f" {visible(request.summary)}" if request.diff else ""
-            title = f"Allow {request.tool}{subject}?{risk}"
+            title = f"{who}Allow {request.tool}{subject}?{risk}"
             return Dialog(title, _call(request), choices, tone, default)
         case events.PlanRequest():
-            return Dialog("Approve this plan?", items.formatted(request.plan, "markdown"), choices)
+            plan = items.formatted(request.plan, "markdown")
+            return Dialog(f"{who}Approve this plan?", plan, choices)
         case events.QuestionRequest():
             body = blocks.of_text(request.question, "bold")
             if request.detail:
                 body += items.formatted(request.detail, request.detail_format).blocks()
-            return Dialog("Question", items.Fixed(body), choices)
+            return Dialog(who.removesuffix(": ") or "Question", items.Fixed(body), choices)
 
 
 def _call(request: events.ApprovalRequest) -> items.Item:
     """A short call comes before the reason, for a low window. A long one must not hide it."""
     reason = blocks.of_text(visible(request.reason), "muted")
     if request.diff:
-        diff = blocks.parse_diff(visible(request.diff), names_files=False)
+        diff = blocks.parse_change(visible(request.diff))
         return items.Fixed([*reason, blocks.GAP, *blocks.of_diff(diff)])
     shown = {key: value for key, value in request.input.items() if key != "description"}
     command = shown.pop("command", None)

@@ -1,4 +1,4 @@
-"""Tool calls in the transcript: a line for each, or one for a run of reads and searches."""
+"""Tool calls in the transcript: a line for each, or one for a run of reads or of tasks."""
 
 import re
 
@@ -9,7 +9,7 @@ from ketch.frontends.tui.draw.blocks import Block, Line, Tone
 from ketch.frontends.tui.items import Item
 from ketch.text import counted, one_line
 
-LOOKING_TOOLS = ("Read", "Glob", "Grep")
+_FAMILIES = (("Read", "Glob", "Grep"), ("TaskCreate", "TaskUpdate", "TaskGet", "TaskList"))
 _TAIL_LINES = 5
 _DIFF_LINES = 24
 _SHORT_SUMMARY = 60
@@ -27,6 +27,8 @@ class Call(msgspec.Struct):
     diff: str | None = None
     is_running: bool = True
     is_error: bool = False
+    # What the agents that it waits for are doing.
+    steps: list[Block] = []
 
     def add_output(self, text: str) -> None:
         self.output = _OVERDRAWN.sub("", (self.output + text)[-_LIVE_CHARACTERS:])
@@ -35,6 +37,7 @@ class Call(msgspec.Struct):
         is_overdrawn = self.tool == "Bash" and "\r" in text
         self.output = _OVERDRAWN.sub("", text) if is_overdrawn else text
         self.is_running, self.is_error, self.diff = False, is_error, diff
+        self.steps = []
 
 
 class Calls(Item):
@@ -53,7 +56,7 @@ class Calls(Item):
         return None if self._is_users else self.calls[0].id
 
     def takes(self, call: Call) -> bool:
-        return call.tool in LOOKING_TOOLS and self.calls[0].tool in LOOKING_TOOLS
+        return any(call.tool in family and self.calls[0].tool in family for family in _FAMILIES)
 
     def _build(self) -> list[Block]:
         if self.is_expanded:
@@ -63,7 +66,7 @@ class Calls(Item):
             return [self._group_line(), *(line for call in failed for line in _tail(call, 1))]
         (call,) = self.calls
         if call.diff:
-            lines = blocks.parse_diff(call.diff, names_files=False)
+            lines = blocks.parse_change(call.diff)
             hidden = len(lines) - _DIFF_LINES
             more = [_under(f"… {counted(hidden, 'more line')}", "muted")] if hidden > 0 else []
             return [
@@ -73,18 +76,19 @@ class Calls(Item):
                 *_findings(call),
             ]
         shows_output = call.is_running or call.is_error
-        return [self._heading(call), *(_tail(call, _TAIL_LINES) if shows_output else [])]
+        tail = _tail(call, _TAIL_LINES) if shows_output else []
+        return [self._heading(call), *call.steps, *tail]
 
     def _in_full(self, call: Call) -> list[Block]:
         is_long = len(call.summary) > _SHORT_SUMMARY or "\n" in call.summary
         whole = blocks.of_text(call.summary, "base", _UNDER) if is_long else []
         if call.diff:
-            body = [*blocks.of_diff(blocks.parse_diff(call.diff, names_files=False))]
+            body = [*blocks.of_diff(blocks.parse_change(call.diff))]
             body += _findings(call, limit=None)
         else:
             tone: Tone = "base" if self._is_users else "muted"
             body = blocks.of_text(call.output, tone, _UNDER) if call.output else []
-        return [self._heading(call), *whole, *body]
+        return [self._heading(call), *whole, *call.steps, *body]
 
     def _heading(self, call: Call) -> Line:
         name = "!" if self._is_users else call.tool
@@ -129,4 +133,6 @@ def _under(text: str, tone: Tone) -> Line:
 
 def _findings(call: Call, limit: int | None = _TAIL_LINES) -> list[Block]:
     """What sensors added below an edit's one line of confirmation."""
+    if call.tool == "MergeWork":  # its one line says which checks have passed
+        return blocks.of_text(call.output, "muted", _UNDER)
     return [_under(line, "warning") for line in call.output.splitlines()[1:][:limit]]

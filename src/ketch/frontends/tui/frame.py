@@ -11,8 +11,9 @@ from ketch.frontends.tui.draw.rows import BLANK, Row, span
 from ketch.frontends.tui.keys import actions, router
 from ketch.frontends.tui.overlays import base
 from ketch.frontends.tui.tab import Tab
+from ketch.frontends.tui.team import strip
 from ketch.frontends.tui.ui import Ui
-from ketch.text import human_size, one_line
+from ketch.text import counted, human_size, one_line
 
 log = logging.getLogger(__name__)
 SPINNER_SECONDS = 0.12
@@ -39,12 +40,20 @@ def draw(ui: Ui, width: int, height: int) -> Frame:
     ending = _ending(ui, width, height, rules)
     room = height - len(box) - len(ending)
     # Where there is room, the end of the transcript stays in sight.
-    above = _overlay(ui, width, room - room // 5 if room > 15 else room)
-    above = above or [*_queued(ui, width), _activity(ui, width), *_popup(ui, width, room // 2)]
+    leaves_room = room > 15 and not (ui.overlay and ui.overlay.fills_window)
+    above = _overlay(ui, width, room - room // 5 if leaves_room else room)
+    above = above or _above_prompt(ui, width, room)
     transcript = _transcript(ui, width, room - len(above))
     drawn = [*transcript, *above, *box, *ending][-height:]
     cursor_row = height - len(ending) - len(prompt.rows) + prompt.cursor_row
     return Frame(drawn, (len(_PROMPT_LEAD) + prompt.cursor_cell, max(0, cursor_row)))
+
+
+def _above_prompt(ui: Ui, width: int, room: int) -> list[Row]:
+    team = strip.draw(ui.tab.roster, width, room * 2 // 5, ui.palette)
+    gap = [BLANK] if team and room >= _ROOMY_FROM else []
+    below = _popup(ui, width, room // 2) or team
+    return [*gap, *_queued(ui, width), _activity(ui, width), *below]
 
 
 def _shows_prompt(ui: Ui, height: int) -> bool:
@@ -57,9 +66,9 @@ def _shows_prompt(ui: Ui, height: int) -> bool:
 def _ending(ui: Ui, width: int, height: int, rules: list[Row]) -> list[Row]:
     if height < (_RULES_FROM if ui.overlay else 2):
         return []
-    strip = _tab_strip(ui, width) if rules else None
+    tabs = _tab_strip(ui, width) if rules else None
     status = statusline.draw(ui.tab.status, _badges(ui), width - 2, ui.palette)
-    return [*([strip] if strip else rules), Row([span(" "), *status.spans])]
+    return [*([tabs] if tabs else rules), Row([span(" "), *status.spans])]
 
 
 def _transcript(ui: Ui, width: int, height: int) -> list[Row]:
@@ -108,10 +117,11 @@ def _invitation(ui: Ui) -> str:
 def _activity(ui: Ui, width: int) -> Row:
     tab, palette = ui.tab, ui.palette
     left = [span(f"   {ui.flashed}", palette.warning)]
-    if tab.is_working and not ui.flashed:
+    if (tab.is_working or tab.roster.working) and not ui.flashed:
         spinner = _SPINNER[int(time.monotonic() / SPINNER_SECONDS) % len(_SPINNER)]
+        hint = "esc cancels" if tab.is_working else "/agents shows them"
         left = [span(f" {spinner} ", palette.primary), span(_doing(tab))]
-        left.append(span("  esc cancels", palette.muted))
+        left.append(span(f"  {hint}", palette.muted))
     keys = ui.keymap.keys_for("scroll_to_end")
     is_above = tab.reader.view.top is not None and tab.reader.section is None
     right = [span(f"↓ more below · {keys} ", palette.primary)] if is_above else []
@@ -119,6 +129,8 @@ def _activity(ui: Ui, width: int) -> Row:
 
 
 def _doing(tab: Tab) -> str:
+    if not tab.is_working:
+        return f"{counted(tab.roster.working, 'agent')} working"
     if (progress := tab.progress) is not None:
         size = f" of {human_size(progress.total)}" if progress.total > 100_000 else ""
         return f"{progress.label} {progress.done / progress.total:.0%}{size}"
@@ -179,7 +191,7 @@ def _badges(ui: Ui) -> list[Segment]:
 def _mark(tab: Tab) -> str:
     if tab.request is not None:
         return "?"
-    if tab.is_working:
+    if tab.is_busy:
         return "•"
     return "✓" if tab.has_news else ""
 

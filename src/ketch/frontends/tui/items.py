@@ -14,6 +14,7 @@ _FOLDED_CHARACTERS = 2000
 class Item:
     can_fold = False
     is_expanded = False
+    opening: Block = GAP
     _blocks: list[Block] | None = None
 
     @property
@@ -27,7 +28,7 @@ class Item:
 
     def blocks(self) -> list[Block]:
         if self._blocks is None:
-            self._blocks = [GAP, *self._build()]
+            self._blocks = [self.opening, *self._build()]
         return self._blocks
 
     def changed(self) -> None:

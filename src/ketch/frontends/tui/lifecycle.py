@@ -15,6 +15,7 @@ from ketch.frontends.tui import (
     submitting,
 )
 from ketch.frontends.tui.asking import Asker
+from ketch.frontends.tui.bell import Bell
 from ketch.frontends.tui.draw import blocks
 from ketch.frontends.tui.launch import Opened
 from ketch.frontends.tui.overlays.dialog import Choice, Dialog
@@ -27,7 +28,7 @@ _JOB_POLL_SECONDS = 2
 
 async def prepare(ui: Ui) -> None:
     """Before the first frame."""
-    ui.listeners += [Asker(ui).listen, _Ticker(ui).listen]
+    ui.listeners += [Bell(ui).listen, Asker(ui).listen, _Ticker(ui).listen]
     ui.own_commands = [command.info for command in own_commands.OWN]
     problems = await preferences.load(ui)
     if ui.start.opened is not None:
@@ -67,10 +68,17 @@ async def finish(ui: Ui) -> list[str]:
     for tab in ui.tabs:
         if tab.draft.text.strip():
             farewell += ui.history.keep_draft(tab.draft.unfolded())
-        if tab.id and tab.status and tab.status.title and ui.config.settings.session_persist:
-            farewell.append(f"ketch -r {tab.id[:8]}  resumes: {tab.title}")
+        if ui.config.settings.session_persist:
+            farewell += _how_to_resume(tab)
     await asyncio.gather(*(tab.close() for tab in ui.tabs))
     return farewell
+
+
+def _how_to_resume(tab: Tab) -> list[str]:
+    if tab.id is None or tab.status is None or not (tab.status.title or tab.roster.has_team):
+        return []
+    resumes = "resumes, and brings the team back" if tab.roster.has_team else "resumes"
+    return [f"ketch -r {tab.id[:8]}  {resumes}: {tab.title}"]
 
 
 async def _begin(ui: Ui) -> None:
@@ -148,7 +156,7 @@ class _Ticker:
 
     def _pause(self) -> float | None:
         tab = self._ui.tab
-        if tab.is_working and tab.request is None:
+        if tab.is_busy and tab.request is None:
             return frame.SPINNER_SECONDS
         return _JOB_POLL_SECONDS if tab.status and tab.status.running_jobs else None
 

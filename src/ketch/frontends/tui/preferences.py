@@ -6,13 +6,12 @@ from pathlib import Path
 
 from ketch.config import editing
 from ketch.config.paths import make_private_folder
-from ketch.engine.workspace import Workspace
 from ketch.errors import UsageError
 from ketch.frontends.tui import editor
 from ketch.frontends.tui.draw import palette
 from ketch.frontends.tui.keys import keyfile
 from ketch.frontends.tui.overlays.picker import Entry, Picker
-from ketch.frontends.tui.prompt.completion import Files
+from ketch.frontends.tui.prompt.mentions import Mentions
 from ketch.frontends.tui.ui import Ui
 from ketch.text import did_you_mean
 
@@ -31,7 +30,7 @@ async def load(ui: Ui) -> list[str]:
 
     before = ui.config.settings if ui.has_begun else None
     ui.config = config = await asyncio.to_thread(ui.config.reloaded, os.environ)
-    ui.files = Files(Workspace(config, os.environ))
+    ui.mentions = Mentions(config)
     path = None if config.bare else config.paths.home / "keybindings.json"
     ui.keymap, problems = await asyncio.to_thread(keyfile.load, path, ACTIONS)
     if config.bare and before == config.settings:

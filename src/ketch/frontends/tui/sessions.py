@@ -1,7 +1,6 @@
 """Several sessions at once: opening, switching, picking and deleting them."""
 
 import asyncio
-import os
 import time
 
 from ketch import __version__
@@ -13,6 +12,7 @@ from ketch.frontends.tui.draw.blocks import GAP, Line
 from ketch.frontends.tui.launch import Opened
 from ketch.frontends.tui.overlays.dialog import Choice, Dialog
 from ketch.frontends.tui.overlays.picker import Entry, Picker
+from ketch.frontends.tui.places import from_home
 from ketch.frontends.tui.tab import Tab
 from ketch.frontends.tui.timeline import Timeline
 from ketch.frontends.tui.ui import Ui
@@ -133,7 +133,7 @@ def _state_of(ui: Ui, record: SessionRecord) -> str:
             return "current"
         if tab.request is not None:
             return "needs an answer"
-        return "working" if tab.is_working else "open"
+        return "working" if tab.is_busy else "open"
     minutes = max(0, time.time() - record.updated) / 60
     if minutes < 24 * 60:
         return f"{minutes:.0f} min ago" if minutes < 60 else f"{minutes / 60:.0f} h ago"
@@ -143,7 +143,7 @@ def _state_of(ui: Ui, record: SessionRecord) -> str:
 def _is_unused(tab: Tab) -> bool:
     has_spoken = any(isinstance(item, items.Said) for item in tab.timeline.items)
     has_more = tab.status is not None and bool(tab.status.title or tab.status.running_jobs)
-    return not (has_spoken or has_more or tab.turn_began)
+    return not (has_spoken or has_more or tab.turn_began) and tab.roster.is_empty
 
 
 async def _learn_commands(ui: Ui, tab: Tab) -> None:
@@ -154,9 +154,7 @@ async def _learn_commands(ui: Ui, tab: Tab) -> None:
 
 
 def _welcome(ui: Ui, model: str) -> items.Item:
-    home, project = os.path.expanduser("~"), str(ui.config.paths.project)  # noqa: PTH111
-    if project.startswith(f"{home}/"):
-        project = "~" + project.removeprefix(home)
+    project = from_home(str(ui.config.paths.project))
     tips = {
         "/help": "commands and keys",
         "@file": "attach a file",

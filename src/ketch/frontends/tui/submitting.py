@@ -14,6 +14,7 @@ from ketch.frontends.tui.prompt import completion
 from ketch.frontends.tui.prompt.completion import Completion, Word
 from ketch.frontends.tui.prompt.draft import Message
 from ketch.frontends.tui.tab import Tab
+from ketch.frontends.tui.team import addressing, opening
 from ketch.frontends.tui.ui import Ui
 
 # A refused command that is shorter is quicker to type again than to clear.
@@ -50,6 +51,8 @@ async def run_command(ui: Ui, line: str, message: Message | None = None) -> None
     if own := own_commands.find(name, argument):
         await own.run(ui, argument)
         return
+    if await opening.open_panel_for(ui, tab, name, argument):
+        return
     try:
         asyncio.get_running_loop().call_soon(ui.on_event, tab, None)  # it is working now
         finished = await tab.command(line)
@@ -75,7 +78,7 @@ def refresh_completion(ui: Ui) -> None:
         if not ui.commands_loaded.is_set() or word.text == "/":
             ui.spawn(_offer_once_loaded(ui))
     else:
-        ui.spawn(_offer_files(ui, word))
+        ui.spawn(_offer_mentions(ui, word))
 
 
 async def _offer_once_loaded(ui: Ui) -> None:
@@ -98,9 +101,9 @@ def _word_to_complete(ui: Ui) -> Word | None:
     return completion.word_at(draft.text, draft.cursor)
 
 
-async def _offer_files(ui: Ui, word: Word) -> None:
+async def _offer_mentions(ui: Ui, word: Word) -> None:
     if _word_to_complete(ui) == word:
-        offers = await ui.files.offers(word, _cwd(ui, ui.tab))
+        offers = await ui.mentions.offers(word, _cwd(ui, ui.tab), addressing.notes(ui.tab))
         if _word_to_complete(ui) == word:
             ui.completion = Completion(word, offers) if offers else None
 
@@ -112,17 +115,26 @@ def _cwd(ui: Ui, tab: Tab) -> Path:
 async def _send(ui: Ui, tab: Tab, message: Message) -> None:
     try:
         async with tab.sending:
-            names: list[str] = []
+            text = message.text
             if "@" in message.typed:
-                names = await asyncio.to_thread(typed.mentions, message.typed, _cwd(ui, tab))
-            attached = [await tab.command(f"/attach {name}") for name in names]
-            if refusal := next((each.error for each in attached if each.error), None):
-                ui.say(f"Not attached: {refusal}", "warning")
-            tab.sent[message.text] = message
-            tab.session.send(events.Steer(message.text, message.images))
+                if await addressing.send_to_agent(tab, message, _cwd(ui, tab)):
+                    return
+                text += await _follow_mentions(ui, tab, message)
+            tab.sent[text] = message
+            tab.session.send(events.Steer(text, message.images))
     except BaseException:
         tab.put_back(message.typed)
         raise
+
+
+async def _follow_mentions(ui: Ui, tab: Tab, message: Message) -> str:
+    """Attach the files that it names. Returns what to add for the agents that it names."""
+    cwd, agents = _cwd(ui, tab), addressing.names(tab)
+    names = await asyncio.to_thread(typed.mentions, message.typed, cwd)
+    attached = [await tab.command(f"/attach {name}") for name in names]
+    if refusal := next((each.error for each in attached if each.error), None):
+        ui.say(f"Not attached: {refusal}", "warning")
+    return await asyncio.to_thread(typed.handover, message.typed, cwd, ui.config, agents)
 
 
 async def _show(ui: Ui, tab: Tab, finished: events.CommandFinished) -> None:

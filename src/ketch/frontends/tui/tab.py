@@ -8,10 +8,12 @@ from contextlib import AbstractContextManager, nullcontext
 from ketch import events
 from ketch.api import Session
 from ketch.config.settings import PermissionMode
+from ketch.engine.events import MAIN_AGENT
 from ketch.errors import UsageError
 from ketch.frontends.tui.launch import Opened
 from ketch.frontends.tui.prompt.draft import Draft, Message
 from ketch.frontends.tui.reader import Reader
+from ketch.frontends.tui.team.roster import Roster
 from ketch.frontends.tui.timeline import Timeline
 from ketch.store.ledger import new_id
 
@@ -23,7 +25,11 @@ _CHANGES_STATUS = (
     events.ModeChanged,
     events.ModelChanged,
     events.CommandFinished,
+    events.TeamChanged,
 )
+# A team changes its status all the time. Reading it should take this share of the time.
+_STATUS_SHARE = 0.1
+_STATUS_PAUSE_SECONDS = (0.15, 1.0)
 Listener = Callable[["Tab", events.Event | None], None]
 Guard = Callable[[], AbstractContextManager[None]]
 
@@ -36,7 +42,9 @@ class Tab:
         self._tasks: list[asyncio.Task[None]] = []
         self._commands: dict[str, asyncio.Future[events.CommandFinished]] = {}
         self._status_is_stale = asyncio.Event()
-        self.timeline = Timeline()
+        self._loading_status = asyncio.Lock()
+        self.roster = Roster()
+        self.timeline = Timeline(self.roster.colours)
         self.reader = Reader(self.timeline.items)
         self.draft = Draft()
         self.status: events.Status | None = None
@@ -66,8 +74,22 @@ class Tab:
         return self.turn_began is not None or bool(self._commands)
 
     @property
+    def has_agents_at_work(self) -> bool:
+        is_asked = self.request is not None and self.asker_of(self.request) is not None
+        return self.roster.working > 0 or is_asked
+
+    @property
+    def is_busy(self) -> bool:
+        """Unlike `is_working`, also with what a cancel would not stop."""
+        return self.is_working or self.has_agents_at_work
+
+    @property
     def title(self) -> str:
         return (self.status.title if self.status else "") or "new session"
+
+    def asker_of(self, request: events.Request) -> str | None:
+        """None for the session's own."""
+        return None if request.agent == MAIN_AGENT else self.roster.name_of(request.agent)
 
     def attach(self, opened: Opened) -> None:
         self._opened, self.first_mode = opened, opened.session.mode
@@ -97,7 +119,7 @@ class Tab:
             del self._commands[request.command_id]
 
     def redraw_history(self) -> None:
-        self.timeline = Timeline()
+        self.timeline = Timeline(self.roster.colours)
         self.reader = Reader(self.timeline.items)
         for event in self.session.history():
             self.timeline.take(event)
@@ -105,21 +127,29 @@ class Tab:
     def refresh_status(self) -> None:
         self._status_is_stale.set()
 
+    async def load_status(self) -> None:
+        async with self._loading_status:  # or an older one could come last
+            self.status = await self.session.status()
+            self.roster.update(self.status.agents, self.status.tasks)
+        self._listener(self, None)
+
     async def _follow(self) -> None:
         async for event in self.session.events():
             with self._guarded():  # or one bad event would hide all the later ones
                 self.timeline.take(event)
             self._track(event)
-            if isinstance(event, _CHANGES_STATUS):
+            if _changes_status(event):
                 self._status_is_stale.set()
             self._listener(self, event)
 
     async def _keep_status(self) -> None:
         while await self._status_is_stale.wait():
             self._status_is_stale.clear()
+            began = time.monotonic()
             with self._guarded():
-                self.status = await self.session.status()
-            self._listener(self, None)
+                await self.load_status()
+            if not self.roster.is_empty:
+                await asyncio.sleep(_pause_after(time.monotonic() - began))
 
     def _track(self, event: events.Event) -> None:
         match event:
@@ -136,6 +166,8 @@ class Tab:
                 self.request = None
             case events.ModeChanged() if self.status is not None:
                 self.status.mode = event.mode
+            case events.AgentEvent():
+                self.roster.take(event)
             case events.SteerChanged():
                 self._track_steer(event)
             case events.CommandFinished() if event.command_id in self._commands:
@@ -155,3 +187,14 @@ class Tab:
     def put_back(self, text: str) -> None:
         """Into the prompt, before whatever has been typed since."""
         self.draft.set("\n".join(part for part in (text, self.draft.text) if part))
+
+
+def _changes_status(event: events.Event) -> bool:
+    if isinstance(event, events.AgentEvent):
+        return isinstance(event.event, events.ReplyFinished)  # for its cost
+    return isinstance(event, _CHANGES_STATUS)
+
+
+def _pause_after(seconds: float) -> float:
+    least, most = _STATUS_PAUSE_SECONDS
+    return max(least, min(seconds / _STATUS_SHARE, most))

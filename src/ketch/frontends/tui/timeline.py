@@ -6,13 +6,18 @@ from ketch import events
 from ketch.frontends.tui import items
 from ketch.frontends.tui.calls import Call, Calls
 from ketch.frontends.tui.items import Answer, Item, Said, Streamed, Thought
+from ketch.frontends.tui.team.delegations import Delegations
+from ketch.frontends.tui.team.mail import AgentWarning, Mail
+from ketch.frontends.tui.team.roster import Colours
 
 # Advice for the command line. Here the next message goes on.
 _CONTINUE_ADVICE = r"\s*Go on with --continue[^.]*\.|;? --continue [^.]*(?=\.)"
 
 
 class Timeline:
-    def __init__(self) -> None:
+    def __init__(self, colours: Colours | None = None) -> None:
+        self._colours = colours or Colours()
+        self.delegations = Delegations(self._colours)
         self.items: list[Item] = []
         # Of the reply that is streaming. A retry voids them.
         self._streaming: list[Streamed] = []
@@ -30,7 +35,7 @@ class Timeline:
                 self._stream(Answer if isinstance(event, events.TextDelta) else Thought, event.text)
             case events.ReplyFinished():
                 self._end_stream()
-            case events.TurnStarted():
+            case events.TurnStarted() if event.prompt:
                 self.add(Said(event.prompt, event.images))
             case events.SteerChanged(state="taken"):
                 self.add(Said(event.text, event.images))
@@ -44,6 +49,20 @@ class Timeline:
                 self.add(items.remark(event.text, "muted" if event.level == "info" else "warning"))
             case events.Result():
                 self._end_turn(event)
+        self._take_from_agents(event)
+
+    def _take_from_agents(self, event: events.Event) -> None:
+        last = self.items[-1] if self.items else None
+        match event:
+            case events.MailReceived():
+                self.add(Mail(event, self._colours, follows_mail=isinstance(last, Mail)))
+            case events.AgentEvent(event=events.Notice(level="warning", text=text)):
+                if isinstance(last, AgentWarning) and last.warning == text:
+                    last.add(event.agent)
+                else:
+                    self.add(AgentWarning(event.agent, text))
+            case events.AgentEvent():
+                self.delegations.take(event)
 
     def _stream(self, kind: type[Streamed], text: str) -> None:
         if self._streaming and isinstance(self._streaming[-1], kind):
@@ -75,6 +94,7 @@ class Timeline:
             group = Calls(call, is_users=event.agent == "user")
             self.add(group)
         self._running[call.id] = (group, call)
+        self.delegations.begin(event, group, call)
 
     def _update_call(self, event: events.ToolOutput | events.ToolFinished) -> None:
         if event.call_id not in self._running:
@@ -85,6 +105,7 @@ class Timeline:
         else:
             call.finish(event.text, event.is_error, event.diff)
             del self._running[event.call_id]
+            self.delegations.end(event.call_id)
         group.changed()
 
     def _end_turn(self, result: events.Result) -> None:

@@ -2,13 +2,11 @@
 
 import asyncio
 import logging
-import os
 import time
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager
 from typing import Any, Protocol, TypeVar
 
-from ketch.engine.workspace import Workspace
 from ketch.errors import KetchError
 from ketch.events import CommandInfo, Event
 from ketch.frontends.tui import items
@@ -18,8 +16,9 @@ from ketch.frontends.tui.keys.keymap import Keymap
 from ketch.frontends.tui.keys.typist import Typist
 from ketch.frontends.tui.launch import Start
 from ketch.frontends.tui.overlays.base import Field, Overlay
-from ketch.frontends.tui.prompt.completion import Completion, Files
+from ketch.frontends.tui.prompt.completion import Completion
 from ketch.frontends.tui.prompt.history import History
+from ketch.frontends.tui.prompt.mentions import Mentions
 from ketch.frontends.tui.tab import Tab
 
 log = logging.getLogger(__name__)
@@ -50,7 +49,7 @@ class Ui:
         self.keymap = Keymap([])
         self.uses_vim = False
         self.history = History(start.config.paths, start.config.settings.session_persist)
-        self.files = Files(Workspace(start.config, os.environ))
+        self.mentions = Mentions(start.config)
         # The sessions' commands, and the terminal's own.
         self.commands: list[CommandInfo] = []
         self.commands_loaded = asyncio.Event()

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 from rich.segment import Segment
@@ -13,7 +13,10 @@ from ketch.frontends.tui.draw import rows
 from ketch.frontends.tui.draw.palette import Palette
 from ketch.frontends.tui.draw.rows import BLANK, Row
 
-Tone = Literal["base", "bold", "muted", "faint", "primary", "accent", "success", "warning", "error"]
+Role = Literal["base", "bold", "muted", "faint", "primary", "accent", "success", "warning", "error"]
+AgentTone = Literal["red", "green", "yellow", "blue", "magenta", "cyan"]
+Tone = Role | AgentTone
+AGENT_TONES: dict[str, Tone] = {name: name for name in get_args(AgentTone)}
 _BLOCK_LINES = 50
 _BLOCK_CHARACTERS = 10_000
 _DIFF_LINE_CHARACTERS = 2000
@@ -27,9 +30,10 @@ _SIGNS: dict[str, Literal["+", "-", " "]] = {"+": "+", "-": "-", " ": " ", "": "
 
 class Gap(msgspec.Struct, frozen=True):
     text: str = ""
+    height: int = 1
 
     def draw(self, _width: int, _palette: Palette) -> list[Row]:
-        return [BLANK]
+        return [BLANK] * self.height
 
 
 class Line(msgspec.Struct, frozen=True):
@@ -99,6 +103,7 @@ class Diff(msgspec.Struct, frozen=True):
 
 Block = Gap | Line | Prose | Markdown | Diff
 GAP = Gap()
+NO_GAP = Gap(height=0)
 
 
 @lru_cache(maxsize=400)
@@ -107,6 +112,8 @@ def laid_out(block: Block, width: int, palette: Palette) -> list[Row]:
 
 
 def style_of(tone: Tone, palette: Palette) -> Style | None:
+    if tone in AGENT_TONES:
+        return palette.of_agents[tone]
     return None if tone == "base" else getattr(palette, tone)
 
 
@@ -130,6 +137,11 @@ def parse_diff(diff: str, names_files: bool = True) -> list[DiffLine]:
     for line in diff.removesuffix("\n").split("\n"):
         parser.take(line)
     return [line for line in parser.lines if names_files or line.kind != "file"]
+
+
+def parse_change(diff: str) -> list[DiffLine]:
+    """A call's diff. An edit's heading names its one file already, and a merge's does not."""
+    return parse_diff(diff, names_files=diff.startswith("diff --git"))
 
 
 class _DiffParser:

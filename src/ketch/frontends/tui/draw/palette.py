@@ -10,6 +10,15 @@ DEFAULT_THEME = "dark"
 TERMINAL_THEME = "terminal"
 # What WCAG asks of text.
 LEAST_CONTRAST = 4.5
+# An agent's colour, on a dark and on a light background. A theme has too few that differ.
+_AGENT_COLOURS = {
+    "red": ("#f0957f", "#b8482a"),
+    "green": ("#8fc98a", "#2a7a39"),
+    "yellow": ("#dcc872", "#826a00"),
+    "blue": ("#8aa9f5", "#3559c7"),
+    "magenta": ("#dd9fdf", "#9c3d9f"),
+    "cyan": ("#62ccc4", "#0a7775"),
+}
 _OWN = (
     Theme(
         "dark",
@@ -58,10 +67,17 @@ class Palette:
         # Reversed and not coloured, so that they show under NO_COLOR too.
         self.cursor = Style(reverse=True)
         self.match = self.warning + Style(reverse=True)
+        self.of_agents = {name: Style(color=self._agent_colour(name)) for name in _AGENT_COLOURS}
+
+    def _agent_colour(self, name: str) -> str:
+        on_dark, on_light = _AGENT_COLOURS[name]
+        return self._readable(on_dark if self._theme and self._theme.dark else on_light) or name
 
     def _text_colour(self, role: str, share: float = 1) -> str | None:
+        return self._readable(self._mix(role, share))
+
+    def _readable(self, mixed: str | None) -> str | None:
         """Some themes' colours were made for buttons, and are too dim for text as they are."""
-        mixed = self._mix(role, share)
         if self._theme is None or mixed is None:
             return None
         colour, background = Color.parse(mixed), Color.parse(self._theme.background or "")

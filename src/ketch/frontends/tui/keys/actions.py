@@ -10,6 +10,7 @@ from ketch.frontends.tui.keys.keyfile import DIALOG_ACTIONS
 from ketch.frontends.tui.overlays.picker import Entry, Picker
 from ketch.frontends.tui.prompt import completion
 from ketch.frontends.tui.prompt.draft import Draft
+from ketch.frontends.tui.team import opening
 from ketch.frontends.tui.ui import Ui
 
 
@@ -43,6 +44,11 @@ async def _open_palette(ui: Ui) -> None:
         perform(ui, chosen)
 
 
+async def _open_agents(ui: Ui) -> None:
+    if not await opening.open_agents(ui, ui.tab):
+        await submitting.run_command(ui, "/agent")
+
+
 def _listed(summary: str, run: Callable[[Ui], object]) -> Action:
     return Action(summary, run, is_in_palette=True)
 
@@ -70,7 +76,7 @@ ACTIONS: dict[str, Action] = {
     "open_settings": _command("Settings", "/config"),
     "open_analytics": _command("Analytics", "/cost"),
     "open_tasks": _command("Tasks", "/tasks"),
-    "open_agents": _command("Agents", "/agent"),
+    "open_agents": _listed("Agents", _open_agents),
     "open_memory": _command("Memory", "/memory"),
     "open_skills": _command("Skills", "/skills"),
     # Sessions

@@ -88,6 +88,8 @@ def delete_or_quit(ui: Ui) -> None:
         ui.tab.draft.vim.press("delete")
     elif any(tab.is_working for tab in ui.tabs):
         ui.flash("A session is working. /exit leaves anyway")
+    elif any(tab.has_agents_at_work for tab in ui.tabs):
+        ui.flash("Agents are working. /exit leaves anyway")
     else:
         ui.host.leave()
 

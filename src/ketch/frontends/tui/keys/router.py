@@ -7,6 +7,7 @@ from ketch.frontends.tui import submitting
 from ketch.frontends.tui.keys import actions, editing, navigation
 from ketch.frontends.tui.keys.keymap import Context
 from ketch.frontends.tui.overlays.base import Overlay
+from ketch.frontends.tui.tab import Tab
 from ketch.frontends.tui.ui import Ui
 
 _QUIT_HINT = "Ctrl+C again quits"
@@ -149,15 +150,27 @@ def _interrupt(ui: Ui) -> None:
         ui.host.leave()
     else:
         tab.reader.leave()
-        others = ", and stops the other sessions" if any(t.is_working for t in ui.tabs) else ""
-        ui.flash(_QUIT_HINT + others)
+        ui.flash(_QUIT_HINT + _what_quitting_costs(ui))
+
+
+def _what_quitting_costs(ui: Ui) -> str:
+    if any(tab.is_working for tab in ui.tabs):
+        return ", and stops the other sessions"
+    return ", though agents are working" if any(tab.is_busy for tab in ui.tabs) else ""
 
 
 def _dismiss(ui: Ui, overlay: Overlay[Any]) -> None:
-    if overlay.interrupts and ui.tab.turn_began is not None:
+    if overlay.interrupts and _turn_asks(ui.tab):
         _cancel(ui)  # which also ends its request
     else:
         overlay.close()
+
+
+def _turn_asks(tab: Tab) -> bool:
+    """An agent in the background is no part of the turn."""
+    if tab.request is not None and tab.asker_of(tab.request):
+        return tab.timeline.delegations.wait_for(tab.request.agent)
+    return tab.turn_began is not None
 
 
 def _cancel(ui: Ui) -> None:

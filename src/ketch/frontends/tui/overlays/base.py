@@ -21,6 +21,8 @@ class Overlay(Generic[T]):
     interrupts = False
     # Keys still go to what the person was typing in.
     is_held_back = False
+    # It leaves no room for the end of the transcript.
+    fills_window = False
 
     def __init__(self) -> None:
         self.closed: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()

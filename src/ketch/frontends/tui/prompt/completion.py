@@ -18,7 +18,7 @@ from ketch.frontends.tui import fuzzy
 
 MAX_FILES = 200_000
 _MAX_OFFERS = 60
-_FRESH_SECONDS = 10
+FRESH_SECONDS = 10
 
 
 class Offer(msgspec.Struct, frozen=True):
@@ -82,7 +82,7 @@ class Files:
 
     def _names(self, cwd: Path) -> "asyncio.Future[list[str]]":
         folder, when = self._listed or (None, 0)
-        if self._listing is None or folder != cwd or time.monotonic() - when > _FRESH_SECONDS:
+        if self._listing is None or folder != cwd or time.monotonic() - when > FRESH_SECONDS:
             self._listed = (cwd, time.monotonic())
             self._listing = asyncio.get_running_loop().run_in_executor(None, self._list, cwd)
         return self._listing

@@ -1,0 +1,1 @@
+"""A session's agents and tasks: in the transcript, above the prompt, and in their panels."""
