@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Protocol
 
 from ketch.config import rules
 from ketch.config.layers import Configuration
@@ -9,6 +10,16 @@ from ketch.config.pathglobs import PathGlob
 from ketch.config.paths import absolute
 from ketch.config.rules import Rule
 from ketch.errors import ToolError
+
+
+class Editor(Protocol):
+    """The person's editor, whose buffers may be ahead of the disk."""
+
+    async def read(self, path: Path) -> str | None:
+        """The text as the editor has it, or None if it has none."""
+
+    async def write(self, path: Path, text: str) -> bool:
+        """Replace the text in the editor, and say whether it was taken."""
 
 
 class Workspace:
@@ -20,6 +31,7 @@ class Workspace:
         # Folders elsewhere that may be read, such as a loaded skill's.
         self.readable: set[Path] = set()
         self.environ = dict(environ)
+        self.editor: Editor | None = None
         self._config = config
         self._hide_paths()
 

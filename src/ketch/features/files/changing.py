@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -19,6 +20,9 @@ from ketch.errors import ToolError
 from ketch.features.files import textfile
 from ketch.features.files.seen import SeenFiles, Sighting, require_seen
 from ketch.text import counted
+
+if TYPE_CHECKING:
+    from ketch.features.files.buffers import Buffers
 
 
 class WriteParameters(Parameters, frozen=True):
@@ -46,11 +50,15 @@ class Change(msgspec.Struct, frozen=True):
     cells: dict[str, str] = {}
 
 
-Planner = Callable[[Path, Sighting | None], Change]
+# Takes the file, what the model has seen of it, and an editor's unsaved content.
+Planner = Callable[[Path, Sighting | None, bytes | None], Change]
 
 
 class Changes:
-    def __init__(self, runtime: Runtime, seen: SeenFiles) -> None:
+    def __init__(
+        self, runtime: Runtime, seen: SeenFiles, buffers: Callable[[], "Buffers | None"]
+    ) -> None:
+        self._buffers = buffers
         self._workspace = runtime.workspace
         self._secrets = runtime.secrets
         self._seen = seen
@@ -95,7 +103,9 @@ class Changes:
 
     async def preview(self, plan: Planner, call: Invocation) -> str:
         path = call.access.writes[0]
-        change = await asyncio.to_thread(plan, path, self._seen.known(path))
+        buffers = self._buffers()
+        unsaved = await buffers.unsaved(path) if buffers else None
+        change = await asyncio.to_thread(plan, path, self._seen.known(path), unsaved)
         return await self._diff(call, change)
 
     async def _diff(self, call: Invocation, change: Change) -> str:
@@ -114,10 +124,12 @@ class Changes:
     async def apply(self, plan: Planner, call: Invocation) -> ToolResult:
         path, name = call.access.writes[0], call.access.summary
         cancelled = threading.Event()
+        carry_out = partial(_carry_out, plan, path, self._seen.known(path), cancelled)
         try:
-            change = await asyncio.to_thread(
-                _carry_out, plan, path, self._seen.known(path), cancelled
-            )
+            if buffers := self._buffers():
+                change = await buffers.change(path, carry_out)
+            else:
+                change = await asyncio.to_thread(carry_out)
         except OSError as error:
             raise ToolError(f"Cannot write {name}: {error.strerror}. It is unchanged.") from error
         finally:
@@ -133,10 +145,10 @@ def _carry_out(
     plan: Planner, path: Path, sighting: Sighting | None, cancelled: threading.Event
 ) -> Change:
     if not os.path.lexists(path.parent):
-        plan(path, sighting)  # a call that will be refused creates no folders
+        plan(path, sighting, None)  # a call that will be refused creates no folders
         path.parent.mkdir(parents=True, exist_ok=True)
     with write_lock(path):
-        change = plan(path, sighting)
+        change = plan(path, sighting, None)
         if not cancelled.is_set():
             replace_content(path, change.data)
         return change
@@ -148,13 +160,14 @@ def _plan_write(
     workspace: Workspace,
     path: Path,
     sighting: Sighting | None,
+    unsaved: bytes | None,
 ) -> Change:
     name, content = given.file_path, given.content
     size = counted(len(lines.split(content)), "line")
-    if not os.path.lexists(path):
+    if unsaved is None and not os.path.lexists(path):
         content = secrets.restore(content, "")
         return Change(content.encode(), "", content, f"Created {name} ({size}).")
-    file = textfile.load(path, name, workspace)
+    file = textfile.load(path, name, workspace, unsaved)
     content = secrets.restore(content, file.text)
     if file.text:
         _require_no_unseen_cells(path, file, sighting, name)
@@ -198,18 +211,19 @@ def _plan_edit(
     workspace: Workspace,
     path: Path,
     sighting: Sighting | None,
+    unsaved: bytes | None,
 ) -> Change:
     from ketch.features.files.matching import apply_edit
 
     name = given.file_path
     if not given.old_string:
-        if os.path.lexists(path) and path.stat().st_size:
+        if unsaved or (os.path.lexists(path) and path.stat().st_size):
             raise ToolError("old_string is empty. Give the text to replace, copied from the file.")
         creation = WriteParameters(name, given.new_string)
-        return _plan_write(creation, secrets, workspace, path, sighting)
+        return _plan_write(creation, secrets, workspace, path, sighting, unsaved)
     if given.old_string == given.new_string:
         raise ToolError("old_string and new_string are the same, so nothing would change.")
-    file = textfile.load(path, name, workspace)
+    file = textfile.load(path, name, workspace, unsaved)
     secrets.notice_private_keys(file.text)  # a failed match quotes the nearest lines
     old, new = (secrets.restore(text, file.text) for text in (given.old_string, given.new_string))
     edited = apply_edit(file.text, old, new, given.replace_all)

@@ -67,11 +67,12 @@ class Notebook(msgspec.Struct, frozen=True):
         return names
 
 
-def load(path: Path, name: str) -> Notebook:
+def load(path: Path, name: str, unsaved: bytes | None) -> Notebook:
     """For reading only. It blocks."""
-    if (size := path.stat().st_size) > MAX_READ_BYTES:
+    size = path.stat().st_size if unsaved is None else len(unsaved)
+    if size > MAX_READ_BYTES:
         raise ToolError(f"{name} is over {human_size(MAX_READ_BYTES)}, too large for cells.")
-    data = path.read_bytes()
+    data = path.read_bytes() if unsaved is None else unsaved
     return parse(require_text(data, name, size).decode_for_reading(data), name)
 
 

@@ -78,9 +78,10 @@ class _Editor:
         known: dict[str, str],
         path: Path,
         sighting: Sighting | None,
+        unsaved: bytes | None,
     ) -> Change:
         name = given.notebook_path
-        file = textfile.load(path, name, self._workspace)
+        file = textfile.load(path, name, self._workspace, unsaved)
         book = notebook.parse(file.text, name)
         was_known = sighting == Sighting(textfile.digest(file.data), is_whole=True)
         position = _position(given, book, None if was_known else known)

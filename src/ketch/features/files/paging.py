@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from ketch.config.encoding import Encoding
+from ketch.features.files import textfile
 from ketch.text import byte_length, first_bytes
 
 MAX_LINE_CHARACTERS = 2000
@@ -63,9 +64,14 @@ class LineReader:
 
 
 def read_page(
-    path: Path, encoding: Encoding, wanted: range, max_bytes: int, stop: threading.Event
+    path: Path,
+    encoding: Encoding,
+    wanted: range,
+    max_bytes: int,
+    stop: threading.Event,
+    unsaved: bytes | None = None,
 ) -> Page:
-    with path.open("rb") as file:
+    with textfile.opened(path, unsaved) as file:
         file.read(len(encoding.bom))
         sample = file.peek(4096)
         # A lone carriage return ends a line only in a file that has no other kind.

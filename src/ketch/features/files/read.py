@@ -3,6 +3,7 @@
 import asyncio
 import re
 import threading
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -23,6 +24,7 @@ from ketch.features.files.seen import SeenFiles
 from ketch.text import byte_length, counted, human_size, well_formed
 
 if TYPE_CHECKING:
+    from ketch.features.files.buffers import Buffers
     from ketch.features.files.notebook import Notebook
     from ketch.features.files.thinning import LongFile
 
@@ -62,10 +64,15 @@ class _Opened(msgspec.Struct, frozen=True):
     # None for a file too large to load.
     digest: str | None
     stop: threading.Event
+    size: int
+    unsaved: bytes | None
 
 
 class Read:
-    def __init__(self, runtime: Runtime, seen: SeenFiles) -> None:
+    def __init__(
+        self, runtime: Runtime, seen: SeenFiles, buffers: Callable[[], "Buffers | None"]
+    ) -> None:
+        self._buffers = buffers
         self._workspace = runtime.workspace
         self._secrets = runtime.secrets
         self._seen = seen
@@ -95,18 +102,22 @@ class Read:
 
     async def _run(self, given: ReadParameters, call: Invocation) -> ToolResult:
         path, stop = call.access.reads[0], threading.Event()
+        buffers = self._buffers()
+        unsaved = await buffers.unsaved(path) if buffers else None
         try:
-            result = await asyncio.to_thread(self._read, given, path, stop)
+            result = await asyncio.to_thread(self._read, given, path, unsaved, stop)
             return result or await self._read_pdf(given, path)
         finally:
             stop.set()  # ends a long skip when the call is cancelled
 
-    def _read(self, given: ReadParameters, path: Path, stop: threading.Event) -> ToolResult | None:
+    def _read(
+        self, given: ReadParameters, path: Path, unsaved: bytes | None, stop: threading.Event
+    ) -> ToolResult | None:
         """None for a PDF, which is no work for a thread."""
         if path.is_dir():
             return ToolResult(_listing(path, self._workspace))
-        size = textfile.require_regular(path, given.file_path, self._workspace).st_size
-        with path.open("rb") as stream:
+        size = textfile.size_of(path, given.file_path, self._workspace, unsaved)
+        with textfile.opened(path, unsaved) as stream:
             start = stream.read(_LOADED_BYTES + 1)
         if media_type_of(start) and detect(start) is None:
             from ketch.features.files.pictures import read_image
@@ -120,13 +131,13 @@ class Read:
         if given.pages:
             raise ToolError(f"{given.file_path} is no PDF, so leave out pages.")
         if not textfile.is_notebook(path):
-            return self._read_text(given, path, start, size, stop)
+            return self._read_text(given, path, start, size, unsaved, stop)
         from ketch.features.files import notebook
 
         try:
-            book = notebook.load(path, given.file_path)
+            book = notebook.load(path, given.file_path, unsaved)
         except ToolError as error:  # as after a merge conflict, which is mended in the text
-            plain = self._read_text(given, path, start, size, stop)
+            plain = self._read_text(given, path, start, size, unsaved, stop)
             return msgspec.structs.replace(plain, text=f"[{error} Its text:]\n{plain.text}")
         return self._read_cells(given, path, book)
 
@@ -151,12 +162,18 @@ class Read:
         return ToolResult(shown.text, images=shown.images, on_delivered=mark_seen)
 
     def _read_text(
-        self, given: ReadParameters, path: Path, start: bytes, size: int, stop: threading.Event
+        self,
+        given: ReadParameters,
+        path: Path,
+        start: bytes,
+        size: int,
+        unsaved: bytes | None,
+        stop: threading.Event,
     ) -> ToolResult:
         encoding = textfile.require_text(start, given.file_path, size)
         digest = textfile.digest(start) if len(start) <= _LOADED_BYTES else None
         text = well_formed(encoding.decode_for_reading(start))
-        file = _Opened(path, encoding, digest, stop)
+        file = _Opened(path, encoding, digest, stop, size, unsaved)
         if digest and given.offset is None and given.limit is None:
             if shortened := self._shortened(given, file, text, digest):
                 return shortened
@@ -218,13 +235,14 @@ class Read:
         """A page, and the number of the line after it."""
         first = given.offset or 1
         wanted = range(first, first + (given.limit or DEFAULT_LINES))
-        page = read_page(file.path, file.encoding, wanted, room - _FOOTER_BYTES, file.stop)
+        max_bytes = room - _FOOTER_BYTES
+        page = read_page(file.path, file.encoding, wanted, max_bytes, file.stop, file.unsaved)
         if not page.rows and first > 1:
             raise ToolError(f"{given.file_path} has only {counted(page.first - 1, 'line')}.")
         lines = range(first, first + len(page.rows))
         text = "\n".join(page.rows) or "(The file is empty.)"
         if not page.reached_end:
-            size = human_size(file.path.stat().st_size)
+            size = human_size(file.size)
             text += f"\n[The file is {size}. Go on with offset={lines.stop}.]"
         if file.digest is None or page.has_clipped_lines:
             return ToolResult(text), lines.stop

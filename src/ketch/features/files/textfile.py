@@ -1,5 +1,6 @@
 """Open files for the file tools, and say why when one cannot be used."""
 
+import io
 import os
 import stat
 from itertools import islice
@@ -70,15 +71,23 @@ def require_text(start: bytes, name: str, size: int) -> Encoding:
     return encoding
 
 
-def load(path: Path, name: str, workspace: Workspace) -> TextFile:
-    """A file whose text encodes back to exactly its bytes."""
-    size = require_regular(path, name, workspace).st_size
+def size_of(path: Path, name: str, workspace: Workspace, unsaved: bytes | None) -> int:
+    return require_regular(path, name, workspace).st_size if unsaved is None else len(unsaved)
+
+
+def opened(path: Path, unsaved: bytes | None) -> io.BufferedReader:
+    return path.open("rb") if unsaved is None else io.BufferedReader(io.BytesIO(unsaved))
+
+
+def load(path: Path, name: str, workspace: Workspace, unsaved: bytes | None = None) -> TextFile:
+    """A file whose text encodes back to exactly its bytes. `unsaved` stands in for the disk."""
+    size = size_of(path, name, workspace, unsaved)
     if size > MAX_EDIT_BYTES:
         raise ToolError(
             f"{name} is {human_size(size)}, over the {human_size(MAX_EDIT_BYTES)} that can be "
             "edited here. Change it with Bash."
         )
-    data = path.read_bytes()
+    data = path.read_bytes() if unsaved is None else unsaved
     encoding = require_text(data, name, size)
     try:
         text = encoding.decode(data)

@@ -1,0 +1,50 @@
+"""ketch's unified diffs as the pairs of texts that editors draw."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+from acp import schema
+
+_HUNK = re.compile(r"@@ -(\d+),(\d+) \+(\d+),(\d+) @@")
+
+
+class Hunk(msgspec.Struct):
+    path: Path
+    line: int
+    is_of_new_file: bool
+    old_count: int
+    new_count: int
+    old: list[str] = []
+    new: list[str] = []
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.old) >= self.old_count and len(self.new) >= self.new_count
+
+    def content(self) -> schema.FileEditToolCallContent:
+        old = None if self.is_of_new_file else "".join(self.old)
+        return schema.FileEditToolCallContent(
+            path=str(self.path), old_text=old, new_text="".join(self.new)
+        )
+
+
+def hunks(diff: str, cwd: Path) -> Iterator[Hunk]:
+    """Rows are counted, since a changed line may itself look like a heading."""
+    path, hunk = cwd, None
+    for row in diff.split("\n"):
+        if hunk is not None and not hunk.is_whole:
+            if row.startswith((" ", "-")):
+                hunk.old.append(f"{row[1:]}\n")
+            if row.startswith((" ", "+")):
+                hunk.new.append(f"{row[1:]}\n")
+        elif row.startswith("+++ "):
+            path = cwd / row.removeprefix("+++ ")
+        elif found := _HUNK.match(row):
+            if hunk is not None:
+                yield hunk
+            old_start, old_count, new_start, new_count = map(int, found.groups())
+            hunk = Hunk(path, max(new_start, 1), old_start == 0, old_count, new_count)
+    if hunk is not None:
+        yield hunk
