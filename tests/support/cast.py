@@ -15,7 +15,7 @@ def speaker(request):
         return LEAD
     if member := re.search(r"<note>\nYou are ([\w-]+)@", request.user_text):
         return member[1]
-    return next(text for text in request.every("user") if not text.startswith("<note>"))
+    return re.sub(r"(?s)<note>.*?</note>", "", request.user_text).strip().partition("\n")[0]
 
 
 def mail_in(request, kind=None):

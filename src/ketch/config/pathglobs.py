@@ -44,6 +44,10 @@ class PathGlob:
             readings.append(f".{text}")  # as Claude Code reads it
         roots = [root] if twin in (None, root) else [twin, root]
         self.anchors = [_anchored(reading, each) for each in roots if each for reading in readings]
+        if twin is not None and twin != root:  # an absolute path in the one stands for both
+            inside = [each for each in self.anchors if each.base.is_relative_to(twin)]
+            moved = [Anchored(root / each.base.relative_to(twin), each.glob) for each in inside]
+            self.anchors = list(dict.fromkeys([*moved, *self.anchors]))
         self._matched = list(self.anchors)
         if self.is_bare and anywhere:
             self._matched.append(Anchored(Path("/"), self.anchors[-1].glob))

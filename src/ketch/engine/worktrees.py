@@ -14,7 +14,7 @@ from ketch.engine.workspace import Workspace
 from ketch.errors import KetchError
 from ketch.text import counted, well_formed
 
-_BRANCH_PREFIX = "ketch/"
+BRANCH_PREFIX = "ketch/"
 # Ignored files that a tool makes again. Any other, such as .env, may be the only copy.
 _REMADE = frozenset(
     {
@@ -40,7 +40,7 @@ class Worktree(msgspec.Struct, frozen=True):
 
     @property
     def branch(self) -> str:
-        return _BRANCH_PREFIX + self.name
+        return BRANCH_PREFIX + self.name
 
     @property
     def hook_details(self) -> dict[str, str]:
@@ -119,7 +119,10 @@ async def unsaved(
     listing = await git.run(workspace, "ls-files", "-v", "-z", folder=worktree.path)
     marked = [row[2:] for row in listing.split("\0") if row and not row.startswith("H ")]
     unseen = await asyncio.to_thread(_present, worktree.path, marked)
+    staged = (await git.run(workspace, "ls-files", "-s", "-z", folder=worktree.path)).split("\0")
+    modules = [row.partition("\t")[2] for row in staged if row.startswith("160000 ")]
     kinds = {"uncommitted changes": changed, "ignored files": ignored, "unwatched files": unseen}
+    kinds["files in submodules"] = await asyncio.to_thread(_not_empty, worktree.path, modules)
     for kind, names in kinds.items():
         if names:
             shown = [name for name in names if not workspace.hidden_by(worktree.path / name)]
@@ -129,6 +132,10 @@ async def unsaved(
 
 def _present(folder: Path, names: list[str]) -> list[str]:
     return [name for name in names if os.path.lexists(folder / name)]
+
+
+def _not_empty(folder: Path, names: list[str]) -> list[str]:
+    return [name for name in names if (folder / name).is_dir() and any((folder / name).iterdir())]
 
 
 def is_in_cache(name: str) -> bool:

@@ -15,6 +15,7 @@ from support.swarm import rows
 
 WORKER = [sys.executable, "-m", "ketch.frontends.worker"]
 TEAM = [call("TeamCreate", name="t", members=[{"name": "a"}]), call("TaskCreate", subject="Job")]
+OUTSIDE = call("Read", file_path="../elsewhere.txt")
 # It knows the two commands that ketch uses, and answers as it2 0.2 does.
 STAND_IN = """#!/bin/sh
 echo "$*" >> "$HOME/it2.log"
@@ -147,16 +148,18 @@ def test_a_worker_speaks_json_lines_and_takes_steers_answers_and_a_cancel(agent,
 def test_tmux_members_outlive_their_lead_and_a_later_one_finds_them(agent, model, tmux):
     first, second = Gate(), Gate()
     model.script([*TEAM, call("TaskCreate", subject="Next")])
-    model.play("a", first.holding(call("Write", file_path="a.txt", content="x")), "One done.")
+    model.play(
+        "a", first.holding([call("Write", file_path="a.txt", content="x"), OUTSIDE]), "One done."
+    )
     model.play("a", second.holding("Two done."))
-    with agent.start("--teammate-mode", "tmux", "go") as lead:
+    with agent.start("--teammate-mode", "tmux", "--permission-mode", "acceptEdits", "go") as lead:
         first.wait()
         pid = member_pid(agent)
         lead.kill()
         assert "tmux -L ketch attach -t ketch-" in lead.stderr.read()
     first.open()
     second.wait()
-    assert "nobody is here" in model.of("a")[1].results[0]
+    assert "nobody is here" in model.of("a")[1].results[1]
     screen = tmux("capture-pane", "-p")
     assert "a@t (general-purpose)" in screen and "> Write a.txt" in screen
     assert "test-key" not in tmux("show-environment", "-g")

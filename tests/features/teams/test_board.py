@@ -192,7 +192,8 @@ def test_the_books_keep_their_promises_whatever_anyone_does(actions):
         for agent in books.agents:
             if agent.state in ("idle", "complete") and len(busy) < 2:
                 ready = [*board.ready(agent.id), *board.ready("")]
-                assert all(not task.owner and agent.id in task.declined_by for task in ready)
+                offered = [task for task in ready if task.owner or task.team]
+                assert all(not task.owner and agent.id in task.declined_by for task in offered)
                 assert not books.mail.would_wake(agent.id)
     db.close()
 

@@ -270,7 +270,7 @@ def test_a_session_leads_several_teams_and_a_member_one_of_its_own(agent, model)
 
 
 @pytest.mark.parametrize("backend", ["in-process", "subprocess"])
-def test_team_delete_cancels_members_and_removes_the_shared_folder(agent, model, backend):
+def test_team_delete_cancels_members_and_keeps_what_they_shared(agent, model, backend):
     def share(request):
         folder = re.search(r"Shared folder: (\S+)", request.user_text)[1]
         return call("Bash", command=f"env > {folder}/env.txt && cat {folder}/env.txt")
@@ -285,9 +285,10 @@ def test_team_delete_cancels_members_and_removes_the_shared_folder(agent, model,
     results, status = lead(
         agent, *steps, permission_mode="auto", settings={"teammateMode": backend}
     )
-    assert results[-1] == "The team t is deleted."
+    (shared,) = agent.home.glob("scratch/*/*")
+    assert results[-1].startswith("The team t is deleted.") and str(shared) in results[-1]
     assert (status.agents, status.tasks[0].status) == ([], "pending")
-    assert list(agent.home.glob("scratch/*/*")) == list(agent.home.glob("run/*")) == []
+    assert list(agent.home.glob("run/*")) == []
     variables = set(model.of("a")[-1].results[0].splitlines())
     assert variables >= {"KETCH_TEAM_NAME=t", "KETCH_AGENT_ID=a@t", "KETCH_AGENT_NAME=a"}
     assert variables >= {"KETCH_AGENT_TYPE=general-purpose", "KETCH_PLAN_MODE_REQUIRED=false"}

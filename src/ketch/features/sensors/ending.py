@@ -5,7 +5,7 @@ from pathlib import Path
 from ketch.config.settings import Sensor
 from ketch.engine import checks
 from ketch.engine.checks import Failure
-from ketch.engine.entries import Checkpoint, path_of
+from ketch.engine.entries import Checkpoint, path_of, turn_starts
 from ketch.engine.events import Notice
 from ketch.engine.runtime import Runtime
 from ketch.engine.tools import Invocation, ToolResult
@@ -23,6 +23,9 @@ class EndChecks:
         self._edits = edits
         self._sensors = [sensor for sensor in runtime.settings.sensors if sensor.on == "stop"]
         self._begin_afresh()
+        # A worker's first turn may go on with one that a crash cut short.
+        starts = turn_starts(runtime.conversation.entries) if runtime.launch.worker else []
+        self._unchecked_from = starts[-1] if starts else None
 
     def _begin_afresh(self) -> None:
         self._since = len(self._runtime.conversation.entries)
@@ -33,6 +36,8 @@ class EndChecks:
 
     async def open_turn(self) -> None:
         self._begin_afresh()
+        if self._unchecked_from is not None:
+            self._since, self._unchecked_from = self._unchecked_from, None
 
     async def before_call(self, call: Invocation) -> None:
         """Once a worktree is left, its work is out of the checks' reach."""

@@ -137,8 +137,10 @@ class Archive:
                 yield f"Kept {team.name}: it has work left. Resume it, or name it to delete it."
             else:
                 await desk.change(partial(hiring.delete_team, team=team))
-                await asyncio.to_thread(scratch.remove, self._paths, desk.root, team)
-                yield f"Deleted {team.name}."
+                kept = await asyncio.to_thread(
+                    scratch.remove_if_empty, self._paths, desk.root, team
+                )
+                yield f"Deleted {team.name}. {kept}".strip()
         for desk in await self.desks():
             if not await self.is_running(desk):
                 async for line in self._remove_worktrees(workspace, desk):
@@ -149,17 +151,18 @@ class Archive:
         for agent in agents:
             if agent.worktree and agent.is_through:
                 worktree = Worktree.named(agent.worktree, self._paths)
-                obstacle = await tidying.remove_worktree(workspace, desk, agent, worktree)
+                obstacle = await tidying.remove_worktree(
+                    workspace, desk, agent, worktree, desk.root
+                )
                 kept = f"Kept {worktree.path} ({worktree.branch}): {obstacle}."
                 yield well_formed(kept) if obstacle else f"Removed {agent.address}'s worktree."
-        for lead in {agent.parent for agent in agents}:
-            await tidying.remove_line(workspace, self._paths, desk, lead)
+        await tidying.remove_lines(workspace, self._paths, desk, desk.root)
 
 
 def _is_unfinished(books: Books, team: Team) -> bool:
     members = books.members(team.id)
     is_at_work = any(each.state in ("busy", "new") or each.has_unmerged_work for each in members)
-    return is_at_work or any(t.team in (team.id, "") for t in books.board_of(team.lead).open())
+    return is_at_work or any(t.team == team.id for t in books.board_of(team.lead).open())
 
 
 def _messages(books: Books, team: Team, after: int) -> list[Message]:

@@ -7,6 +7,7 @@ from contextlib import aclosing, asynccontextmanager
 from functools import partial
 
 from ketch.config.settings import HookEvent
+from ketch.engine import git
 from ketch.engine.events import Notice, TeamChanged
 from ketch.engine.runtime import Runtime
 from ketch.engine.status import Status
@@ -53,6 +54,8 @@ class Crew:
         self._inbox = Inbox(runtime, self.desk, self.own_tree)
         self._undo = None if worker else SharedUndo(runtime, self.desk)
         self._watching: asyncio.Task[None] | None = None
+        self._is_in_charge = False
+        self._was_rewound = False
         # It may have made tasks that are not handed out yet, also before a crash.
         self.holds_tasks = True
 
@@ -85,19 +88,37 @@ class Crew:
 
     async def take_charge(self) -> None:
         """Start the agents that have work, now and from now on."""
-        if self._watching is not None:
+        if self._is_in_charge:
             return
-        self._watching = asyncio.create_task(asyncio.sleep(0))
+        self._is_in_charge = True
         going_on = await self.desk.change(partial(endings.resume, session=self.id))
         if going_on:
             names = ", ".join(agent.name for agent in going_on)
             self.runtime.bus.emit(Notice(f"{counted(len(going_on), 'agent')} resumed: {names}."))
+        await self.review_merges()
         self._watching = asyncio.create_task(self._on_each_ring(self._look))
 
     async def advance_line(self) -> None:
         """So that a task that is handed out now starts from this session's files as they are."""
         if any(agent.worktree for agent in await self.children()):
             await self.line.advance()
+
+    async def review_merges(self) -> None:
+        """Whose work this session's files have, which an undo may have changed."""
+        agents = [each for each in await self.children() if each.worktree and each.merges]
+        if not agents or not git.is_repository(self.runtime.workspace):
+            return
+        now = await self.line.advance()
+        lost = [a.id for a in agents if await self.line.checkout.has_own_commits(a.tip or now, now)]
+
+        def note(books: Books) -> None:
+            for agent_id in lost:
+                books.agents[agent_id].has_unmerged_work = books.agents[agent_id].is_isolated
+
+        await self.desk.change(note)
+
+    async def descendants(self) -> list[Agent]:
+        return await self.desk.read(lambda books: books.descendants(self.id))
 
     async def children(self) -> list[Agent]:
         return await self.desk.read(lambda books: books.children(self.id))
@@ -119,9 +140,19 @@ class Crew:
 
     async def release_tasks(self, only_owned: bool) -> None:
         if self.holds_tasks:
-            await self.advance_line()
-            release = partial(tasks.release_held, holder=self.id, only_owned=only_owned)
-            self.holds_tasks = await self.desk.change(release)
+            if not only_owned or await self.desk.read(self._holds_owned):
+                await self.advance_line()
+            is_planning = self.runtime.mode in ("plan", "deny")
+            self.holds_tasks = await self.desk.change(
+                lambda books: tasks.release_held(books, self.id, only_owned, is_planning)
+            )
+
+    def _holds_owned(self, books: Books) -> bool:
+        return any(task.owner for task in books.board_of(self.id).held(self.id))
+
+    def _note_rewind(self) -> None:
+        self._was_rewound = True
+        self.bell.ring()
 
     def _plug_in(self) -> None:
         runtime, seams = self.runtime, self.runtime.seams
@@ -130,6 +161,7 @@ class Crew:
         # First, as there is no point in checking work that others are still doing.
         seams.stop_checks.insert(0, self._before_stopping)
         seams.status_sources.append(self._add_to_status)
+        runtime.conversation.rewind_listeners.append(self._note_rewind)
         if self._undo is not None:
             runtime.commands.settlers.append(self._undo.catch_up)
 
@@ -141,6 +173,8 @@ class Crew:
         await self._inbox.deliver()
 
     async def _before_stopping(self) -> str | None:
+        if not self.holds_tasks:
+            await self.advance_line()
         await self.release_tasks(only_owned=False)
         return await self.waiting.before_stopping()
 
@@ -161,11 +195,15 @@ class Crew:
     async def _look(self, has_rung: bool) -> None:
         def read(books: Books) -> tuple[list[Agent], list[Team], bool]:
             teams = books.teams_of(self.id)
-            return books.children(self.id), teams, books.mail.would_wake(self.id)
+            needy = [each for each in books.children(self.id) if books.needs_worker(each)]
+            return needy, teams, books.mail.would_wake(self.id)
 
-        children, teams, has_mail = await self.desk.read(read)
+        if self._was_rewound:
+            self._was_rewound = False
+            await self.review_merges()
+        needy, teams, has_mail = await self.desk.read(read)
         await scratch.open_for(self.runtime, self.desk.root, teams)
-        self.supervisor.reconcile(children)
+        self.supervisor.keep_running(needy)
         if has_rung:
             self.runtime.bus.emit(TeamChanged())
         if has_mail:

@@ -6,6 +6,7 @@ from ketch.engine.conversation import OUTCOME_UNKNOWN
 from ketch.engine.entries import Envelope, Note
 from ketch.engine.replay import mail_event
 from ketch.engine.runtime import Runtime
+from ketch.errors import KetchError, StorageError
 from ketch.features.teams.books.books import Books
 from ketch.features.teams.books.mail import Letter
 from ketch.features.teams.desk import Desk
@@ -49,7 +50,13 @@ class Inbox:
         text = letter.text
         if self._own_tree and letter.kind in ("task_assignment", "merge_problem", "join_response"):
             me = await self._desk.read(lambda books: books.agents[self._me])
-            text = f"{text}\n{await self._own_tree.bring_in(me, letter.commits)}".strip()
+            try:
+                news = await self._own_tree.bring_in(me, letter.commits)
+            except StorageError:
+                raise
+            except KetchError as error:  # or this letter would hold up all later ones
+                news = f"The team's changes could not be brought into your files: {error}"
+            text = f"{text}\n{news}".strip()
         kind = "" if letter.kind == "message" else f' type="{letter.kind}"'
         wrapped = f'<mail from="{sender}"{kind}>\n{as_plain_text(text)}\n</mail>'
         return Note(wrapped, envelope=Envelope(sender, letter.kind, letter.summary))

@@ -31,6 +31,10 @@ class Rights:
         )
         self._apply()
 
+    @property
+    def only_reads(self) -> bool:
+        return self._runtime.mode in _NARROWEST_FIRST
+
     def follow(self, parents: PermissionMode) -> None:
         self._parents = parents
         self._apply()

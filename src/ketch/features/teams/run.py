@@ -22,7 +22,6 @@ from ketch.features.teams.desk import Desk
 from ketch.features.teams.git.line import Line
 from ketch.text import one_line, well_formed
 
-_MISSED_BEATS = 6
 # A process has first to load, which a busy machine makes slow.
 _LEAST_START_SECONDS = 60
 
@@ -65,8 +64,9 @@ class Run:
         agent, runtime = self._agent, self._runtime
         backend = await asyncio.to_thread(backend_for, runtime, bool(agent.team))
         backend = await backends.still_running(agent) or backend
-        if agent.is_isolated and not agent.worktree:
-            await line.advance()
+        has_writers = await self._desk.read(lambda b: any(a.is_isolated for a in b.agents))
+        if not agent.worktree and (agent.is_isolated or (agent.shares_board and has_writers)):
+            await line.advance()  # which its worktree starts from
         if backend != agent.backend:
             await self._desk.change(lambda books: setattr(self._me(books), "backend", backend))
         return backends.worker(backend, specs.for_agent(runtime, agent, self._desk.root))
@@ -93,9 +93,9 @@ class Run:
     async def _watch(self, limit: asyncio.Timeout, seconds: float) -> None:
         """It counts its own looks, and not the time, in which this process too may have stood."""
         began, silent_looks = time.monotonic(), 0
-        while silent_looks < _MISSED_BEATS:
+        while silent_looks < specs.BEATS_IN_TIMEOUT:
             before = self._heard
-            await asyncio.sleep(seconds / _MISSED_BEATS)
+            await asyncio.sleep(seconds / specs.BEATS_IN_TIMEOUT)
             is_loading = not self._heard and time.monotonic() - began < _LEAST_START_SECONDS
             silent_looks = 0 if is_loading or self._heard > before else silent_looks + 1
         self.kill()
@@ -146,7 +146,11 @@ class Run:
             self._me(books).waits_for = ""
 
     async def _close_turn(self, receipt: Receipt) -> None:
-        await self._desk.change(lambda books: endings.settle(books, self._me(books), "", receipt))
+        def close(books: Books) -> None:
+            endings.settle(books, self._me(books), "", receipt)
+            endings.abandon_children(books, self._me(books))
+
+        await self._desk.change(close)
 
     async def _after_mishap(self, cause: str) -> None:
         if self._worker is None:

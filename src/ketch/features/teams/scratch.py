@@ -1,13 +1,13 @@
 """The folder that a team shares."""
 
 import asyncio
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from ketch.config.paths import Paths, make_private_folder
 from ketch.engine.runtime import Runtime
 from ketch.features.teams.books.records import Team
+from ketch.text import well_formed
 
 
 def folder_of(paths: Paths, root: str, team: Team) -> Path:
@@ -22,8 +22,11 @@ async def open_for(runtime: Runtime, root: str, teams: Sequence[Team]) -> None:
             await asyncio.to_thread(make_private_folder, folder)
 
 
-def remove(paths: Paths, root: str, team: Team) -> None:
-    """It blocks."""
+def remove_if_empty(paths: Paths, root: str, team: Team) -> str:
+    """Returns a sentence if it is kept. It blocks."""
     folder = folder_of(paths, root, team)
-    if folder.exists():
-        shutil.rmtree(folder)
+    if folder.is_dir() and any(folder.iterdir()):
+        return well_formed(f"Its shared folder has files, and goes with the session: {folder}")
+    if folder.is_dir():
+        folder.rmdir()
+    return ""

@@ -68,7 +68,7 @@ class Shift:
     def _outlook(self, books: Books) -> tuple[Agent, bool]:
         me = self._me(books)
         has_company = not self._is_alone() or any(each.holds_slot for each in books.agents)
-        return me, me.is_out or not me.team or not has_company
+        return me, (me.is_out or not me.team or not has_company) and not books.needs_worker(me)
 
     async def _take_turn(self, me: Agent) -> None:
         assert self._crew.own_tree is not None
@@ -79,15 +79,18 @@ class Shift:
         await self._crew.own_tree.commit(f"{me.address}: {result.result}")
         receipt = self._tally.end(result)
         report = self._runtime.secrets.redact(result.result.strip())
-        settle = partial(endings.settle, report=report, receipt=receipt)
+        was_stopped = bool(result.permission_denials) or self._rights.only_reads
+        was_thwarted = me.may_write and was_stopped and not receipt.files_changed
+        settle = partial(endings.settle, report=report, receipt=receipt, was_thwarted=was_thwarted)
         for task in await self._desk.change(lambda books: settle(books, self._me(books))):
             await self._crew.announce_task("TaskCompleted", task)
 
     async def _left_unsettled(self) -> Result | None:
-        """A turn that ended just before a crash is not run again."""
+        """A turn that ended just before a crash is not run again, unless it had to be checked."""
         view, me = self._runtime.conversation.view, self._crew.id
         last = view.parts[-1].message if view.parts else None
-        if last is None or last.role != "assistant" or last.calls:
+        is_checked = any(sensor.on == "stop" for sensor in self._runtime.settings.sensors)
+        if is_checked or last is None or last.role != "assistant" or last.calls:
             return None
         has_more = await self._desk.read(
             lambda books: books.mail.would_wake(me) or books.has_agents_at_work(me)
@@ -121,6 +124,8 @@ class Shift:
         if me.state != "busy":
             raise KetchError("It has shut down.")
         self._rights.take(me)
+        assert self._crew.own_tree is not None
+        await self._crew.own_tree.enter(me)
 
     def _charge(self, cost_usd: float | None) -> None:
         def add(books: Books) -> None:

@@ -6,6 +6,9 @@ from functools import partial
 
 import msgspec
 
+from ketch.config import rules
+from ketch.config.rule_matching import matches_text
+from ketch.config.rules import Rule
 from ketch.engine import git, policies
 from ketch.engine.runtime import AgentProfile, Runtime
 from ketch.errors import KetchError, ToolError
@@ -118,9 +121,7 @@ async def _all_described(runtime: Runtime, members: Sequence[Member]) -> list[Ag
 
 async def _described(runtime: Runtime, member: Member, is_teammate: bool) -> Agent:
     limits = list(runtime.tools.registry.limits.values())
-    for limit in limits:
-        if not limit.may_use("Agent"):
-            raise ToolError(f"No agent is started, as {limit.source} does not allow Agent.")
+    _require_allowed(runtime, member.subagent_type.lower())
     assert runtime.seams.find_agent is not None
     profile = await runtime.seams.find_agent(member.subagent_type)
     backend = await asyncio.to_thread(backend_for, runtime, is_teammate)
@@ -142,6 +143,21 @@ async def _described(runtime: Runtime, member: Member, is_teammate: bool) -> Age
         state="idle",
         is_isolated=is_teammate and profile.may_write and is_in_git,
     )
+
+
+def _require_allowed(runtime: Runtime, agent_type: str) -> None:
+    """A team's members are no calls of their own, so the rules on Agent are tried here too."""
+
+    def matches(rule: Rule) -> bool:
+        return rule.names("Agent") and matches_text(rule, [agent_type])
+
+    rule = rules.deciding(rules.by_layer(runtime.config), matches)
+    if rule is not None and rule.behavior == "deny":
+        raise ToolError(f"{agent_type} is not started, as it is denied by {rule}.")
+    for limit in runtime.tools.registry.limits.values():
+        is_admitted = limit.only is None or any(map(matches, limit.only))
+        if not is_admitted or any(map(matches, limit.refused)):
+            raise ToolError(f"{agent_type} is not started, as {limit.source} does not allow that.")
 
 
 async def _model_for(runtime: Runtime, asked: str | None, profile: AgentProfile) -> str:

@@ -10,7 +10,7 @@ REQUEST_KINDS: dict[RequestKind, type[events.Request]] = {
     "plan_request": events.PlanRequest,
     "question_request": events.QuestionRequest,
 }
-_BEATS_IN_TIMEOUT = 6
+BEATS_IN_TIMEOUT = 6
 # The cost feature's, by which a run joins its parent's budget.
 _LINEAGE = "KETCH_PARENT_RUNS"
 
@@ -42,5 +42,5 @@ def for_agent(runtime: Runtime, agent: Agent, root: str) -> WorkerSpec:
             "KETCH_PLAN_MODE_REQUIRED": str(agent.needs_plan).lower(),
             _LINEAGE: runtime.workspace.environ[_LINEAGE],
         },
-        heartbeat_seconds=runtime.settings.agent_timeout / _BEATS_IN_TIMEOUT,
+        heartbeat_seconds=runtime.settings.agent_timeout / BEATS_IN_TIMEOUT,
     )

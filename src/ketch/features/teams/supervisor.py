@@ -28,9 +28,9 @@ class Supervisor:
         self._runs: dict[str, tuple[Run, asyncio.Task[None]]] = {}
         self._following: asyncio.Task[None] | None = None
 
-    def reconcile(self, children: Iterable[Agent]) -> None:
-        for agent in children:
-            if agent.state == "busy" and agent.id not in self._runs.keys() | self._tidying:
+    def keep_running(self, agents: Iterable[Agent]) -> None:
+        for agent in agents:
+            if agent.id not in self._runs.keys() | self._tidying:
                 self._start(agent)
 
     async def await_end(self, agents: Iterable[Agent], seconds: float = DRAIN_SECONDS) -> None:
@@ -56,7 +56,7 @@ class Supervisor:
         runtime = self._runtime
         async with self._line.moving:  # or an agent that starts now could find it gone
             lead = runtime.conversation.id
-            await tidying.remove_line(runtime.workspace, runtime.config.paths, self._desk, lead)
+            await tidying.remove_lines(runtime.workspace, runtime.config.paths, self._desk, lead)
 
     async def _tidy(self, agent_id: str) -> str | None:
         self._tidying.add(agent_id)
@@ -65,9 +65,9 @@ class Supervisor:
             if not agent.worktree or not agent.is_through:
                 return None
             worktree = Worktree.named(agent.worktree, self._runtime.config.paths)
-            obstacle = await tidying.remove_worktree(
-                self._runtime.workspace, self._desk, agent, worktree
-            )
+            workspace, lead = self._runtime.workspace, self._runtime.conversation.id
+            await self._line.advance()
+            obstacle = await tidying.remove_worktree(workspace, self._desk, agent, worktree, lead)
             if obstacle is None:
                 await self._runtime.announce("WorktreeRemove", worktree.hook_details)
                 await self.tidy_line()

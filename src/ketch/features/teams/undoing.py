@@ -26,22 +26,23 @@ class SharedUndo:
 
     async def catch_up(self) -> None:
         async with self._copying:
-            sharers = await self._desk.read(_sharers)
-            if not sharers:
+            writers = await self._desk.read(_writers)
+            if not writers:
                 return
-            rows = await self._runtime.database.read(partial(self._new_rows, sharers))
+            rows = await self._runtime.database.read(partial(self._new_rows, writers))
             if rows:
                 copies = [self._in_own_tree(entries.decode(body)) for _, body in rows]
-                await self._runtime.conversation.append(*copies, State(_KEY, rows[-1][0]))
+                if kept := [each for each in copies if each.changes]:
+                    await self._runtime.conversation.append(*kept, State(_KEY, rows[-1][0]))
                 self._copied_up_to = rows[-1][0]
 
-    def _new_rows(self, sharers: list[str], db: sqlite3.Connection) -> list[tuple[int, str]]:
+    def _new_rows(self, writers: list[str], db: sqlite3.Connection) -> list[tuple[int, str]]:
         query = (
             "SELECT position, body FROM entries WHERE position > ? "
             "AND session_id IN (SELECT value FROM json_each(?)) "
             """AND body LIKE '{"type":"checkpoint"%' ORDER BY position"""
         )
-        among = msgspec.json.encode(sharers).decode()
+        among = msgspec.json.encode(writers).decode()
         return db.execute(query, (self._copied_up_to, among)).fetchall()
 
     def _in_own_tree(self, checkpoint: entries.Entry) -> Checkpoint:
@@ -51,5 +52,5 @@ class SharedUndo:
         return msgspec.structs.replace(checkpoint, changes=changes)
 
 
-def _sharers(books: Books) -> list[str]:
-    return [agent.id for agent in books.agents if agent.may_write and not agent.is_isolated]
+def _writers(books: Books) -> list[str]:
+    return [agent.id for agent in books.agents if agent.may_write]

@@ -27,7 +27,8 @@ class Waiting:
         # After a turn that was cancelled or failed, only the person starts the next.
         self._may_wake = runtime.launch.is_interactive
         self._is_in_turn = False
-        runtime.seams.turn_openers.append(self._open_turn)
+        runtime.seams.turn_openers.append(self._go_on)
+        runtime.seams.request_checks.append(self._go_on)
         runtime.seams.turn_closers.append(self._close_turn)
 
     def wake(self) -> None:
@@ -72,12 +73,13 @@ class Waiting:
     def _find_loose_ends(self, books: Books) -> str:
         children = [each for each in books.children(self._me) if not books.is_disbanded(each)]
         theirs = {each.id for each in children}
-        is_lead = any(each.team for each in children)
+        teams = {team.id for team in books.teams_led_by(self._me)}
+        members = [a for a in books.descendants(self._me) if a.team and not books.is_disbanded(a)]
         board = books.board_of(self._me)
-        tasks = [t for t in board.open() if t.owner in theirs or (is_lead and not t.owner)]
+        tasks = [t for t in board.open() if t.owner in theirs or (t.team in teams and not t.owner)]
         groups = {
             "Waiting for an answer": [a.name for a in children if a.waits_for in ("reply", "plan")],
-            "Not merged": [each.name for each in children if each.team and each.has_unmerged_work],
+            "Not merged": [each.name for each in members if each.has_unmerged_work],
             "Open tasks": [str(task.number) for task in tasks[:50]],
         }
         return " ".join(f"{what}: {', '.join(names)}." for what, names in groups.items() if names)
@@ -112,7 +114,7 @@ class Waiting:
                 if await self._desk.read(condition):
                     return
 
-    async def _open_turn(self) -> None:
+    async def _go_on(self) -> None:
         self._is_in_turn, self._may_wake = True, False
 
     def _close_turn(self) -> None:

@@ -93,6 +93,8 @@ class _Pane:
                     console.note(f"\n< {one_line(report.prompt, 400)}")
                 case events.ApprovalRequest() | events.QuestionRequest():
                     console.note("Waiting for your answer, in the lead's terminal.")
+                case events.RequestAnswered():
+                    console.note("Allowed." if report.allowed else "Refused.")
                 case events.Result():
                     self._printer.show(report)
                     self._printer.show_ending(report)

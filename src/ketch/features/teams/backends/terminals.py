@@ -62,7 +62,8 @@ class Tmux(_Terminal):
         has_column = (await self._try("list-panes", "-t", self._latest or "%")).exit_code == 0
         split = below if self._latest and has_column else beside
         self._latest = await self._first_that_works(split, ("new-window", *window))
-        await self._try("select-layout", "-E", "-t", self._latest)
+        if split is below:
+            await self._try("select-layout", "-E", "-t", self._latest)
 
     async def _open_apart(self, window: Sequence[str]) -> None:
         name = f"ketch-{self._runtime.conversation.id[:8]}"

@@ -36,6 +36,8 @@ class Task(msgspec.Struct, kw_only=True, omit_defaults=True):
     held_by: str = ""
     # Those that gave it back, and are not handed it again.
     declined_by: list[str] = []
+    # A member's own to-do, which ends with its turn.
+    step_of: str = ""
     # What has its changes, if it was done in a worktree.
     commit: str = ""
 

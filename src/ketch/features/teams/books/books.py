@@ -35,6 +35,7 @@ class Books:
         self.teams.save()
         for agent in self.agents.save():
             self.concerned |= {agent.id, agent.parent}
+        self.concerned |= {agent.id for agent in self.agents if agent.waits_for == "agents"}
 
     def concern_all(self) -> None:
         """After a death, as that process may have committed and not yet rung."""
@@ -72,6 +73,10 @@ class Books:
             or (each.state == "new" and others_work)
             for each in self.descendants(session)
         )
+
+    def needs_worker(self, agent: Agent) -> bool:
+        """Its own agents' workers are started by its."""
+        return any(each.state == "busy" for each in (agent, *self.children(agent.id)))
 
     def team_named(self, lead: str, name: str | None) -> Team:
         """Without a name, the latest."""

@@ -78,6 +78,5 @@ def _unowned(books: Books, agent: Agent) -> Task | None:
     if not agent.may_write and any(each.may_write for each in team):
         return None
     board = books.board_of(agent.id)
-    teams = (agent.team, "") if agent.parent == board.id else (agent.team,)
-    fitting = (t for t in board.ready("") if t.team in teams and agent.id not in t.declined_by)
+    fitting = (t for t in board.ready("") if t.team == agent.team and agent.id not in t.declined_by)
     return next(fitting, None)

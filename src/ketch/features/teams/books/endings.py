@@ -7,7 +7,7 @@ from ketch.features.teams.books import dispatch
 from ketch.features.teams.books.board import Task
 from ketch.features.teams.books.books import Books
 from ketch.features.teams.books.mail import Letter
-from ketch.features.teams.books.records import KETCH, Agent
+from ketch.features.teams.books.records import KETCH, USER, Agent
 from ketch.text import counted
 
 MAX_RESTARTS = 2
@@ -17,12 +17,17 @@ def new_request_id() -> str:
     return os.urandom(3).hex()
 
 
-def settle(books: Books, agent: Agent, report: str, receipt: Receipt) -> list[Task]:
-    """End its turn. Returns the tasks that this completes."""
+def settle(
+    books: Books, agent: Agent, report: str, receipt: Receipt, was_thwarted: bool = False
+) -> list[Task]:
+    """End its turn. Returns the tasks that this completes.
+
+    It `was_thwarted` if it is there to write, was not let, and has changed nothing.
+    """
     books.add_receipt(agent, receipt)
     if agent.state != "busy":
         return []
-    if receipt.outcome == "needs_approval":  # another member would only be refused the same
+    if receipt.outcome == "needs_approval":
         report = f"{report}\n[Some of its calls were refused, as nobody could approve them.]"
     elif receipt.outcome != "done":
         fail(books, agent, receipt.error or receipt.outcome, report)
@@ -34,9 +39,14 @@ def settle(books: Books, agent: Agent, report: str, receipt: Receipt) -> list[Ta
         return []
     if _goes_on_waiting(books, agent, report):
         return []
+    _answer_peers(books, agent, report)
     tasks = books.board_of(agent.id).owned(agent.id, "in_progress")
+    if tasks and was_thwarted:
+        _put_off(books, agent, tasks, report)
+        return []
     for task in tasks:
         complete(books, agent, task, report if agent.team and task is tasks[-1] else "")
+    _tick_off_steps(books, agent)
     _report(books, agent, "" if agent.team and tasks else report)
     return tasks
 
@@ -63,6 +73,7 @@ def request_plan_approval(books: Books, agent: Agent, plan: str) -> None:
 
 def fail(books: Books, agent: Agent, error: str, report: str = "") -> None:
     agent.state, agent.error = "failed", error
+    abandon_children(books, agent)
     released = _let_go(books, agent)
     # Or what it has not read would start it again at once, and for ever.
     books.mail.quieten(agent.id)
@@ -74,6 +85,7 @@ def fail(books: Books, agent: Agent, error: str, report: str = "") -> None:
 def after_death(books: Books, agent: Agent, cause: str) -> None:
     books.concern_all()
     if agent.state != "busy":
+        abandon_children(books, agent)
         return  # it is started again when there is work for it
     books.add_receipt(agent, Receipt(outcome="died", error=cause, cost_usd=None))
     agent.deaths += 1
@@ -115,6 +127,13 @@ def shut_down(books: Books, agent: Agent) -> str:
     return _let_go(books, agent)
 
 
+def abandon_children(books: Books, agent: Agent) -> None:
+    """Nobody would run those that still have work."""
+    for child in books.children(agent.id):
+        if child.state in ("busy", "new"):
+            shut_down(books, child)
+
+
 def stop_for_user(books: Books, agent: Agent) -> None:
     if agent.state != "shut down":
         lines = ["The user has stopped it.", shut_down(books, agent), _unmerged(books, agent)]
@@ -128,8 +147,12 @@ def answer_shutdown(books: Books, agent: Agent, report: str = "") -> None:
 
 
 def _goes_on_waiting(books: Books, agent: Agent, report: str) -> bool:
-    if agent.awaits_from and books.mail.has_had_since(agent.id, agent.awaits_from):
-        agent.awaits_from = 0
+    if agent.awaits_from:
+        answers = books.mail.answers(
+            agent.id, {agent.parent, USER, *agent.asked}, agent.awaits_from
+        )
+        if any(each.is_delivered for each in answers):
+            agent.awaits_from, agent.asked = 0, []
     if agent.needs_plan and not (agent.plan_request or agent.awaits_from):
         request_plan_approval(books, agent, report)
     if not (agent.plan_request or agent.awaits_from):
@@ -137,6 +160,40 @@ def _goes_on_waiting(books: Books, agent: Agent, report: str) -> bool:
     agent.waits_for = "plan" if agent.plan_request else "reply"
     agent.call_id = ""  # its parent must be free to answer
     return True
+
+
+def _answer_peers(books: Books, agent: Agent, report: str) -> None:
+    """One that was asked something may answer just by ending its reply."""
+    for asker in books.agents:
+        is_waiting = asker.awaits_from and agent.id in asker.asked and asker.id != agent.parent
+        has_read = not books.mail.would_wake(agent.id)
+        if (
+            is_waiting
+            and has_read
+            and not books.mail.answers(asker.id, [agent.id], asker.awaits_from)
+        ):
+            books.post(agent.id, asker.id, Letter("message", report, report or "It said nothing."))
+
+
+def _put_off(books: Books, agent: Agent, tasks: list[Task], report: str) -> None:
+    """They stay its own, as another member would only be refused the same."""
+    for task in tasks:
+        task.status = "pending"
+        books.board_of(agent.id).save(task)
+    agent.state, agent.error = "failed", "it was not allowed to change anything"
+    numbers = ", ".join(str(task.number) for task in tasks)
+    lines = [f"It was not allowed to change anything, so task {numbers} stays open.", report]
+    lines.append("A message, or a resume with more rights, starts it again.")
+    _tell_parent(books, agent, Letter("failure", f"Failed: {agent.error}", _joined(lines)))
+
+
+def _tick_off_steps(books: Books, agent: Agent) -> None:
+    board = books.board_of(agent.id)
+    for task in board.owned("", "pending") if agent.has_steps else []:
+        if task.step_of == agent.id:
+            task.status, task.owner = "completed", agent.id
+            board.save(task)
+    agent.has_steps = False
 
 
 def _report(books: Books, agent: Agent, report: str) -> None:
@@ -182,8 +239,9 @@ def _release(books: Books, agent: Agent, tasks: list[Task]) -> str:
 
 
 def _unmerged(books: Books, agent: Agent) -> str:
-    name = books.name_of(agent.id, agent.parent)
-    return f"Its worktree has changes. MergeWork {name} brings them in." * agent.has_unmerged_work
+    holders = [each for each in (agent, *books.descendants(agent.id)) if each.has_unmerged_work]
+    names = [books.name_of(each.id, agent.parent) for each in holders]
+    return " ".join(f"MergeWork {name} brings in its worktree's changes." for name in names)
 
 
 def _joined(lines: list[str]) -> str:

@@ -20,6 +20,11 @@ def create_team(books: Books, lead: str, name: str, description: str = "") -> Te
     team = Team(id=new_id(), lead=lead, name=name)
     team.description = one_line(well_formed(description), 500)
     books.teams.add(team)
+    board = books.board_of(lead)
+    for task in board.held(lead):  # those of this turn; earlier ones are the lead's own to-dos
+        if not task.team:
+            task.team, task.step_of = team.id, ""
+            board.save(task)
     return team
 
 
@@ -29,6 +34,8 @@ def delete_team(books: Books, team: Team) -> list[Agent]:
     members = books.members(team.id)
     for member in members:
         endings.shut_down(books, member)
+        for inner in books.teams_led_by(member.id):
+            delete_team(books, inner)
     board = books.board_of(team.lead)
     for task in board.open():
         if task.team == team.id:
@@ -39,7 +46,7 @@ def delete_team(books: Books, team: Team) -> list[Agent]:
 
 def add(books: Books, agent: Agent, team: Team | None) -> None:
     if not agent.name:
-        agent.name = _numbered(books.children(agent.parent), agent.type)
+        agent.name = _numbered(list(books.agents), agent.type)
     require_free_name(books, agent.parent, team, agent.name)
     if team is not None:
         enrol(books, agent, team)
@@ -70,14 +77,15 @@ def require_free_name(
     for other in books.children(parent):
         is_apart = team is not None and other.team not in ("", team.id)
         if other.name == name and not (other is asker or is_apart or books.is_disbanded(other)):
+            reuse = "" if other.state == "shut down" else ", or give it work with SendMessage"
             raise ToolError(
                 f"The name {name} is taken: {other.address} is {other.status}. "
-                "Choose another name, or give that agent work with SendMessage or a task."
+                f"Choose another{reuse}."
             )
 
 
-def _numbered(siblings: Sequence[Agent], agent_type: str) -> str:
+def _numbered(others: Sequence[Agent], agent_type: str) -> str:
     stem = "".join(c if c.isascii() and c.isalnum() else "-" for c in agent_type.lower())
-    taken = {each.name for each in siblings}
+    taken = {each.name for each in others}
     names = (f"{stem.strip('-')[:30] or 'agent'}-{n}" for n in range(1, len(taken) + 2))
     return next(name for name in names if name not in taken)

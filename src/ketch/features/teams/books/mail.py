@@ -2,6 +2,7 @@
 
 import sqlite3
 import time
+from collections.abc import Collection
 from typing import Literal
 
 import msgspec
@@ -38,6 +39,7 @@ class Letter(msgspec.Struct, omit_defaults=True):
     call_id: str = ""
     # The number of the task that it hands over.
     task: int = 0
+    is_to_all: bool = False
     sender: str = ""
     recipient: str = ""
     created: float = msgspec.field(default_factory=time.time)
@@ -63,10 +65,15 @@ class Mail:
         return count
 
     def would_wake(self, recipient: str) -> bool:
-        return self._has_waking(recipient, is_delivered=False, since=0)
+        query = "SELECT 1 FROM mail WHERE recipient = ? AND is_delivered = 0 AND wakes LIMIT 1"
+        return self._db.execute(query, (recipient,)).fetchone() is not None
 
-    def has_had_since(self, recipient: str, position: int) -> bool:
-        return self._has_waking(recipient, is_delivered=True, since=position)
+    def answers(self, recipient: str, senders: Collection[str], since: int) -> list[Letter]:
+        """What those senders have addressed to it alone, from that position on."""
+        letters = self._where("recipient = ? AND position >= ?", recipient, since)
+        return [
+            each for each in letters if each.wakes and each.sender in senders and not each.is_to_all
+        ]
 
     def mark_delivered(self, recipient: str, last: int) -> None:
         self._db.execute(
@@ -88,13 +95,6 @@ class Mail:
 
     def after(self, position: int) -> list[Letter]:
         return self._where("root = ? AND position > ?", self._root, position)
-
-    def _has_waking(self, recipient: str, is_delivered: bool, since: int) -> bool:
-        query = (
-            "SELECT 1 FROM mail WHERE recipient = ? AND is_delivered = ? AND position >= ? "
-            "AND wakes LIMIT 1"
-        )
-        return self._db.execute(query, (recipient, is_delivered, since)).fetchone() is not None
 
     def _where(self, condition: str, *values: object) -> list[Letter]:
         query = f"SELECT position, is_delivered, body FROM mail WHERE {condition} ORDER BY position"

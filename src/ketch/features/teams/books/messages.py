@@ -57,13 +57,13 @@ def send_text(books: Books, sender: str, to: str, letter: Letter, awaits_reply: 
         agent = books.agents.get(recipient)
         # A member that has yet to start is not started for what everyone is told.
         wakes = to != "*" or agent is None or (agent.has_begun and not agent.is_out)
-        each = msgspec.structs.replace(letter, wakes=wakes)
+        each = msgspec.structs.replace(letter, wakes=wakes, is_to_all=to == "*")
         positions.append(post_checked(books, sender, recipient, each))
     sent = f"Sent to {counted(len(recipients), 'agent')}." if to == "*" else "Sent."
     if not awaits_reply:
         return sent
     if me := books.agents.get(sender):
-        me.awaits_from = positions[0]
+        me.awaits_from, me.asked = positions[0], recipients
     return f"{sent} End your reply now; the answer wakes you."
 
 

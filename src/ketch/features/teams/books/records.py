@@ -53,8 +53,10 @@ class Agent(msgspec.Struct, kw_only=True, omit_defaults=True):
     has_begun: bool = False
     # Its parent's call, while that waits for the result.
     call_id: str = ""
-    # Its tasks stay open until it has had mail from this position on.
+    # Its tasks stay open until it has had an answer from this position on, from one of those
+    # that it asked, its lead or the user.
     awaits_from: int = 0
+    asked: list[str] = []
     needs_plan: bool = False
     # The ids of the requests that it has sent or been sent, until they are answered.
     plan_request: str = ""
@@ -62,6 +64,8 @@ class Agent(msgspec.Struct, kw_only=True, omit_defaults=True):
     join_request: str = ""
     # The name and the team that it has asked for.
     joins_as: tuple[str, str] | None = None
+    # It has put to-dos of its own on the board that it shares.
+    has_steps: bool = False
     deaths: int = 0
     error: str = ""
     cost_usd: float | None = 0.0
@@ -69,6 +73,12 @@ class Agent(msgspec.Struct, kw_only=True, omit_defaults=True):
     is_isolated: bool = False
     # Set once it is ready for work.
     worktree: str = ""
+    # It has had what git ignores.
+    is_supplied: bool = False
+    # The files that it has been left to mend.
+    conflicts: list[str] = []
+    # The lead's files before and after each merge that had its work.
+    merges: list[tuple[str, str]] = []
     # The commit that has its finished work.
     tip: str = ""
     has_unmerged_work: bool = False
@@ -82,6 +92,11 @@ class Agent(msgspec.Struct, kw_only=True, omit_defaults=True):
         if self.state == "new" or (self.waits_for and not self.is_out):
             return "waiting"
         return "working" if self.state == "busy" else self.state
+
+    @property
+    def shares_board(self) -> bool:
+        """With its parent, in place of a to-do list of its own."""
+        return self.board != self.id
 
     @property
     def is_out(self) -> bool:

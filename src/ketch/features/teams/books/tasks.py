@@ -49,6 +49,8 @@ class TaskEditor:
         self._actor = actor
         self._me = books.agents.get(actor)
         self._board = books.board_of(actor)
+        # Itself, if it works on its parent's board.
+        self._member = self._me if self._me and self._me.shares_board else None
         # What the actor should know besides.
         self.remarks: list[str] = []
 
@@ -61,6 +63,9 @@ class TaskEditor:
             self._board.block(task, self._board.get(blocker))
         if given.owner:
             self._assign(task, given.owner)
+        elif self._member is not None and not task.team:
+            task.step_of, self._member.has_steps = self._actor, True
+            self.remarks.append("It is a step of your own. For others, give an owner or team_name.")
         self._board.save(task)
         return task
 
@@ -107,7 +112,7 @@ class TaskEditor:
             return me.team
         if name or books.teams_led_by(self._actor):
             return books.team_named(self._actor, name).id
-        return me.team if me else ""
+        return ""
 
     def _describe(self, task: Task, given: NewTask | TaskChange) -> None:
         if given.subject is not None:
@@ -163,17 +168,17 @@ class TaskEditor:
         self._take_away(task, "has been put back on the board")
         task.declined_by = [*task.declined_by, task.owner]
         task.status, task.owner = "pending", ""
-        if self._me is not None and self._me.board != self._actor:
+        if self._member is not None:
             text = f"It gave back task {task.number} ({task.subject}), and is not handed it again."
-            self._books.post(self._actor, self._me.parent, Letter("message", text, text))
+            self._books.post(self._actor, self._member.parent, Letter("message", text, text))
 
     def _claim(self, task: Task) -> None:
         if task.owner not in ("", self._actor):
             self.remarks.append("It becomes in_progress when its owner is free to start it.")
             return
         self._require_unblocked(task)
-        if self._me is not None and self._me.board != self._actor:
-            dispatch.hand(self._books, self._me, task, wakes=False)
+        if self._member is not None:
+            dispatch.hand(self._books, self._member, task, wakes=False)
             return
         task.status, task.owner, task.held_by = "in_progress", self._actor, ""
         for blocker in self._board.blockers(task):
@@ -183,11 +188,15 @@ class TaskEditor:
 
     def _complete(self, task: Task) -> None:
         self._require_unblocked(task)
+        owner = self._books.agents.get(task.owner)
+        is_under_way = owner and owner is not self._me and task.status == "in_progress"
+        if owner and is_under_way and owner.state == "busy" and owner.is_isolated:
+            self.remarks.append(f"It completes as {owner.name}'s turn ends, with its changes.")
+            return
         self._take_away(task, "has been marked as completed")
         if self._me is not None and task.owner in ("", self._actor):
             endings.complete(self._books, self._me, task)
             return
-        owner = self._books.agents.get(task.owner)
         task.status, task.owner = "completed", task.owner or self._actor
         task.commit = owner.tip if owner else ""
 
@@ -203,8 +212,8 @@ class TaskEditor:
                 f"{', '.join(map(str, stranded))}. Delete them, or use removeBlockedBy."
             )
             self.remarks.append(text)
-            if self._me is not None and self._me.board != self._actor:
-                self._books.post(self._actor, self._me.parent, Letter("message", text, text))
+            if self._member is not None:
+                self._books.post(self._actor, self._member.parent, Letter("message", text, text))
 
     def _require_unblocked(self, task: Task) -> None:
         waiting = [b for b in self._board.blockers(task) if b.status != "completed"]
@@ -219,12 +228,15 @@ class TaskEditor:
             self._books.post(self._actor, task.owner, Letter("message", text, text, wakes=False))
 
 
-def release_held(books: Books, holder: str, only_owned: bool) -> bool:
-    """Returns whether it still holds some."""
+def release_held(books: Books, holder: str, only_owned: bool, is_planning: bool = False) -> bool:
+    """Returns whether it still holds some. While it only plans, writers are given nothing."""
     board = books.board_of(holder)
     held = board.held(holder)
+    has_writers = any(each.may_write for each in books.children(holder))
     for task in held:
-        if task.owner or not only_owned:
+        owner = books.agents.get(task.owner)
+        is_for_writer = owner.may_write if owner else has_writers
+        if (task.owner or not only_owned) and not (is_planning and is_for_writer):
             task.held_by = ""
             board.save(task)
     return any(task.held_by for task in held)

@@ -39,6 +39,26 @@ def changes_in(raw: Sequence[str]) -> list[Change]:
     return [Change(name, *about.removeprefix(":").split()[:2]) for about, name in pairs]
 
 
+def unseen_edits(changes: Sequence[Change], checked_out: Path, target: Path) -> dict[str, bytes]:
+    """Git's version of each file that is otherwise on disk.
+
+    That is so with other line ends, with what a filter strips, and if git is told not to look.
+    """
+    found = {}
+    for change in changes:
+        paths = (checked_out / change.name, target / change.name)
+        if all(each.is_file() and not each.is_symlink() for each in paths) and not _is_same(*paths):
+            found[change.name] = paths[0].read_bytes()
+    return found
+
+
+def with_line_ends_of(model: bytes, data: bytes) -> bytes:
+    if b"\0" in model or b"\0" in data or b"\n" not in model:
+        return data
+    plain = data.replace(b"\r\n", b"\n")
+    return plain.replace(b"\n", b"\r\n") if 2 * model.count(b"\r\n") > model.count(b"\n") else plain
+
+
 def apply(changes: Sequence[Change], source: Path, target: Path) -> None:
     """If any file cannot take its change, none is touched."""
     going = {target / each.name for each in changes if each.is_deletion}

@@ -2,10 +2,13 @@
 
 import asyncio
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import msgspec
 
 from ketch.engine import git, worktrees
 from ketch.engine.workspace import Workspace
@@ -14,11 +17,24 @@ from ketch.errors import KetchError
 MAX_NEW_FILE_BYTES = 100_000_000
 # The subject of ketch's own merges, which hold nobody's work.
 BRINGING_IN = "ketch: bring in"
+_EMAIL = "ketch@localhost"
+_MARKER = re.compile(rb"(?m)^(<{7}|>{7}) ")
 _ENVIRON = git.WITHOUT_HOOKS | {
     **{f"GIT_{role}_NAME": "ketch" for role in ("AUTHOR", "COMMITTER")},
-    **{f"GIT_{role}_EMAIL": "ketch@localhost" for role in ("AUTHOR", "COMMITTER")},
+    **{f"GIT_{role}_EMAIL": _EMAIL for role in ("AUTHOR", "COMMITTER")},
     "GIT_LITERAL_PATHSPECS": "1",
 }
+
+
+class Conflicts(msgspec.Struct, frozen=True):
+    # These now have markers. The others cannot, and have the other side's version.
+    marked: list[str] = []
+    replaced: list[str] = []
+
+
+def count_markers(path: Path) -> int:
+    """It blocks."""
+    return len(_MARKER.findall(path.read_bytes())) if path.is_file() else 0
 
 
 class Checkout:
@@ -45,8 +61,17 @@ class Checkout:
         return await self.ask("rev-list", "--ignore-missing", "-1", name, "--")
 
     async def has_own_commits(self, tip: str, beyond: str) -> bool:
-        options = ("-1", "--ignore-missing", "--invert-grep", f"--grep=^{BRINGING_IN}")
-        return bool(await self.ask("rev-list", *options, tip, f"^{beyond}", "--"))
+        options = ("--ignore-missing", "--format=%ce %s")
+        rows = (await self.run("rev-list", *options, tip, f"^{beyond}", "--")).split("\n")[1::2]
+        return not all(row.startswith(f"{_EMAIL} {BRINGING_IN}") for row in rows)
+
+    async def taken_back(self, merges: Sequence[tuple[str, str]], now: str) -> list[str]:
+        """The files that these merges changed, and that are again as they were before."""
+        names: set[str] = set()
+        for before, after in merges:
+            if await self.commit_named(before) and await self.commit_named(after):
+                names |= {*await self.changed(before, after)} - {*await self.changed(before, now)}
+        return sorted(names)
 
     async def includes(self, commit: str, other: str) -> bool:
         return not await self.ask("rev-list", "-1", other, f"^{commit}", "--")
@@ -60,8 +85,14 @@ class Checkout:
         shown = [name for name in listed if not self._workspace.hidden_by(self.folder / name)]
         if not shown:
             return ""
-        options = ("--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")
-        return await self.run("diff", *options, *revisions, "--", *(shown * (shown != listed)))
+        plain = (
+            "--no-color",
+            "--no-ext-diff",
+            "--no-textconv",
+            "--src-prefix=a/",
+            "--dst-prefix=b/",
+        )
+        return await self.run("diff", *plain, *revisions, "--", *([] if shown == listed else shown))
 
     async def snapshot(self, parents: Sequence[str], subject: str) -> str:
         """A commit of the files as they are, or the only parent if that has them all.
@@ -77,13 +108,17 @@ class Checkout:
     async def commit_all(self, subject: str) -> str:
         """On its own branch. It also ends a merge that is under way."""
         head, merging = await self.commit_named("HEAD"), await self.commit_named("MERGE_HEAD")
+        branch = await self.ask("rev-parse", "--symbolic-full-name", "HEAD")
+        if branch != "HEAD" and not branch.startswith(f"refs/heads/{worktrees.BRANCH_PREFIX}"):
+            # The agent has checked out one of the person's, which must not move.
+            await self.run("update-ref", "--no-deref", "HEAD", head)
         commit = await self.snapshot([head, merging] if merging else [head], subject)
         if commit != head:
             await self.run("reset", "--quiet", commit, "--")
         return commit
 
-    async def merge(self, commit: str, label: str) -> list[str]:
-        """Returns the files that conflict. They are committed too, markers and all."""
+    async def merge(self, commit: str, label: str) -> Conflicts:
+        """What conflicts is committed too, markers and all."""
         subject = f"{BRINGING_IN} {label}"
         options = ("--quiet", "--ff", "--no-edit", "--no-verify-signatures", "--no-autostash")
         try:
@@ -92,9 +127,27 @@ class Checkout:
             conflicts = await self.names("diff", "-z", "--name-only", "--diff-filter=U")
             if not conflicts:
                 raise
+            marks = await asyncio.to_thread(
+                lambda: [count_markers(self.folder / n) for n in conflicts]
+            )
+            replaced = [name for name, count in zip(conflicts, marks, strict=True) if not count]
+            await self.restore(commit, replaced)
             await self.commit_all(subject)
-            return conflicts
-        return []
+            return Conflicts([name for name in conflicts if name not in replaced], replaced)
+        return Conflicts()
+
+    async def restore(self, commit: str, names: Sequence[str]) -> None:
+        """Those that the commit does not have are removed."""
+        for name in names:
+            if await self.names("ls-tree", "-z", "--name-only", commit, "--", name):
+                await self.run("checkout", "--quiet", commit, "--", name)
+            else:
+                await self.run("rm", "--quiet", "--force", "--ignore-unmatch", "--", name)
+
+    async def drop_stale_lock(self) -> None:
+        """For a new worker, as the one before may have been killed in a command of git's."""
+        lock = self.folder / await self.ask("rev-parse", "--git-path", "index.lock")
+        await asyncio.to_thread(lock.unlink, missing_ok=True)
 
     async def _tree(self) -> str:
         own_index = self.folder / await self.ask("rev-parse", "--git-path", "index")

@@ -40,6 +40,9 @@ class Line:
 
     async def record_merge(self, commit: str) -> None:
         async with self.moving:
+            tip = self._runtime.conversation.recall(_KEY, str)
+            if tip and not await self.checkout.includes(commit, tip):  # it has moved meanwhile
+                commit = await self.checkout.snapshot([tip, commit], "ketch: the lead's files")
             await self._point_at(commit)
 
     async def _point_at(self, commit: str) -> None:

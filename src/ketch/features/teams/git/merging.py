@@ -1,7 +1,9 @@
 """Merge one agent's work in a scratch tree, check it there, and only then touch the lead's."""
 
 import asyncio
-import re
+from collections.abc import Collection
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import msgspec
 
@@ -10,15 +12,13 @@ from ketch.engine.checks import Failure
 from ketch.engine.events import Notice
 from ketch.engine.runtime import Runtime
 from ketch.engine.worktrees import Worktree
-from ketch.errors import ToolError
+from ketch.errors import KetchError, ToolError
 from ketch.features.teams.books.records import Agent
 from ketch.features.teams.git import applying, trees
 from ketch.features.teams.git.applying import Change
-from ketch.features.teams.git.checkout import Checkout
+from ketch.features.teams.git.checkout import Checkout, count_markers
 from ketch.features.teams.git.line import Line
-
-# As git labels the other side of ketch's own merges.
-_MARKER = r"(?m)^\+(>{7} [0-9a-f]{40,}|<{7} HEAD)\r?$"
+from ketch.text import well_formed
 
 
 class Trial(msgspec.Struct, frozen=True):
@@ -43,16 +43,24 @@ class Merger:
     def _scratch(self) -> Checkout:
         return Checkout(self._runtime.workspace, self._worktree.path)
 
-    async def try_out(self, agent: Agent) -> Trial:
+    async def try_out(self, agent: Agent, once_conflicted: Collection[str]) -> Trial:
         theirs, before = await self._work_of(agent), await self._line.advance()
-        if await self._line.checkout.includes(before, theirs):
+        lead, conflicts = self._line.checkout, []
+        if not await lead.includes(before, theirs):
+            scratch = await self._scratch_at(before)
+            found = await scratch.merge(theirs, agent.address)
+            conflicts = [*found.marked, *found.replaced]
+        elif lost := await lead.taken_back(agent.merges, before):
+            scratch = await self._scratch_at(before)
+            await scratch.restore(agent.merges[-1][1], lost)
+            await scratch.commit_all(f"{agent.address}: again")
+        else:
             return Trial(before, theirs, before)
-        scratch = await self._scratch_at(before)
-        conflicts = await scratch.merge(theirs, agent.address)
         after = await scratch.commit_named("HEAD")
-        diff = await scratch.diff(before, after)
         changes = applying.changes_in(await scratch.names("diff-tree", "-r", "-z", before, after))
-        return Trial(before, theirs, after, changes, conflicts or _with_markers(diff), diff)
+        suspects = [each.name for each in changes if well_formed(each.name) in once_conflicted]
+        conflicts = conflicts or await asyncio.to_thread(self._still_marked, suspects)
+        return Trial(before, theirs, after, changes, conflicts, await scratch.diff(before, after))
 
     async def check(self, trial: Trial) -> tuple[list[str], list[Failure]]:
         """The names of the stop sensors that were due, and how they failed."""
@@ -78,9 +86,36 @@ class Merger:
         moved = set(await lead.changed(trial.before, now)) & {each.name for each in changes}
         if moved:
             raise ToolError(f"Nothing is merged: {min(moved)} changed meanwhile. Merge again.")
-        scratch = await self._scratch_at(trial.after)  # a check may have reformatted it
+        scratch = await self._scratch_at(trial.before)
+        unseen = await asyncio.to_thread(
+            applying.unseen_edits, changes, scratch.folder, lead.folder
+        )
+        await self._scratch_at(trial.after)
+        for name, old in unseen.items():
+            await self._carry_over(name, old)
         # Shielded, as the line must tell the truth about files that have been written.
         await asyncio.shield(self._write(trial, changes, scratch))
+
+    def _still_marked(self, names: list[str]) -> list[str]:
+        merged, leads = self._worktree.path, self._runtime.workspace.root
+        return [
+            name for name in names if count_markers(merged / name) > count_markers(leads / name)
+        ]
+
+    async def _carry_over(self, name: str, old: bytes) -> None:
+        """Put into the merged file what the lead's has, and git does not see."""
+        merged, own = self._worktree.path / name, self._runtime.workspace.root / name
+        with TemporaryDirectory(prefix="ketch-") as temporary:
+            sides = await asyncio.to_thread(_lay_out, Path(temporary), own, old, merged)
+            if sides is None:
+                return
+            try:
+                await self._scratch.run("merge-file", "--quiet", *map(str, sides))
+            except KetchError:
+                raise ToolError(
+                    f"Nothing is merged: {name} has edits that git does not see, as with "
+                    "--skip-worktree or a filter, and they conflict. Set them aside first."
+                ) from None
 
     async def _write(self, trial: Trial, changes: list[Change], scratch: Checkout) -> None:
         root = self._runtime.workspace.root
@@ -113,8 +148,17 @@ class Merger:
         return self._scratch
 
 
-def _with_markers(diff: str) -> list[str]:
-    """The files in which an earlier conflict has been left as it was."""
-    parts = re.split(r"(?m)^diff --git ", diff)
-    named = (re.search(r"(?m)^\+\+\+ b/(.*)", each) for each in parts if re.search(_MARKER, each))
-    return [found[1].rstrip("\t") if found else "a file" for found in named]
+def _lay_out(folder: Path, own: Path, old: bytes, merged: Path) -> list[Path] | None:
+    """The three files for `git merge-file`, which changes the first. None if it is not needed."""
+    mine = own.read_bytes()
+    old = applying.with_line_ends_of(mine, old)
+    if merged.is_symlink() or not merged.is_file():
+        if applying.with_line_ends_of(mine, mine) != old:
+            raise ToolError(
+                f"Nothing is merged: {own} would go, and has edits that git does not see."
+            )
+        return None
+    merged.write_bytes(applying.with_line_ends_of(mine, merged.read_bytes()))
+    (folder / "old").write_bytes(old)
+    (folder / "mine").write_bytes(mine)
+    return [merged, folder / "old", folder / "mine"]

@@ -15,26 +15,28 @@ from ketch.features.teams.git.line import ref_of
 
 
 async def remove_worktree(
-    workspace: Workspace, desk: Desk, agent: Agent, worktree: Worktree
+    workspace: Workspace, desk: Desk, agent: Agent, worktree: Worktree, lead: str
 ) -> str | None:
     """Returns why it is kept, if it is."""
 
     def forget(books: Books) -> None:
-        books.agents[agent.id].worktree, books.agents[agent.id].has_unmerged_work = "", False
+        now = books.agents[agent.id]
+        now.worktree, now.has_unmerged_work, now.merges = "", False, []
 
-    obstacle = await trees.remove_if_spare(workspace, worktree, agent.parent)
+    obstacle = await trees.remove_if_spare(workspace, worktree, agent, lead)
     if obstacle is None:
         await desk.change(forget)
     return obstacle
 
 
-async def remove_line(workspace: Workspace, paths: Paths, desk: Desk, lead: str) -> None:
-    """And the scratch tree for merges, once no agent needs either."""
-    children = await desk.read(lambda books: books.children(lead))
-    is_needed = any(each.worktree or not each.is_through for each in children)
-    if is_needed or not children or not git.is_repository(workspace):
+async def remove_lines(workspace: Workspace, paths: Paths, desk: Desk, lead: str) -> None:
+    """With the scratch trees for merges, once no agent below the lead needs them."""
+    agents = await desk.read(lambda books: books.descendants(lead))
+    is_needed = any(each.worktree or not each.is_through for each in agents)
+    if is_needed or not git.is_repository(workspace):
         return
-    scratch = trees.for_merges(paths, lead)
-    if await asyncio.to_thread(scratch.exists):
-        await trees.discard(workspace, scratch)
-    await Checkout(workspace, paths.project).run("update-ref", "-d", ref_of(lead))
+    for parent in {each.parent for each in agents}:
+        scratch = trees.for_merges(paths, parent)
+        if await asyncio.to_thread(scratch.exists):
+            await trees.discard(workspace, scratch)
+        await Checkout(workspace, paths.project).run("update-ref", "-d", ref_of(parent))

@@ -22,6 +22,7 @@ from ketch.errors import KetchError
 from ketch.features.teams.books.records import Agent
 from ketch.features.teams.git.checkout import Checkout
 from ketch.features.teams.git.line import ref_of
+from ketch.text import well_formed
 
 _LOCK_PAUSE_SECONDS = 0.005
 
@@ -68,22 +69,43 @@ async def supply(runtime: Runtime, worktree: Worktree) -> None:
             raise KetchError(f"{failure}\n{advice}".strip())
 
 
-async def remove_if_spare(workspace: Workspace, worktree: Worktree, lead: str) -> str | None:
+async def left_out(workspace: Workspace, worktree: Worktree) -> str | None:
+    """What it holds that no merge would bring."""
+    if not await asyncio.to_thread(os.path.lexists, worktree.path):
+        return None
+    return await worktrees.unsaved(workspace, worktree, partial(_is_spare, worktree))
+
+
+async def remove_if_spare(
+    workspace: Workspace, worktree: Worktree, agent: Agent, lead: str
+) -> str | None:
     """Returns why it is kept, unless it is proven that the lead has all that is in it."""
     try:
-        if not await asyncio.to_thread(os.path.lexists, worktree.path):
-            tips = [f"refs/heads/{worktree.branch}"]
-        elif loss := await worktrees.unsaved(workspace, worktree, partial(_is_spare, worktree)):
-            return loss
-        else:
-            head = await Checkout(workspace, worktree.path).commit_named("HEAD")
-            tips = [head, f"refs/heads/{worktree.branch}"]
-        for tip in tips:
-            if await Checkout(workspace, worktree.origin).has_own_commits(tip, ref_of(lead)):
-                return "it has work that is not merged"
-        await discard(workspace, worktree)
+        obstacle = await left_out(workspace, worktree)
+        obstacle = obstacle or await _unmerged(workspace, worktree, agent, lead)
+        if obstacle is None:
+            await discard(workspace, worktree)
     except (KetchError, OSError) as error:
         return f"it could not be checked ({error})"
+    return obstacle
+
+
+async def _unmerged(
+    workspace: Workspace, worktree: Worktree, agent: Agent, lead: str
+) -> str | None:
+    tips, leads = [f"refs/heads/{worktree.branch}"], Checkout(workspace, workspace.root)
+    if await asyncio.to_thread(os.path.lexists, worktree.path):
+        tips.append(await Checkout(workspace, worktree.path).commit_named("HEAD"))
+    for tip in tips:
+        beyond_each = [
+            await leads.has_own_commits(tip, ref_of(each)) for each in {lead, agent.parent}
+        ]
+        if all(beyond_each):
+            return "it has work that is not merged"
+    if agent.merges:
+        now = await leads.snapshot([], "ketch: the lead's files")
+        if lost := await leads.taken_back(agent.merges, now):
+            return well_formed(f"its change to {lost[0]} has been taken back, and so is not merged")
     return None
 
 

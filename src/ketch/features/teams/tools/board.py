@@ -23,9 +23,14 @@ class GetParameters(Parameters, frozen=True, rename="camel"):
 
 async def create(crew: Crew, given: NewTask) -> str:
     crew.holds_tasks = True
-    task = await crew.desk.change(lambda books: TaskEditor(books, crew.id).create(given))
+
+    def add(books: Books) -> tuple[Task, list[str]]:
+        editor = TaskEditor(books, crew.id)
+        return editor.create(given), editor.remarks
+
+    task, remarks = await crew.desk.change(add)
     await crew.announce_task("TaskCreated", task)
-    return f"Created task {task.number}."
+    return " ".join([f"Created task {task.number}.", *remarks])
 
 
 async def update(crew: Crew, given: TaskChange) -> str:

@@ -23,7 +23,7 @@ _DESCRIPTIONS = {
     "TaskUpdate": "Change a task. in_progress claims it, pending gives it back.",
     "SendMessage": "Mail an agent by name, team-lead, or * for your team. message is text, or an "
     "object with a type: shutdown_request, shutdown_response, plan_approval_response, "
-    "join_request or join_response. With wait, your task stays open until mail comes.",
+    "join_request or join_response. With wait, your task stays open until the answer.",
     "TeamCreate": "Lead a new team of agents, which share your task board.",
     "InstantiateTeam": "Lead a new team from the template of that name.",
     "SpawnTeammate": "Start a member, new or from the roster, with a prompt. task_ids are handed "

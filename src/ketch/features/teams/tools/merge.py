@@ -7,12 +7,14 @@ import msgspec
 from ketch.config.paths import absolute
 from ketch.engine.toolpath import Before
 from ketch.engine.tools import Access, Invocation, Parameters, ToolResult
+from ketch.engine.worktrees import Worktree
 from ketch.errors import ToolError
 from ketch.features.teams.books import addresses
 from ketch.features.teams.books.books import Books
 from ketch.features.teams.books.mail import Letter
 from ketch.features.teams.books.records import Agent
 from ketch.features.teams.feature import Teams
+from ketch.features.teams.git import trees
 from ketch.features.teams.git.merging import Merger, Trial
 from ketch.features.teams.tools.refusals import as_tool_errors
 from ketch.text import counted, well_formed
@@ -55,12 +57,13 @@ class MergeWork:
         if call.tool.name != NAME:
             return
         crew = await self._teams.crew()
-        agent = addresses.among(await crew.children(), call.arguments.name)
+        agents = await crew.descendants()
+        agent = addresses.among(agents, call.arguments.name)
         if not agent.worktree:
             raise ToolError(f"{agent.name} has no worktree, so there is nothing to merge.")
         merger = Merger(self._runtime, crew.line)
         with as_tool_errors():
-            trial = await merger.try_out(agent)
+            trial = await merger.try_out(agent, {name for a in agents for name in a.conflicts})
         self._pending = _Pending(call.arguments, agent, merger, trial)
         if trial.conflicts or not trial.changes:  # at most, mail is sent
             call.tool = msgspec.structs.replace(call.tool, internal=True)
@@ -91,10 +94,17 @@ class MergeWork:
             problem = f"With your work merged into your lead's files, the check {report}"
             return await self._send_back(agent, trial, f"the check {report}", problem)
         await merger.apply(trial)
-        await self._note_merged(trial)
+        worktree = Worktree.named(agent.worktree, self._runtime.config.paths)
+        rest = (
+            None
+            if agent.state == "busy"
+            else await trees.left_out(self._runtime.workspace, worktree)
+        )
+        remark = f" Not all of its worktree is in git: {rest}." if rest else ""
+        await self._note_merged(agent, trial)
         if not trial.changes:
-            return ToolResult(f"Your files have all of {agent.name}'s work already.")
-        return ToolResult(_merged(agent, trial, ran), diff=trial.diff or None)
+            return ToolResult(f"Your files have all of {agent.name}'s commits already.{remark}")
+        return ToolResult(_merged(agent, trial, ran) + remark, diff=trial.diff or None)
 
     async def _send_back(self, agent: Agent, trial: Trial, why: str, problem: str) -> ToolResult:
         crew = await self._teams.crew()
@@ -113,22 +123,24 @@ class MergeWork:
         outlook = f"It has gone back to {agent.name}. When its mail comes, merge again."
         return ToolResult(f"Nothing is merged: {why}\n{outlook}", is_error=True)
 
-    async def _note_merged(self, trial: Trial) -> None:
+    async def _note_merged(self, named: Agent, trial: Trial) -> None:
         """It may have brought along the work of those that it built on."""
         crew = await self._teams.crew()
-        checkout, merged = crew.line.checkout, {}
-        for agent in await crew.children():
-            if agent.worktree and not await checkout.has_own_commits(
-                agent.tip or trial.after, trial.after
-            ):
-                merged[agent.id] = agent.tip
+        checkout, tips = crew.line.checkout, {named.id: trial.theirs}
+        for agent in await crew.descendants():
+            is_other = agent.id != named.id and agent.has_unmerged_work
+            if is_other and not await checkout.has_own_commits(agent.tip, trial.after):
+                tips[agent.id] = agent.tip
 
         def note(books: Books) -> None:
-            for agent_id, tip in merged.items():
-                books.agents[agent_id].has_unmerged_work &= books.agents[agent_id].tip != tip
+            for agent_id, tip in tips.items():
+                agent = books.agents[agent_id]
+                agent.tip = agent.tip if agent.state == "busy" else tip
+                agent.has_unmerged_work &= agent.tip != tip
+                agent.merges += [(trial.before, trial.after)] if trial.changes else []
 
         await crew.desk.change(note)
-        for agent_id in merged:
+        for agent_id in tips:
             await crew.supervisor.tidy(agent_id)
 
 

@@ -84,7 +84,10 @@ async def delete(crew: Crew, given: DeleteParameters) -> str:
     team, members = await crew.desk.change(disband)
     paths, lines = crew.runtime.config.paths, [f"The team {team.name} is deleted."]
     await crew.supervisor.drain(members)
-    for member in await crew.desk.read(lambda books: books.members(team.id)):
+    family = await crew.desk.read(
+        lambda books: [a for m in books.members(team.id) for a in (m, *books.descendants(m.id))]
+    )
+    for member in family:
         if obstacle := member.worktree and await crew.supervisor.tidy(member.id):
             worktree = Worktree.named(member.worktree, paths)
             lines.append(
@@ -92,8 +95,8 @@ async def delete(crew: Crew, given: DeleteParameters) -> str:
                 f"{worktree.branch}. MergeWork {member.name} still works."
             )
     await crew.supervisor.tidy_line()
-    await asyncio.to_thread(scratch.remove, paths, crew.desk.root, team)
-    return "\n".join(lines)
+    lines.append(await asyncio.to_thread(scratch.remove_if_empty, paths, crew.desk.root, team))
+    return "\n".join(filter(None, lines))
 
 
 def _with_advice(crew: Crew, roster: str) -> str:
