@@ -1,11 +1,17 @@
-"""Every process that one command started."""
+"""Every process that one command started.
+
+The warden runs this file as a script, so it imports only the standard library.
+"""
 
 import os
+import signal
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+GRACE_SECONDS = 0.08
 # A process may end while it is looked at, or belong to someone else.
 _OUT_OF_SIGHT = (ProcessLookupError, FileNotFoundError, PermissionError)
 
@@ -87,3 +93,16 @@ def _signal_group(group: int, signal_number: int) -> bool:
     except (ProcessLookupError, PermissionError):
         return False
     return True
+
+
+def _end_all(families: list[Family]) -> None:
+    for family in families:
+        family.send(signal.SIGTERM)
+    for _ in range(2):  # one may fork as it is killed
+        time.sleep(GRACE_SECONDS)
+        for family in families:
+            family.send(signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    _end_all([Family(int(leader)) for leader in sys.argv[1:]])

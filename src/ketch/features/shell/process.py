@@ -14,10 +14,10 @@ import msgspec
 from ketch.engine import programs
 from ketch.engine.tools import Confinement, prose
 from ketch.features.shell.capture import Capture
-from ketch.features.shell.family import Family
+from ketch.features.shell.family import GRACE_SECONDS, Family
+from ketch.features.shell.warden import Warden
 
 _READ_BYTES = 1 << 18
-_GRACE_SECONDS = 0.08
 # Stragglers, such as the reader in `> >(tee log)`, get this long before they count as a job.
 _STRAGGLER_SECONDS = 0.05
 _TEARDOWN_SECONDS = 5
@@ -73,8 +73,8 @@ class ShellProcess:
         self.ended = asyncio.create_task(self._follow())
 
     @classmethod
-    async def start(cls, launch: Launch, capture: Capture) -> "ShellProcess":
-        launching = asyncio.create_task(cls._launch(launch, capture))
+    async def start(cls, launch: Launch, capture: Capture, warden: Warden) -> "ShellProcess":
+        launching = asyncio.create_task(cls._launch(launch, capture, warden))
         try:
             return await asyncio.shield(launching)
         except asyncio.CancelledError:
@@ -85,7 +85,7 @@ class ShellProcess:
             raise
 
     @classmethod
-    async def _launch(cls, launch: Launch, capture: Capture) -> "ShellProcess":
+    async def _launch(cls, launch: Launch, capture: Capture, warden: Warden) -> "ShellProcess":
         script = launch.script()
         with ExitStack() as always, ExitStack() as on_failure:
             launcher = []
@@ -108,7 +108,10 @@ class ShellProcess:
             )
             on_failure.pop_all()
         os.set_blocking(pipe, False)
-        return cls(process, pipe, exchange, len(script), capture, launch.confinement)
+        shell = cls(process, pipe, exchange, len(script), capture, launch.confinement)
+        warden.watch(process.pid)
+        shell.ended.add_done_callback(lambda _: warden.forget(process.pid))
+        return shell
 
     @property
     def exit_code(self) -> int | None:
@@ -128,7 +131,7 @@ class ShellProcess:
         """End all that the command started, and keep what it wrote."""
         try:
             if self._family.send(signal.SIGTERM):
-                await asyncio.wait([self.ended], timeout=_GRACE_SECONDS)
+                await asyncio.wait([self.ended], timeout=GRACE_SECONDS)
         finally:
             self._family.send(signal.SIGKILL)
             self._is_killed = True
