@@ -1,5 +1,5 @@
 import pytest
-from support.cast import Cast
+from support.cast import LEAD, Cast
 from support.slash import git
 
 
@@ -18,3 +18,14 @@ def repository(agent):
         agent, "-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "-qm", "Start"
     )
     return agent.project
+
+
+@pytest.fixture
+def waiting_lead(model):
+    model.play(LEAD, then="Waiting.")
+
+
+@pytest.fixture
+def outside_git(agent):
+    """Worktrees have tests of their own."""
+    (agent.project / ".git").rename(agent.project / "not-git")

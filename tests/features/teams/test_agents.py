@@ -4,6 +4,7 @@ import asyncio
 import json
 
 import pytest
+from features.teams.steps import lead
 from support.cast import LEAD, Gate, Until, mail_in, speaker, status_when, together
 from support.model import HttpError, Reply, call
 from support.slash import finish, git
@@ -338,3 +339,17 @@ def test_deleting_a_session_deletes_its_agents(agent, model):
     assert len(json.loads(agent.run("session", "list", "--json").stdout)) == 1
     assert agent.run("session", "delete", session).returncode == 0
     assert b"private words" not in (agent.home / "ketch.db").read_bytes()
+
+
+def test_a_run_ends_though_an_agent_failed_while_its_own_was_working(agent, model):
+    def fails(_request):
+        assert model.stalled.wait(30)
+        return HttpError(400, "broken")
+
+    model.play("outer", delegate("inner", run_in_background=True), fails)
+    model.play("inner", Reply(fault="stall"))
+    _, status = lead(agent, delegate("outer"), "Finished.")
+    assert [(each.name, each.status) for each in status.agents] == [
+        ("general-purpose-1", "failed"),
+        ("general-purpose-2", "shut down"),
+    ]

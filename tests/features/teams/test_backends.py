@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -12,6 +13,8 @@ from support.cast import LEAD, Gate, Until, mail_in
 from support.driver import require_program
 from support.model import Reply, call
 from support.swarm import rows
+
+pytestmark = pytest.mark.usefixtures("outside_git", "waiting_lead")
 
 WORKER = [sys.executable, "-m", "ketch.frontends.worker"]
 TEAM = [call("TeamCreate", name="t", members=[{"name": "a"}]), call("TaskCreate", subject="Job")]
@@ -25,12 +28,6 @@ case "$1 $2" in
   *) exit 2 ;;
 esac
 """
-
-
-@pytest.fixture(autouse=True)
-def outside_git(agent, model):
-    (agent.project / ".git").rename(agent.project / "not-git")
-    model.play(LEAD, then="Waiting.")
 
 
 @pytest.fixture
@@ -75,6 +72,22 @@ def test_a_member_that_keeps_dying_is_reported_each_time_and_then_left_failed(ag
     assert "The team is not done. Open tasks: 1." in done.stderr
     team = shown(agent)
     assert (team["members"][0]["status"], team["tasks"][0]["owner"]) == ("failed", None)
+
+
+def test_a_killed_workers_commands_end_with_it(agent, model):
+    pipe = agent.project / "pipe"
+    os.mkfifo(pipe)
+    # Each process holds the pipe open for as long as it lives.
+    holding = "exec 3> pipe; trap '' TERM; "
+    left = call("Bash", command=f"{holding} set -m; sleep 100 &")
+    running = call("Bash", command=f"{holding} sleep 100", run_in_background=True)
+    model.script(TEAM)
+    model.play("a", running, left, signalled(agent, signal.SIGKILL), "Done.")
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        agent.turn(settings={"teammateMode": "subprocess"})
+        assert "was killed" in mail_in(model.last, "failure")[0][2]
+        assert select.select([reader], [], [], 30)[0] == [reader]
+        assert reader.read() == b""
 
 
 def test_heartbeats_tell_a_slow_member_from_a_dead_one(agent, model):

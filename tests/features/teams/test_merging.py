@@ -1,72 +1,20 @@
-"""Worktrees, and MergeWork."""
+"""MergeWork."""
 
 import json
 import os
 
 import pytest
-from support.cast import LEAD, Gate, Until, mail_in
+from features.teams.steps import bash, go_on, lead, merge, spawn, work, worktree_of
+from support.cast import Gate, Until, mail_in
 from support.model import call
 from support.slash import git, play
 from support.turns import only
 
 from ketch import events
 
+pytestmark = pytest.mark.usefixtures("repository", "waiting_lead")
+
 PASSING = {"name": "tests", "on": "stop", "command": "! grep -r BUG --include=*.py ."}
-
-
-@pytest.fixture(autouse=True)
-def waiting_lead(repository, model):
-    model.play(LEAD, then="Waiting.")
-
-
-def bash(command):
-    return call("Bash", command=command)
-
-
-def merge(name="a"):
-    return call("MergeWork", name=name)
-
-
-def work(agent, command, name="a", **options):
-    """A member runs one command in its worktree, and its lead's run ends."""
-    agent.model.play(name, bash(command), "Done.")
-    agent.turn(call("SpawnTeammate", name=name, prompt="Work."), **options)
-    return agent.model.of(name)[-1].results[-1]
-
-
-def go_on(agent, *steps, **options):
-    return only(agent.turn(*steps, resume=True, **options), events.ToolFinished)
-
-
-def worktree_of(agent, name="a"):
-    (path,) = agent.home.glob(f"worktrees/*/team-{name}-*")
-    return path
-
-
-def test_a_worktree_starts_from_the_leads_files_and_git_is_left_as_it_was(agent, repository):
-    agent.write("app.py", "staged\n")
-    git(agent, "add", "app.py")
-    for name in ("app.py", "new file.txt", ".env", "build/tool", "build/junk", "secret.key"):
-        agent.write(name, f"{name} of the lead\n")
-    worktree = {
-        "copy": [".env", "build/tool"],
-        "setup": ["mkdir -p build", "echo made > build/out"],
-    }
-    agent.settings(worktree=worktree, denyPaths=["*.key"])
-    before = [git(agent, *each) for each in (["status", "-s"], ["diff", "--cached"], ["log"])]
-    seen = work(
-        agent, "cat app.py new* .env build/*; ls; git branch --show-current; echo x >> app.py"
-    )
-    assert seen.startswith(
-        "app.py of the lead\nnew file.txt of the lead\n.env of the lead\nmade\nbuild/tool of"
-    )
-    assert "junk" not in seen and "secret" not in seen and "ketch/team-a-" in seen
-    assert (repository / "app.py").read_text() == "app.py of the lead\n"
-    diff = agent.run("team", "diff", "a").stdout
-    assert diff.count("diff --git") == 1 and diff.endswith(" app.py of the lead\n+x\n")
-    go_on(agent, merge())
-    assert (repository / "app.py").read_text() == "app.py of the lead\nx\n"
-    assert [git(agent, *e) for e in (["status", "-s"], ["diff", "--cached"], ["log"])] == before
 
 
 def test_a_merge_keeps_what_the_lead_did_meanwhile_and_each_files_identity(agent, repository):
@@ -95,8 +43,12 @@ def test_a_merge_keeps_what_the_lead_did_meanwhile_and_each_files_identity(agent
 
 
 def test_a_conflict_goes_back_to_the_member_until_no_marker_is_left(agent, model, repository):
-    work(agent, "sed -i s/two/theirs/ app.py")
+    git(agent, "config", "color.diff", "always")
+    agent.write(".gitattributes", "app.py -diff\n")
+    agent.write("logo.bin", b"\0base")
+    work(agent, "sed -i s/two/theirs/ app.py; printf '\\0theirs' > logo.bin")
     agent.write("app.py", "one\nours\nthree\n")
+    agent.write("logo.bin", b"\0ours")
     model.play(
         "a",
         bash("cat app.py"),
@@ -115,7 +67,9 @@ def test_a_conflict_goes_back_to_the_member_until_no_marker_is_left(agent, model
     assert first.is_error and "conflicts in app.py" in first.text and "gone back to a" in first.text
     assert second.is_error and "conflicts in app.py" in second.text
     assert "<<<<<<< HEAD\ntheirs\n=======\nours\n" in model.of("a")[3].results[-1]
-    assert "conflict in: app.py" in mail_in(model.of("a")[2], "merge_problem")[0][2]
+    ((_, _, problem),) = mail_in(model.of("a")[2], "merge_problem")
+    assert "conflict in: app.py." in problem and "as the team has them: logo.bin." in problem
+    assert (repository / "logo.bin").read_bytes() == b"\0ours"
     assert not third.is_error and (repository / "app.py").read_text() == "one\nboth\nthree\n"
 
 
@@ -142,52 +96,6 @@ def test_a_check_that_fails_only_with_both_sides_goes_back_and_touches_nothing(
     assert member["receipt"]["files_changed"] == ["b.py"] and not member["has_unmerged_work"]
 
 
-def test_a_task_starts_with_its_blockers_changes_even_for_a_reader(agent, model, repository):
-    members = [{"name": "a"}, {"name": "b"}, {"name": "reader", "subagent_type": "explore"}]
-    model.play("a", bash("echo api > api.py"), "Done.")
-    model.play("b", bash("cat api.py lead.py > client.py"), "Done.")
-    model.play("reader", bash("cat client.py"), "Looks right.")
-    tasks = [
-        ("API", "a", []),
-        ("Mine", "team-lead", []),
-        ("Client", "b", [1, 2]),
-        ("Review", "reader", [3]),
-    ]
-    made = [call("TaskCreate", subject=s, owner=o, blockedBy=b) for s, o, b in tasks]
-    own = [bash("echo lead > lead.py"), call("TaskUpdate", taskId="2", status="completed")]
-    ending = Until("Looks right.", [merge("b"), call("TeamDelete")])
-    seen = agent.turn(
-        [call("TeamCreate", name="t", members=members), *made], Until("task 1: API", own), ending
-    )
-    assert model.of("reader")[-1].results[0].strip() == "api\nlead"
-    assert only(seen, events.ToolFinished)[-1].text == "The team t is deleted."
-    assert sorted(path.name for path in repository.glob("*.py")) == [
-        "api.py",
-        "app.py",
-        "client.py",
-        "lead.py",
-    ]
-    assert "ketch" not in git(agent, "for-each-ref", "--format=%(refname)")
-    assert "\n" not in git(agent, "worktree", "list")
-
-
-@pytest.mark.parametrize(
-    ("command", "reason"),
-    [
-        ("echo new > a.txt", "it has work that is not merged"),
-        ("echo only copy > .env", "it has ignored files: .env"),
-        ("git init -q inner", "it has uncommitted changes: inner/"),
-    ],
-)
-def test_unmerged_work_is_never_deleted(agent, command, reason):
-    work(agent, command)
-    before = sorted(worktree_of(agent).iterdir())
-    (deleted,) = go_on(agent, call("TeamDelete"))
-    assert f"a's worktree is kept, as {reason}" in deleted.text
-    assert reason in agent.run("team", "clean").stdout
-    assert sorted(worktree_of(agent).iterdir()) == before
-
-
 def test_work_can_be_merged_after_its_team_and_even_its_folder_are_gone(agent, repository):
     work(agent, "echo new > a.txt")
     go_on(agent, call("TeamDelete"))
@@ -198,15 +106,72 @@ def test_work_can_be_merged_after_its_team_and_even_its_folder_are_gone(agent, r
     assert "ketch" not in git(agent, "for-each-ref", "--format=%(refname)")
 
 
-def test_undoing_a_merge_makes_the_work_unmerged_again(agent, model, repository):
+def test_work_that_is_undone_or_put_back_is_unmerged_again(agent, model, repository):
     work(agent, "echo new > a.txt; echo more >> app.py")
-    model.script(merge())
-    play(agent, "merge it", "/undo", resume=True)
-    assert not (repository / "a.txt").exists() and git(agent, "status", "-s") == ""
-    (deleted,) = go_on(agent, call("TeamDelete"))
-    assert "not merged" in deleted.text
+    model.script(merge(), "Merged.", merge(), "Merged.")
+    play(agent, "merge it", "/undo", "merge it again", resume=True)
+    assert (
+        model.last.results[-1] == "Merged 2 files from a: a.txt, app.py. No stop sensor checked it."
+    )
+    git(agent, "checkout", "--", "app.py")
+    deleted, merged = go_on(agent, call("TeamDelete"), merge())
+    assert "kept, as its change to app.py has been taken back" in deleted.text
+    assert merged.text == "Merged 1 file from a: app.py. No stop sensor checked it."
+    assert (repository / "app.py").read_text() == "one\ntwo\nthree\nmore\n"
+
+
+def test_after_an_undo_neither_team_delete_nor_clean_removes_the_work(agent, model, repository):
+    work(agent, "echo new > a.txt; echo more >> app.py")
+    model.script(merge(), "Merged.", call("TeamDelete"))
+    play(agent, "merge it", "/undo", "delete the team", resume=True)
+    assert git(agent, "status", "-s") == ""
+    assert "a's worktree is kept, as it has work that is not merged" in model.last.results[-1]
+    assert "it has work that is not merged" in agent.run("team", "clean").stdout
+    assert (worktree_of(agent) / "a.txt").read_text() == "new\n"
+
+
+def test_a_merge_keeps_what_git_does_not_see_in_the_leads_files(agent, repository):
+    files = {
+        "skipped.txt": b"MINE\none\ntwo\n",
+        "assumed.txt": b"MINE\none\ntwo\n",
+        "filtered.txt": b"OUTPUT\none\ntwo\n",
+        "crlf.txt": b"one\r\ntwo\r\n",
+        "lf.txt": b"one\ntwo\n",
+    }
+    git(agent, "config", "core.safecrlf", "false")
+    git(agent, "config", "filter.strip.clean", "sed /^OUTPUT/d")
+    agent.write(".gitattributes", "filtered.txt filter=strip\ncrlf.txt eol=lf\nlf.txt eol=crlf\n")
+    for name, flag in (("skipped.txt", "--skip-worktree"), ("assumed.txt", "--assume-unchanged")):
+        agent.write(name, "one\ntwo\n")
+        git(agent, "add", name)
+        git(agent, "update-index", flag, name)
+    for name, content in files.items():
+        agent.write(name, content)
+    work(agent, "sed -i s/two/TWO/ *.txt")
     go_on(agent, merge())
-    assert (repository / "a.txt").read_text() == "new\n"
+    for name, content in files.items():
+        assert (repository / name).read_bytes() == content.replace(b"two", b"TWO")
+
+
+def test_work_on_the_persons_branch_does_not_move_it_and_may_quote_markers(agent, repository):
+    git(agent, "branch", "develop")
+    guide = "<<<<<<< HEAD\nours\n=======\ntheirs\n>>>>>>> topic\n"
+    work(agent, f"git checkout -q develop; printf '{guide}' > guide.md")
+    go_on(agent, merge())
+    assert (repository / "guide.md").read_text() == guide
+    assert git(agent, "rev-parse", "develop") == git(agent, "rev-parse", "HEAD")
+
+
+def test_the_lead_is_told_of_the_work_of_a_members_own_member_and_can_merge_it(
+    agent, model, repository
+):
+    model.play("a", spawn("sub", team_name="inner"), then="Done.")
+    model.play("sub", bash("echo deep > deep.py"), "Done.")
+    advice = "MergeWork sub brings in its worktree's changes."
+    results, _ = lead(agent, spawn("a"), Until(advice, [merge("sub"), call("TeamDelete")]))
+    assert results[-1] == "The team team is deleted."
+    assert (repository / "deep.py").read_text() == "deep\n"
+    assert "ketch" not in git(agent, "for-each-ref", "--format=%(refname)")
 
 
 def test_a_merge_is_judged_as_the_edits_that_it_makes(agent, repository):
@@ -246,37 +211,18 @@ def test_a_member_that_is_still_working_is_not_merged(agent, model):
     assert only(seen, events.Notice)[-1].text == "The team is not done. Not merged: a."
 
 
-def test_a_failed_setup_fails_the_member_with_its_output(agent, model):
-    agent.settings(worktree={"setup": "echo no network; exit 3"})
-    agent.turn(call("SpawnTeammate", name="a", prompt="Work."))
-    assert (
-        "worktree.setup failed (exit code 3):\nno network" in mail_in(model.last, "failure")[0][2]
-    )
-
-
-def test_it_works_before_the_first_commit_and_runs_none_of_the_persons_git_hooks(agent, repository):
-    git(agent, "update-ref", "-d", "HEAD")
-    git(agent, "config", "commit.gpgSign", "true")
-    for name in ("pre-commit", "post-checkout", "post-merge", "reference-transaction"):
-        agent.write(f".git/hooks/{name}", f"#!/bin/sh\ntouch {agent.home}/ran\n").chmod(0o755)
-    work(agent, "echo more >> app.py")
-    agent.write("other.py", "")
-    go_on(agent, merge())
-    assert (repository / "app.py").read_text().endswith("more\n")
-    assert not (agent.home / "ran").exists()
-
-
-def test_the_team_commands_list_show_tail_and_clean(agent, model):
-    assert agent.run("team").stdout == "This project has no team.\n"
+def test_work_whose_files_alone_were_rewound_is_merged_again(agent, repository):
     work(agent, "echo new > a.txt")
-    (listed,) = json.loads(agent.run("team", "list", "--json").stdout)
-    assert (listed["name"], listed["is_running"]) == ("team", False)
-    assert (
-        "a@team  general-purpose  complete  not merged" in agent.run("team", "show", "team").stdout
-    )
-    assert "a > team-lead (idle_notification): Done." in agent.run("team", "tail").stdout
-    assert "Did you mean team?" in agent.run("team", "show", "teem").stderr
-    assert "Kept team: it has work left" in agent.run("team", "clean").stdout
     go_on(agent, merge())
-    assert agent.run("team", "clean").stdout == "Deleted team.\nRemoved a@team's worktree.\n"
-    assert "\n" not in git(agent, "worktree", "list")
+    agent.run("session", "rewind", "--turn", "2", "--files")
+    assert not (repository / "a.txt").exists()
+    go_on(agent, merge())
+    assert (repository / "a.txt").read_text() == "new\n"
+
+
+def test_work_that_was_merged_in_the_leads_worktree_can_be_merged_outside_it(agent, repository):
+    work(agent, "echo new > a.txt")
+    steps = (call("EnterWorktree", name="side"), merge(), call("ExitWorktree"), merge())
+    _, inside, _, outside = go_on(agent, *steps)
+    assert inside.text == outside.text == "Merged 1 file from a: a.txt. No stop sensor checked it."
+    assert (repository / "a.txt").read_text() == "new\n"

@@ -62,7 +62,8 @@ async def _lead(teams: Teams, name: str) -> Output:
 async def _status(runtime: Runtime) -> Output:
     status = await runtime.status()
     parts = [overview.agent_table(status.agents) if status.agents else "There are no agents."]
-    parts += ["\n".join(map(str, status.tasks))] if status.tasks else []
+    if status.tasks:
+        parts.append("\n".join(map(str, status.tasks)))
     return Output("\n\n".join(parts))
 
 

@@ -127,7 +127,8 @@ class Crew:
         worker = self.runtime.launch.worker
         details = {"task_id": str(task.number), "task_subject": task.subject}
         details |= {"task_description": task.description}
-        details |= {"teammate_name": worker.name, "team_name": worker.team} if worker else {}
+        if worker:
+            details |= {"teammate_name": worker.name, "team_name": worker.team}
         await self.runtime.announce(event, details)
 
     @asynccontextmanager

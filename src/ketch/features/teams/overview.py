@@ -73,7 +73,7 @@ def tasks(books: Books, session: str, only: Sequence[Task] | None = None) -> lis
 def agent_table(listed: Sequence[AgentStatus]) -> str:
     rows = [["Agent", "Type", "Status", "Doing", "Cost"]]
     for each in listed:
-        remarks = [one_line(each.detail, 60), "not merged" * each.has_unmerged_work]
+        remarks = [one_line(each.detail, 60), "not merged" if each.has_unmerged_work else ""]
         doing = "; ".join(filter(None, remarks))
         name = "  " * (each.depth - 1) + each.id
         rows.append([name, each.type, each.status, doing, dollars(each.cost_usd)])

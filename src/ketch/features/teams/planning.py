@@ -6,7 +6,7 @@ import msgspec
 
 from ketch.config.settings import PermissionMode
 from ketch.engine.tools import Invocation, ToolResult
-from ketch.features.teams.books import endings
+from ketch.features.teams.books import turns
 from ketch.features.teams.books.books import Books
 from ketch.features.teams.books.records import Agent
 from ketch.features.teams.crew import Crew
@@ -53,7 +53,7 @@ class Rights:
             me = books.agents[self._crew.id]
             if not me.needs_plan:
                 return "Nobody is to approve a plan. Go on, or end with the plan as your answer."
-            endings.request_plan_approval(books, me, given.plan)
+            turns.request_plan_approval(books, me, given.plan)
             return "Sent to your lead. End your reply now; the answer wakes you."
 
         return ToolResult(await self._crew.desk.change(ask))

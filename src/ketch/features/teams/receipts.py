@@ -53,13 +53,15 @@ class Tally:
         return receipt
 
     async def _note_call(self, call: Invocation, result: ToolResult) -> ToolResult:
-        self._written.update([] if result.is_error else call.access.writes)
+        if not result.is_error:
+            self._written.update(call.access.writes)
         return result
 
     def _files_changed(self) -> list[str]:
         runtime, paths = self._runtime, set(self._written)
-        for entry in runtime.conversation.entries[self._since :]:
-            for change in entry.changes if isinstance(entry, Checkpoint) else []:
+        entries = runtime.conversation.entries[self._since :]
+        for checkpoint in (each for each in entries if isinstance(each, Checkpoint)):
+            for change in checkpoint.changes:
                 if any(state and state.kind != "folder" for state in (change.before, change.after)):
                     paths.add(path_of(change.path, runtime.config.paths.project))
         root = runtime.workspace.root

@@ -14,7 +14,7 @@ from ketch.engine.workers import Ended, Heartbeat, Worker
 from ketch.errors import KetchError, StorageError
 from ketch.features.teams import specs
 from ketch.features.teams.backends.choosing import Backends, backend_for
-from ketch.features.teams.books import endings
+from ketch.features.teams.books import endings, turns
 from ketch.features.teams.books.books import Books
 from ketch.features.teams.books.mail import Letter
 from ketch.features.teams.books.records import Agent
@@ -147,7 +147,7 @@ class Run:
 
     async def _close_turn(self, receipt: Receipt) -> None:
         def close(books: Books) -> None:
-            endings.settle(books, self._me(books), "", receipt)
+            turns.settle(books, self._me(books), "", receipt)
             endings.abandon_children(books, self._me(books))
 
         await self._desk.change(close)

@@ -13,7 +13,7 @@ from ketch.engine.status import Receipt
 from ketch.engine.workers import WorkerSpec
 from ketch.errors import KetchError
 from ketch.features.teams import crew, receipts
-from ketch.features.teams.books import endings, messages
+from ketch.features.teams.books import endings, messages, turns
 from ketch.features.teams.books.books import Books
 from ketch.features.teams.books.mail import Letter
 from ketch.features.teams.books.records import USER, Agent
@@ -81,7 +81,7 @@ class Shift:
         report = self._runtime.secrets.redact(result.result.strip())
         was_stopped = bool(result.permission_denials) or self._rights.only_reads
         was_thwarted = me.may_write and was_stopped and not receipt.files_changed
-        settle = partial(endings.settle, report=report, receipt=receipt, was_thwarted=was_thwarted)
+        settle = partial(turns.settle, report=report, receipt=receipt, was_thwarted=was_thwarted)
         for task in await self._desk.change(lambda books: settle(books, self._me(books))):
             await self._crew.announce_task("TaskCompleted", task)
 

@@ -48,10 +48,12 @@ async def spawn(crew: Crew, given: SpawnParameters, is_teammate: bool, call_id: 
 
     def enter(books: Books) -> Agent:
         hired = agent
-        if listed := _on_roster(crew.id, given, books) if is_teammate else None:
+        if not is_teammate:
+            hiring.add(books, agent, None)
+        elif listed := _on_roster(crew.id, given, books):
             hired = hiring.take_place_of(books, listed, agent)
         else:
-            hiring.add(books, agent, _team_for(books, crew.id, given) if is_teammate else None)
+            hiring.add(books, agent, _team_for(books, crew.id, given))
         books.set_prompt(hired, given.prompt)
         _link_tasks(books, hired, given.task_ids)
         return hired

@@ -46,7 +46,9 @@ class Standing:
         for task, status in zip(tasks, shown, strict=False):
             is_at_hand = task.owner == self._me and task.status == "in_progress"
             lines.append(f"{status}\n{task.description}".strip() if is_at_hand else str(status))
-        return lines + ["TaskList has the rest."] * (len(tasks) > _LISTED_TASKS)
+        if len(tasks) > _LISTED_TASKS:
+            lines.append("TaskList has the rest.")
+        return lines
 
 
 def roster(books: Books, team: Team, paths: Paths) -> str:
@@ -57,5 +59,8 @@ def roster(books: Books, team: Team, paths: Paths) -> str:
 
 def _member(agent: Agent) -> str:
     facts = [agent.type, "" if agent.may_write else "reads only"]
-    facts += [agent.status if agent.has_begun else "", "not merged" * agent.has_unmerged_work]
+    if agent.has_begun:
+        facts.append(agent.status)
+    if agent.has_unmerged_work:
+        facts.append("not merged")
     return f"{agent.name} ({', '.join(filter(None, facts))})"

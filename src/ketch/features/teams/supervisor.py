@@ -84,7 +84,8 @@ class Supervisor:
     async def close(self) -> None:
         """Their turns stay open in the books, for a resumed session to go on with."""
         tasks = [task for _, task in self._runs.values()]
-        tasks += [self._following] if self._following else []
+        if self._following is not None:
+            tasks.append(self._following)
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -108,5 +109,6 @@ class Supervisor:
 
     async def _pass_on_modes(self, after: int) -> None:
         async for event in self._runtime.bus.follow(after):
-            for run, _ in self._runs.values() if isinstance(event, ModeChanged) else []:
-                run.send(SetMode(self._runtime.mode))
+            if isinstance(event, ModeChanged):
+                for run, _ in self._runs.values():
+                    run.send(SetMode(self._runtime.mode))

@@ -1,5 +1,6 @@
 """Stored mail. A letter is marked as delivered in the commit that adds it to a conversation."""
 
+import os
 import sqlite3
 import time
 from collections.abc import Collection
@@ -45,6 +46,10 @@ class Letter(msgspec.Struct, omit_defaults=True):
     created: float = msgspec.field(default_factory=time.time)
     position: int = 0
     is_delivered: bool = False
+
+
+def new_request_id() -> str:
+    return os.urandom(3).hex()
 
 
 class Mail:

@@ -6,7 +6,7 @@ from ketch.errors import ToolError
 from ketch.features.teams import templates
 from ketch.features.teams.books import addresses, endings, hiring
 from ketch.features.teams.books.books import Books
-from ketch.features.teams.books.mail import Letter
+from ketch.features.teams.books.mail import Letter, new_request_id
 from ketch.features.teams.books.records import USER, Agent
 from ketch.text import counted
 
@@ -145,7 +145,7 @@ def _require_open(pending: str, response: _Response, agent: Agent, what: str) ->
 def _ask_to_leave(books: Books, agent: Agent, reason: str) -> str:
     if agent.state != "busy":  # it has nothing to finish, so no model need be asked
         return f"{agent.name} has shut down. {endings.shut_down(books, agent)}".strip()
-    agent.shutdown_request = agent.shutdown_request or endings.new_request_id()
+    agent.shutdown_request = agent.shutdown_request or new_request_id()
     answer = f'{{"type": "shutdown_response", "request_id": "{agent.shutdown_request}", '
     text = (
         f"Please shut down. {reason}\nMark what you have finished as completed. Then answer with "
@@ -183,7 +183,7 @@ def _ask_to_join(books: Books, me: Agent, request: JoinRequest) -> str:
     team = books.team_named(me.parent, request.team_name)
     name = templates.require_name(request.proposed_name or me.name, "member")
     hiring.require_free_name(books, me.parent, team, name, me)
-    me.join_request, me.joins_as = endings.new_request_id(), (name, team.id)
+    me.join_request, me.joins_as = new_request_id(), (name, team.id)
     skills = request.capabilities
     offer = (skills if isinstance(skills, str) else ", ".join(skills))[:MAX_CHARACTERS]
     answer = f'{{"type": "join_response", "request_id": "{me.join_request}", "approve": ...}}'

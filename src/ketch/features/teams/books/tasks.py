@@ -8,7 +8,7 @@ from msgspec import Meta
 from ketch.engine.status import TaskState
 from ketch.engine.tools import Parameters
 from ketch.errors import ToolError
-from ketch.features.teams.books import addresses, dispatch, endings
+from ketch.features.teams.books import addresses, dispatch, turns
 from ketch.features.teams.books.board import Task
 from ketch.features.teams.books.books import Books
 from ketch.features.teams.books.mail import Letter
@@ -189,13 +189,13 @@ class TaskEditor:
     def _complete(self, task: Task) -> None:
         self._require_unblocked(task)
         owner = self._books.agents.get(task.owner)
-        is_under_way = owner and owner is not self._me and task.status == "in_progress"
+        is_under_way = owner is not self._me and task.status == "in_progress"
         if owner and is_under_way and owner.state == "busy" and owner.is_isolated:
             self.remarks.append(f"It completes as {owner.name}'s turn ends, with its changes.")
             return
         self._take_away(task, "has been marked as completed")
         if self._me is not None and task.owner in ("", self._actor):
-            endings.complete(self._books, self._me, task)
+            turns.complete(self._books, self._me, task)
             return
         task.status, task.owner = "completed", task.owner or self._actor
         task.commit = owner.tip if owner else ""

@@ -39,26 +39,6 @@ def changes_in(raw: Sequence[str]) -> list[Change]:
     return [Change(name, *about.removeprefix(":").split()[:2]) for about, name in pairs]
 
 
-def unseen_edits(changes: Sequence[Change], checked_out: Path, target: Path) -> dict[str, bytes]:
-    """Git's version of each file that is otherwise on disk.
-
-    That is so with other line ends, with what a filter strips, and if git is told not to look.
-    """
-    found = {}
-    for change in changes:
-        paths = (checked_out / change.name, target / change.name)
-        if all(each.is_file() and not each.is_symlink() for each in paths) and not _is_same(*paths):
-            found[change.name] = paths[0].read_bytes()
-    return found
-
-
-def with_line_ends_of(model: bytes, data: bytes) -> bytes:
-    if b"\0" in model or b"\0" in data or b"\n" not in model:
-        return data
-    plain = data.replace(b"\r\n", b"\n")
-    return plain.replace(b"\n", b"\r\n") if 2 * model.count(b"\r\n") > model.count(b"\n") else plain
-
-
 def apply(changes: Sequence[Change], source: Path, target: Path) -> None:
     """If any file cannot take its change, none is touched."""
     going = {target / each.name for each in changes if each.is_deletion}
@@ -85,13 +65,13 @@ def _obstacle(change: Change, source: Path, target: Path, going: set[Path]) -> s
     if path.is_dir() and not path.is_symlink():
         left = (each for each in path.rglob("*") if not each.is_dir() and each not in going)
         return "is a folder with other files in it. Move them away" if any(left) else None
-    if change.old_mode == _ABSENT and not _is_same(path, source / change.name):
+    if change.old_mode == _ABSENT and not is_same(path, source / change.name):
         return "would replace a file that git does not track. Move that away"
     is_read_only = not path.is_symlink() and not path.stat().st_mode & 0o222
     return "is read-only. Make it writable" if is_read_only else None
 
 
-def _is_same(one: Path, other: Path) -> bool:
+def is_same(one: Path, other: Path) -> bool:
     if one.is_symlink() or other.is_symlink():
         return one.is_symlink() and other.is_symlink() and one.readlink() == other.readlink()
     return filecmp.cmp(one, other, shallow=False)

@@ -19,6 +19,7 @@ MAX_NEW_FILE_BYTES = 100_000_000
 BRINGING_IN = "ketch: bring in"
 _EMAIL = "ketch@localhost"
 _MARKER = re.compile(rb"(?m)^(<{7}|>{7}) ")
+_PLAIN_DIFF = ("--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")
 _ENVIRON = git.WITHOUT_HOOKS | {
     **{f"GIT_{role}_NAME": "ketch" for role in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{role}_EMAIL": _EMAIL for role in ("AUTHOR", "COMMITTER")},
@@ -62,7 +63,8 @@ class Checkout:
 
     async def has_own_commits(self, tip: str, beyond: str) -> bool:
         options = ("--ignore-missing", "--format=%ce %s")
-        rows = (await self.run("rev-list", *options, tip, f"^{beyond}", "--")).split("\n")[1::2]
+        listing = await self.run("rev-list", *options, tip, f"^{beyond}", "--")
+        rows = listing.split("\n")[1::2]  # each follows a line with its commit's id
         return not all(row.startswith(f"{_EMAIL} {BRINGING_IN}") for row in rows)
 
     async def taken_back(self, merges: Sequence[tuple[str, str]], now: str) -> list[str]:
@@ -85,14 +87,8 @@ class Checkout:
         shown = [name for name in listed if not self._workspace.hidden_by(self.folder / name)]
         if not shown:
             return ""
-        plain = (
-            "--no-color",
-            "--no-ext-diff",
-            "--no-textconv",
-            "--src-prefix=a/",
-            "--dst-prefix=b/",
-        )
-        return await self.run("diff", *plain, *revisions, "--", *([] if shown == listed else shown))
+        only = [] if shown == listed else shown
+        return await self.run("diff", *_PLAIN_DIFF, *revisions, "--", *only)
 
     async def snapshot(self, parents: Sequence[str], subject: str) -> str:
         """A commit of the files as they are, or the only parent if that has them all.
@@ -127,10 +123,7 @@ class Checkout:
             conflicts = await self.names("diff", "-z", "--name-only", "--diff-filter=U")
             if not conflicts:
                 raise
-            marks = await asyncio.to_thread(
-                lambda: [count_markers(self.folder / n) for n in conflicts]
-            )
-            replaced = [name for name, count in zip(conflicts, marks, strict=True) if not count]
+            replaced = await asyncio.to_thread(self._without_markers, conflicts)
             await self.restore(commit, replaced)
             await self.commit_all(subject)
             return Conflicts([name for name in conflicts if name not in replaced], replaced)
@@ -148,6 +141,9 @@ class Checkout:
         """For a new worker, as the one before may have been killed in a command of git's."""
         lock = self.folder / await self.ask("rev-parse", "--git-path", "index.lock")
         await asyncio.to_thread(lock.unlink, missing_ok=True)
+
+    def _without_markers(self, names: list[str]) -> list[str]:
+        return [name for name in names if not count_markers(self.folder / name)]
 
     async def _tree(self) -> str:
         own_index = self.folder / await self.ask("rev-parse", "--git-path", "index")

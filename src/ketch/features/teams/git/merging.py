@@ -2,8 +2,6 @@
 
 import asyncio
 from collections.abc import Collection
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import msgspec
 
@@ -12,9 +10,9 @@ from ketch.engine.checks import Failure
 from ketch.engine.events import Notice
 from ketch.engine.runtime import Runtime
 from ketch.engine.worktrees import Worktree
-from ketch.errors import KetchError, ToolError
+from ketch.errors import ToolError
 from ketch.features.teams.books.records import Agent
-from ketch.features.teams.git import applying, trees
+from ketch.features.teams.git import applying, trees, unseen
 from ketch.features.teams.git.applying import Change
 from ketch.features.teams.git.checkout import Checkout, count_markers
 from ketch.features.teams.git.line import Line
@@ -87,12 +85,10 @@ class Merger:
         if moved:
             raise ToolError(f"Nothing is merged: {min(moved)} changed meanwhile. Merge again.")
         scratch = await self._scratch_at(trial.before)
-        unseen = await asyncio.to_thread(
-            applying.unseen_edits, changes, scratch.folder, lead.folder
-        )
+        edited = await asyncio.to_thread(unseen.find, changes, scratch.folder, lead.folder)
         await self._scratch_at(trial.after)
-        for name, old in unseen.items():
-            await self._carry_over(name, old)
+        for name, old in edited.items():
+            await unseen.carry_over(name, old, lead, scratch)
         # Shielded, as the line must tell the truth about files that have been written.
         await asyncio.shield(self._write(trial, changes, scratch))
 
@@ -101,21 +97,6 @@ class Merger:
         return [
             name for name in names if count_markers(merged / name) > count_markers(leads / name)
         ]
-
-    async def _carry_over(self, name: str, old: bytes) -> None:
-        """Put into the merged file what the lead's has, and git does not see."""
-        merged, own = self._worktree.path / name, self._runtime.workspace.root / name
-        with TemporaryDirectory(prefix="ketch-") as temporary:
-            sides = await asyncio.to_thread(_lay_out, Path(temporary), own, old, merged)
-            if sides is None:
-                return
-            try:
-                await self._scratch.run("merge-file", "--quiet", *map(str, sides))
-            except KetchError:
-                raise ToolError(
-                    f"Nothing is merged: {name} has edits that git does not see, as with "
-                    "--skip-worktree or a filter, and they conflict. Set them aside first."
-                ) from None
 
     async def _write(self, trial: Trial, changes: list[Change], scratch: Checkout) -> None:
         root = self._runtime.workspace.root
@@ -146,19 +127,3 @@ class Merger:
         else:
             await trees.create(self._runtime.workspace, self._worktree, commit)
         return self._scratch
-
-
-def _lay_out(folder: Path, own: Path, old: bytes, merged: Path) -> list[Path] | None:
-    """The three files for `git merge-file`, which changes the first. None if it is not needed."""
-    mine = own.read_bytes()
-    old = applying.with_line_ends_of(mine, old)
-    if merged.is_symlink() or not merged.is_file():
-        if applying.with_line_ends_of(mine, mine) != old:
-            raise ToolError(
-                f"Nothing is merged: {own} would go, and has edits that git does not see."
-            )
-        return None
-    merged.write_bytes(applying.with_line_ends_of(mine, merged.read_bytes()))
-    (folder / "old").write_bytes(old)
-    (folder / "mine").write_bytes(mine)
-    return [merged, folder / "old", folder / "mine"]

@@ -59,9 +59,8 @@ class OwnTree:
         for commit in [await checkout.commit_named(self._line), *commits]:
             if commit and not await checkout.includes("HEAD", commit):
                 own = await checkout.commit_all(f"{me.address}: work so far")
-                news += await self._note_conflicts(
-                    await checkout.merge(commit, "the team's work"), own
-                )
+                conflicts = await checkout.merge(commit, "the team's work")
+                news += await self._note_conflicts(conflicts, own)
         return " ".join(news)
 
     async def commit(self, subject: str) -> None:
@@ -87,9 +86,8 @@ class OwnTree:
             await trees.restore(workspace, worktree)
         else:
             base = await self._checkout.commit_named(self._line)
-            await trees.create(
-                workspace, worktree, base or await self._checkout.commit_named("HEAD")
-            )
+            base = base or await self._checkout.commit_named("HEAD")
+            await trees.create(workspace, worktree, base)
         self._is_supplied = is_there and me.is_supplied
 
         def note(books: Books) -> None:

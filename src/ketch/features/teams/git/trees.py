@@ -25,6 +25,7 @@ from ketch.features.teams.git.line import ref_of
 from ketch.text import well_formed
 
 _LOCK_PAUSE_SECONDS = 0.005
+_NETWORK_ADVICE = "If it needs the network, set worktree.sandbox to false."
 
 
 def name_for(agent: Agent) -> str:
@@ -65,7 +66,7 @@ async def supply(runtime: Runtime, worktree: Worktree) -> None:
     for command in [wanted.setup] if isinstance(wanted.setup, str) else wanted.setup:
         step = Sensor(name="worktree.setup", command=command, sandbox=wanted.sandbox)
         if command.strip() and (failure := await checks.run(runtime, step, [], root=worktree.path)):
-            advice = "If it needs the network, set worktree.sandbox to false." * wanted.sandbox
+            advice = _NETWORK_ADVICE if wanted.sandbox else ""
             raise KetchError(f"{failure}\n{advice}".strip())
 
 
@@ -96,11 +97,10 @@ async def _unmerged(
     tips, leads = [f"refs/heads/{worktree.branch}"], Checkout(workspace, workspace.root)
     if await asyncio.to_thread(os.path.lexists, worktree.path):
         tips.append(await Checkout(workspace, worktree.path).commit_named("HEAD"))
+    lines = {ref_of(lead), ref_of(agent.parent)}
     for tip in tips:
-        beyond_each = [
-            await leads.has_own_commits(tip, ref_of(each)) for each in {lead, agent.parent}
-        ]
-        if all(beyond_each):
+        is_beyond = [await leads.has_own_commits(tip, line) for line in lines]
+        if all(is_beyond):
             return "it has work that is not merged"
     if agent.merges:
         now = await leads.snapshot([], "ketch: the lead's files")

@@ -71,7 +71,8 @@ async def get(crew: Crew, given: GetParameters) -> str:
         (shown,) = overview.tasks(books, crew.id, [task])
         blocked = ", ".join(str(each.number) for each in board.blocked(task))
         lines = [str(shown), task.description, blocked and f"Blocks: {blocked}"]
-        lines += [f"Metadata: {msgspec.json.encode(task.metadata).decode()}"] * bool(task.metadata)
+        if task.metadata:
+            lines.append(f"Metadata: {msgspec.json.encode(task.metadata).decode()}")
         return "\n".join(filter(None, lines))
 
     return await crew.desk.read(read)

@@ -94,17 +94,18 @@ class MergeWork:
             problem = f"With your work merged into your lead's files, the check {report}"
             return await self._send_back(agent, trial, f"the check {report}", problem)
         await merger.apply(trial)
-        worktree = Worktree.named(agent.worktree, self._runtime.config.paths)
-        rest = (
-            None
-            if agent.state == "busy"
-            else await trees.left_out(self._runtime.workspace, worktree)
-        )
-        remark = f" Not all of its worktree is in git: {rest}." if rest else ""
+        remark = await self._remark_on_rest(agent)
         await self._note_merged(agent, trial)
         if not trial.changes:
             return ToolResult(f"Your files have all of {agent.name}'s commits already.{remark}")
         return ToolResult(_merged(agent, trial, ran) + remark, diff=trial.diff or None)
+
+    async def _remark_on_rest(self, agent: Agent) -> str:
+        if agent.state == "busy":
+            return ""
+        worktree = Worktree.named(agent.worktree, self._runtime.config.paths)
+        rest = await trees.left_out(self._runtime.workspace, worktree)
+        return f" Not all of its worktree is in git: {rest}." if rest else ""
 
     async def _send_back(self, agent: Agent, trial: Trial, why: str, problem: str) -> ToolResult:
         crew = await self._teams.crew()
@@ -135,9 +136,12 @@ class MergeWork:
         def note(books: Books) -> None:
             for agent_id, tip in tips.items():
                 agent = books.agents[agent_id]
-                agent.tip = agent.tip if agent.state == "busy" else tip
-                agent.has_unmerged_work &= agent.tip != tip
-                agent.merges += [(trial.before, trial.after)] if trial.changes else []
+                if agent.state != "busy":
+                    agent.tip = tip
+                if agent.tip == tip:  # a busy one may have committed more since
+                    agent.has_unmerged_work = False
+                if trial.changes:
+                    agent.merges += [(trial.before, trial.after)]
 
         await crew.desk.change(note)
         for agent_id in tips:

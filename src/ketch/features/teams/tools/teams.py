@@ -81,13 +81,16 @@ async def delete(crew: Crew, given: DeleteParameters) -> str:
             raise ToolError(f"Name the team to delete: {names}.")
         return team, hiring.delete_team(books, team)
 
+    def with_their_agents(books: Books) -> list[Agent]:
+        agents = []
+        for member in books.members(team.id):
+            agents += [member, *books.descendants(member.id)]
+        return agents
+
     team, members = await crew.desk.change(disband)
     paths, lines = crew.runtime.config.paths, [f"The team {team.name} is deleted."]
     await crew.supervisor.drain(members)
-    family = await crew.desk.read(
-        lambda books: [a for m in books.members(team.id) for a in (m, *books.descendants(m.id))]
-    )
-    for member in family:
+    for member in await crew.desk.read(with_their_agents):
         if obstacle := member.worktree and await crew.supervisor.tidy(member.id):
             worktree = Worktree.named(member.worktree, paths)
             lines.append(
