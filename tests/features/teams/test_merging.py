@@ -107,16 +107,18 @@ def test_work_can_be_merged_after_its_team_and_even_its_folder_are_gone(agent, r
 
 
 def test_work_that_is_undone_or_put_back_is_unmerged_again(agent, model, repository):
-    work(agent, "echo new > a.txt; echo more >> app.py")
+    work(agent, "touch new.txt stays.txt; echo more >> app.py")
     model.script(merge(), "Merged.", merge(), "Merged.")
     play(agent, "merge it", "/undo", "merge it again", resume=True)
     assert (
-        model.last.results[-1] == "Merged 2 files from a: a.txt, app.py. No stop sensor checked it."
+        model.last.results[-1]
+        == "Merged 3 files from a: app.py, new.txt, stays.txt. No stop sensor checked it."
     )
     git(agent, "checkout", "--", "app.py")
+    (repository / "new.txt").unlink()
     deleted, merged = go_on(agent, call("TeamDelete"), merge())
     assert "kept, as its change to app.py has been taken back" in deleted.text
-    assert merged.text == "Merged 1 file from a: app.py. No stop sensor checked it."
+    assert merged.text == "Merged 2 files from a: app.py, new.txt. No stop sensor checked it."
     assert (repository / "app.py").read_text() == "one\ntwo\nthree\nmore\n"
 
 
@@ -209,15 +211,6 @@ def test_a_member_that_is_still_working_is_not_merged(agent, model):
     seen = agent.turn(*steps, gate.opening("Waiting."))
     assert "still working" in only(seen, events.ToolFinished)[-1].text
     assert only(seen, events.Notice)[-1].text == "The team is not done. Not merged: a."
-
-
-def test_work_whose_files_alone_were_rewound_is_merged_again(agent, repository):
-    work(agent, "echo new > a.txt")
-    go_on(agent, merge())
-    agent.run("session", "rewind", "--turn", "2", "--files")
-    assert not (repository / "a.txt").exists()
-    go_on(agent, merge())
-    assert (repository / "a.txt").read_text() == "new\n"
 
 
 def test_work_that_was_merged_in_the_leads_worktree_can_be_merged_outside_it(agent, repository):
