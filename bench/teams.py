@@ -142,14 +142,14 @@ def memory(options):
             [sys.executable, "-c", _INTERACTIVE], cwd=agent.project, stdin=subprocess.PIPE
         ) as lead:
             everyone.wait(120)
-            working = _megabytes(lead.pid)
+            working = megabytes(lead.pid)
             everyone.wait()
             assert is_idle.wait(120)
             time.sleep(2)
             calls, ticks = len(agent.model.requests), _cpu_seconds(lead.pid)
             time.sleep(IDLE_SECONDS)
             share = (_cpu_seconds(lead.pid) - ticks) / IDLE_SECONDS
-            peak = _megabytes(lead.pid, "VmHWM")
+            peak = megabytes(lead.pid, "VmHWM")
             print(f"64 agents in mid-turn: {working:.0f} MB; peak {peak:.0f} MB")
             print(f"idle: {len(agent.model.requests) - calls} model calls, {share:.2%} of a core")
             if options.peer_idle_mb:
@@ -167,7 +167,7 @@ asyncio.run(main())
 """
 
 
-def _megabytes(pid, field="VmRSS"):
+def megabytes(pid, field="VmRSS"):
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
 

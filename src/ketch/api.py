@@ -26,7 +26,7 @@ from ketch.engine.events import (
     RunCommand,
     Steer,
 )
-from ketch.engine.runtime import Launch
+from ketch.engine.runtime import Launch, Runtime
 from ketch.engine.session import EngineSession
 from ketch.engine.slash import CommandInfo
 from ketch.engine.status import Status
@@ -163,7 +163,7 @@ class Session:
         return as_events(self._engine.runtime.conversation.entries[:], self.id)
 
     async def history_of(self, agent_session_id: str, latest: int = 200) -> list[Event]:
-        """The same for one of `Status.agents`, from its latest entries."""
+        """The same for one of `Status.agents`, from its latest messages."""
         from ketch.engine.replay import stored_events
 
         return await stored_events(Ledger(self._engine.runtime.database), agent_session_id, latest)
@@ -219,3 +219,8 @@ async def _call_back(name: str, callback: Any, request: Request) -> object:
         return await call_user_function(callback, request)
     except Exception as error:
         raise KetchError(f"The {name} callback failed: {error!r}") from error
+
+
+def runtime_of(session: Session) -> Runtime:
+    """For ketch's own front ends. It is no part of the public API."""
+    return session._engine.runtime

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -67,7 +67,7 @@ FEATURES = [
     _built_in("costs"),
     _built_in("worktrees"),
     _built_in("shell", "costs", "worktrees"),
-    _built_in("files", has_commands=True),
+    _built_in("files", "safety", has_commands=True),
     _built_in("search"),
     _built_in("functions"),
     _built_in("filters", has_commands=True),
@@ -110,8 +110,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     launch: Launch
     responders: Responders
     listeners_answer: bool
-    # That of the session in this process which has started this one.
+    # For a process with many sessions. These outlast the session.
     ledger: Ledger | None = None
+    bus: EventBus | None = None
 
 
 @asynccontextmanager
@@ -119,8 +120,7 @@ async def open_session(options: Options) -> AsyncIterator[EngineSession]:
     config, router = await asyncio.to_thread(_configure, options)
     settings = config.settings
     async with AsyncExitStack() as cleanup:
-        bus = EventBus()
-        cleanup.callback(bus.close)
+        bus = options.bus or cleanup.enter_context(closing(EventBus()))
         if (options.resume or options.fork) and not settings.session_persist:
             raise UsageError("Nothing can be resumed while sessionPersist is false.")
         ledger_path = config.paths.ledger if settings.session_persist else None

@@ -50,6 +50,8 @@ class Reply:
     # With a fault, the stream goes wrong before the events that close it. The faults are
     # "drop" (the connection), "end" (cleanly, but early), "error" and "stall".
     fault: str = ""
+    # Given the request once half of the events are sent. The rest wait for it.
+    midway: object = None
 
     def __post_init__(self):
         self.stop = self.stop or ("calls" if self.calls else "end")
@@ -216,7 +218,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("content-type", content_type)
         self.send_header("transfer-encoding", "chunked")
         self.end_headers()
-        for event in events:
+        for at, event in enumerate(events):
+            if reply.midway and at == len(events) // 2:
+                reply.midway(request)
             self._send_chunk(event)
         if reply.fault == "error":
             status = 529 if request.is_anthropic else 503

@@ -26,16 +26,24 @@ class EventBus:
         self._closed = True
         self._changed.set()
 
+    def keeps_all_after(self, seq: int) -> bool:
+        return 0 <= self.last_seq - seq <= len(self._kept)
+
+    def since(self, after: int, most: int) -> list[Event]:
+        """The oldest of the kept events that have a higher sequence number."""
+        behind = max(0, min(self.last_seq - after, len(self._kept)))
+        return [self._kept[-at] for at in range(behind, max(0, behind - most), -1)]
+
+    async def wait_beyond(self, seq: int) -> bool:
+        """False if the bus has closed instead."""
+        while self.last_seq <= seq and not self._closed:
+            self._changed.clear()
+            await self._changed.wait()
+        return self.last_seq > seq
+
     async def follow(self, after: int) -> AsyncGenerator[Event]:
         """Each kept event with a higher sequence number, then new ones until the bus closes."""
-        while True:
-            behind = min(self.last_seq - after, len(self._kept))
-            if behind > 0:
-                event = self._kept[-behind]
-                after = event.seq
-                yield event
-            elif self._closed:
-                return
-            else:
-                self._changed.clear()
-                await self._changed.wait()
+        while await self.wait_beyond(after):
+            (event,) = self.since(after, 1)
+            after = event.seq
+            yield event

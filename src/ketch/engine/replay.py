@@ -13,6 +13,7 @@ from ketch.engine.entries import (
     Envelope,
     ModelReply,
     Note,
+    Rewind,
     UserInput,
     decode,
     live_entries,
@@ -20,6 +21,8 @@ from ketch.engine.entries import (
 from ketch.llm.messages import Image, Message, Text, Thinking, ToolCall
 from ketch.store.ledger import Ledger
 
+_READ_AT_ONCE = 120
+_UNKNOWN = "Outcome unknown."
 _TELLING_ARGUMENTS = (
     *("command", "file_path", "pattern", "question", "task_id", "query", "name"),
     *("subject", "taskId", "to", "description"),
@@ -40,20 +43,47 @@ def as_events(entries: Sequence[Entry], session_id: str) -> Iterator[events.Even
             # In the order in which they were called, though they may have ended in another.
             for call in Message("assistant", entry.blocks).calls:
                 yield (started := _started(call))
-                result = results.get(call.id) or CallResult(call.id, "Outcome unknown.", True)
+                result = results.get(call.id) or CallResult(call.id, _UNKNOWN, True)
                 outcome = (result.text, result.is_error, result.diff)
                 yield events.ToolFinished(call.id, started.tool, *outcome)
 
 
-async def stored_events(ledger: Ledger, session_id: str, latest: int) -> list[events.Event]:
-    """Of a session that is not open here, from its latest entries."""
-    stored = await ledger.entries(session_id)
+def is_unknown_outcome(event: events.Event) -> bool:
+    """Whether it stands in for a result that is not stored."""
+    return isinstance(event, events.ToolFinished) and event.text == _UNKNOWN
 
-    def replayed() -> list[events.Event]:
-        live = live_entries([decode(each.body) for each in stored])
-        return list(as_events(live[-latest:], session_id))
 
-    return await asyncio.to_thread(replayed)
+class Page(msgspec.Struct, frozen=True):
+    events: list[events.Event]
+    # How many entries come before it.
+    start: int
+
+
+async def stored_page(
+    ledger: Ledger, session_id: str, messages: int, before: int | None = None
+) -> Page:
+    """The latest messages among the first `before` entries. It reads no more than those."""
+    count = await ledger.count_entries(session_id)
+    at = count if before is None else min(before, count)
+    latest_first: list[Entry] = []
+    while at > 0 and messages > 0:
+        bodies = await ledger.bodies(session_id, max(0, at - _READ_AT_ONCE), at)
+        if not bodies:
+            break  # it has just been deleted
+        for entry in await asyncio.to_thread(list, map(decode, reversed(bodies))):
+            if isinstance(entry, Rewind) and entry.keep is not None:
+                at = min(entry.keep, at - 1)
+                break
+            at -= 1
+            latest_first.append(entry)
+            messages -= isinstance(entry, UserInput | ModelReply)
+            if messages == 0:
+                break
+    return Page(await asyncio.to_thread(list, as_events(latest_first[::-1], session_id)), at)
+
+
+async def stored_events(ledger: Ledger, session_id: str, messages: int) -> list[events.Event]:
+    return (await stored_page(ledger, session_id, messages)).events
 
 
 def mail_event(envelope: Envelope, wrapped: str) -> events.MailReceived:

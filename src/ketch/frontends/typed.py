@@ -2,10 +2,12 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ketch.config.layers import Configuration
+from ketch.engine.status import AgentStatus
 
 MAX_MENTIONS = 20
 _MENTION = r'(?<![^\s(\[])@(?:"([^"\n]+)"|(\S+))'
@@ -30,6 +32,13 @@ def mentions(text: str, cwd: Path) -> list[str]:
 
 def as_mention(name: str) -> str:
     return f'@"{name}"' if re.search(r"\s", name) else f"@{name}"
+
+
+def agents_by_name(agents: Sequence[AgentStatus]) -> dict[str, AgentStatus]:
+    """By their addresses, and by each name that only one has."""
+    counts = Counter(agent.name for agent in agents)
+    unique = {agent.name: agent for agent in agents if counts[agent.name] == 1}
+    return unique | {agent.id: agent for agent in agents}
 
 
 def addressee(text: str, cwd: Path, agents: Collection[str]) -> str | None:

@@ -100,6 +100,18 @@ class Ledger:
         rows = await self.database.read(lambda db: db.execute(query, (session_id,)).fetchall())
         return [StoredEntry(*row) for row in rows]
 
+    async def count_entries(self, session_id: str) -> int:
+        query = "SELECT count(*) FROM entries WHERE session_id = ?"
+        return await self.database.read(
+            lambda db: int(db.execute(query, (session_id,)).fetchone()[0])
+        )
+
+    async def bodies(self, session_id: str, start: int, end: int) -> list[str]:
+        """Of the entries in that range, counted from 0."""
+        query = "SELECT body FROM entries WHERE session_id = ? ORDER BY position LIMIT ? OFFSET ?"
+        values = (session_id, end - start, start)
+        return await self.database.read(lambda db: [body for (body,) in db.execute(query, values)])
+
     async def fork(self, source: SessionRecord, project: Path) -> SessionRecord:
         copy = SessionRecord(
             new_id(), well_formed(str(project)), source.title, forked_from=source.id

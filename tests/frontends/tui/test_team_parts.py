@@ -15,9 +15,9 @@ from ketch import events
 from ketch.config import layers
 from ketch.config.paths import Paths
 from ketch.frontends import typed
+from ketch.frontends.completion.mentions import Mentions
+from ketch.frontends.completion.offers import Word
 from ketch.frontends.tui.draw import palette
-from ketch.frontends.tui.prompt.completion import Word
-from ketch.frontends.tui.prompt.mentions import Mentions
 from ketch.frontends.tui.reader import Reader
 from ketch.frontends.tui.team import strip
 from ketch.frontends.tui.team.roster import Roster

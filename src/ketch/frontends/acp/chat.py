@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 
 from acp import Client, RequestError, schema
 
+from ketch.api import runtime_of
 from ketch.engine.events import SetMode
 from ketch.errors import UsageError
 from ketch.events import Answer, ApprovalRequest, CommandFinished, QuestionRequest, Request
@@ -29,7 +30,7 @@ class Chat:
         self.session = await asyncio.to_thread(opening.session, flags, wanted, self._respond)
         async with AsyncExitStack() as opened:
             await opened.enter_async_context(self.session)
-            self._runtime = runtime = self.session._engine.runtime
+            self._runtime = runtime = runtime_of(self.session)
             if files.read_text_file:
                 may_write = bool(files.write_text_file)
                 editor = buffers.ClientEditor(self._client, self.session.id, may_write)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator
 from pathlib import Path
 
-from ketch.api import Session
+from ketch.api import Session, runtime_of
 from ketch.engine.events import NEW_SESSION
 from ketch.engine.slash import INTERRUPTED
 from ketch.errors import UsageError
@@ -89,6 +89,6 @@ async def _mentions(session: Session, text: str) -> tuple[list[str], str]:
 
     status = await session.status()
     cwd, agents = Path(status.cwd), [agent.name for agent in status.agents]
-    config = session._engine.runtime.config
+    config = runtime_of(session).config
     names = await asyncio.to_thread(typed.mentions, text, cwd)
     return names, await asyncio.to_thread(typed.handover, text, cwd, config, agents)

@@ -105,6 +105,9 @@ def permission_settings(options: argparse.Namespace) -> dict[str, object]:
 
 def split_subcommand(arguments: list[str]) -> tuple[str, list[str]]:
     """The subcommand and its arguments. Shared flags that come before it are moved behind."""
+    flags = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    if "--headless" in flags:
+        return "serve", [word for word in arguments if word not in ("--headless", "serve")]
     at = 0
     while at < len(arguments):
         word = arguments[at]
@@ -159,7 +162,7 @@ def run_parser() -> Parser:
     add("--fork", action="store_true", help="work on a copy of the resumed session")
     parser.add_permissions()
     add("--max-turns", type=_count, metavar="N", help="stop after N model calls")
-    add("--budget", type=_dollars, metavar="USD", help="stop once this much is spent")
+    add("--budget", type=dollars, metavar="USD", help="stop once this much is spent")
     add("--timeout", type=_seconds, metavar="TIME", help="stop after 90, 90s, 5m or 1h")
     add("--until", metavar="COMMAND", help="keep working until this command passes")
     add("--mcp-config", action="append", default=[], metavar="FILE", help="more MCP servers")
@@ -168,6 +171,7 @@ def run_parser() -> Parser:
     add("--append-system-prompt", metavar="TEXT", help="add to the system prompt")
     add("--output-format", choices=("text", "json", "stream-json"), default="text")
     add("--json-schema", metavar="FILE", help="the answer must fit this JSON Schema")
+    add("--headless", action="store_true", help="serve the HTTP API, as `ketch serve` does")
     add("--version", action="version", version=f"ketch {__version__}")
     parser.add_shared()
     return parser
@@ -187,7 +191,7 @@ def _count(text: str) -> int:
     return int(_positive(text if text.isdecimal() else "", "a whole number"))
 
 
-def _dollars(text: str) -> float:
+def dollars(text: str) -> float:
     return _positive(text.removeprefix("$"), "an amount")
 
 

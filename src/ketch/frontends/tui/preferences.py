@@ -7,11 +7,11 @@ from pathlib import Path
 from ketch.config import editing
 from ketch.config.paths import make_private_folder
 from ketch.errors import UsageError
+from ketch.frontends.completion.mentions import Mentions
 from ketch.frontends.tui import editor
 from ketch.frontends.tui.draw import palette
 from ketch.frontends.tui.keys import keyfile
 from ketch.frontends.tui.overlays.picker import Entry, Picker
-from ketch.frontends.tui.prompt.mentions import Mentions
 from ketch.frontends.tui.ui import Ui
 from ketch.text import did_you_mean
 

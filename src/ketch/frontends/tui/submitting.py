@@ -8,10 +8,9 @@ from ketch.engine import slash
 from ketch.engine.events import NEW_SESSION
 from ketch.errors import KetchError
 from ketch.frontends import typed
+from ketch.frontends.completion.offers import Completion, Word, for_command, word_at
 from ketch.frontends.tui import items, own_commands, preferences, sessions
 from ketch.frontends.tui.overlays.dialog import Dialog
-from ketch.frontends.tui.prompt import completion
-from ketch.frontends.tui.prompt.completion import Completion, Word
 from ketch.frontends.tui.prompt.draft import Message
 from ketch.frontends.tui.tab import Tab
 from ketch.frontends.tui.team import addressing, opening
@@ -73,7 +72,7 @@ def refresh_completion(ui: Ui) -> None:
     elif ui.completion is not None and ui.completion.word == word:
         return
     elif word.text.startswith("/"):
-        offers = completion.for_command(word, ui.known_commands())
+        offers = for_command(word, ui.known_commands())
         ui.completion = Completion(word, offers) if offers else None
         if not ui.commands_loaded.is_set() or word.text == "/":
             ui.spawn(_offer_once_loaded(ui))
@@ -98,7 +97,7 @@ def _word_to_complete(ui: Ui) -> Word | None:
     # To a shell, @types/node is no file to attach.
     if not is_writing or draft.text.startswith("!"):
         return None
-    return completion.word_at(draft.text, draft.cursor)
+    return word_at(draft.text, draft.cursor)
 
 
 async def _offer_mentions(ui: Ui, word: Word) -> None:

@@ -1,7 +1,5 @@
 """Turn a session's events into the sections of its transcript."""
 
-import re
-
 from ketch import events
 from ketch.frontends.tui import items
 from ketch.frontends.tui.calls import Call, Calls
@@ -9,9 +7,7 @@ from ketch.frontends.tui.items import Answer, Item, Said, Streamed, Thought
 from ketch.frontends.tui.team.delegations import Delegations
 from ketch.frontends.tui.team.mail import AgentWarning, Mail
 from ketch.frontends.tui.team.roster import Colours
-
-# Advice for the command line. Here the next message goes on.
-_CONTINUE_ADVICE = r"\s*Go on with --continue[^.]*\.|;? --continue [^.]*(?=\.)"
+from ketch.frontends.wording import without_command_line_advice
 
 
 class Timeline:
@@ -116,4 +112,4 @@ class Timeline:
         if result.outcome == "interrupted":
             self.add(items.remark("Interrupted.", "warning"))
         elif result.error:
-            self.add(items.remark(re.sub(_CONTINUE_ADVICE, "", result.error), "error"))
+            self.add(items.remark(without_command_line_advice(result.error), "error"))

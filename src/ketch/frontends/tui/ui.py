@@ -9,6 +9,8 @@ from typing import Any, Protocol, TypeVar
 
 from ketch.errors import KetchError
 from ketch.events import CommandInfo, Event
+from ketch.frontends.completion.mentions import Mentions
+from ketch.frontends.completion.offers import Completion
 from ketch.frontends.tui import items
 from ketch.frontends.tui.draw import palette
 from ketch.frontends.tui.draw.blocks import Tone
@@ -16,9 +18,7 @@ from ketch.frontends.tui.keys.keymap import Keymap
 from ketch.frontends.tui.keys.typist import Typist
 from ketch.frontends.tui.launch import Start
 from ketch.frontends.tui.overlays.base import Field, Overlay
-from ketch.frontends.tui.prompt.completion import Completion
 from ketch.frontends.tui.prompt.history import History
-from ketch.frontends.tui.prompt.mentions import Mentions
 from ketch.frontends.tui.tab import Tab
 
 log = logging.getLogger(__name__)

@@ -4,11 +4,11 @@ from collections.abc import Callable, Coroutine
 
 import msgspec
 
+from ketch.frontends.completion.offers import runs_bare
 from ketch.frontends.tui import editor, sessions, submitting
 from ketch.frontends.tui.keys import editing, navigation
 from ketch.frontends.tui.keys.keyfile import DIALOG_ACTIONS
 from ketch.frontends.tui.overlays.picker import Entry, Picker
-from ketch.frontends.tui.prompt import completion
 from ketch.frontends.tui.prompt.draft import Draft
 from ketch.frontends.tui.team import opening
 from ketch.frontends.tui.ui import Ui
@@ -37,7 +37,7 @@ async def _open_palette(ui: Ui) -> None:
     infos = {f"/{info.name}": info for info in await ui.all_commands()}
     entries += [Entry(name, info.summary, name) for name, info in infos.items()]
     chosen = await ui.show(Picker("Commands", entries, searches_detail=True))
-    if chosen in infos and not completion.runs_bare(infos[chosen]):
+    if chosen in infos and not runs_bare(infos[chosen]):
         ui.tab.reader.leave()
         ui.tab.draft.set(f"{chosen} {ui.tab.draft.text}")
     elif chosen is not None:

@@ -4,10 +4,10 @@ import asyncio
 import re
 
 from ketch.events import TakeBack
+from ketch.frontends.completion.offers import Completion, word_at
 from ketch.frontends.tui import submitting
 from ketch.frontends.tui.overlays.picker import Entry, Picker
-from ketch.frontends.tui.prompt import completion, images, wrapping
-from ketch.frontends.tui.prompt.completion import Completion
+from ketch.frontends.tui.prompt import images, wrapping
 from ketch.frontends.tui.prompt.draft import Draft
 from ketch.frontends.tui.ui import Ui
 from ketch.frontends.tui.vim import lines
@@ -132,7 +132,7 @@ def paste(ui: Ui, text: str) -> None:
 def _offered(ui: Ui) -> Completion | None:
     """Offers of files come a moment after their keys, and older ones no longer fit."""
     draft = ui.tab.draft
-    is_fresh = ui.completion and ui.completion.word == completion.word_at(draft.text, draft.cursor)
+    is_fresh = ui.completion and ui.completion.word == word_at(draft.text, draft.cursor)
     return ui.completion if is_fresh else None
 
 

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 import msgspec
 from rich.segment import Segment
 
-from ketch.frontends.tui import fuzzy
+from ketch.frontends.completion import fuzzy
 from ketch.frontends.tui.draw import rows
 from ketch.frontends.tui.draw.palette import Palette
 from ketch.frontends.tui.draw.rows import BLANK, Row, span

@@ -1,6 +1,7 @@
 """Another agent's transcript: what the ledger has of it, and then its events as they come."""
 
 from ketch import events
+from ketch.engine.replay import is_unknown_outcome
 from ketch.events import AgentStatus
 from ketch.frontends.tui.tab import Tab
 from ketch.frontends.tui.team.roster import is_active
@@ -9,7 +10,6 @@ from ketch.frontends.tui.viewport import Viewport
 
 _STORED = (events.TurnStarted, events.ReplyFinished, events.ToolFinished, events.MailReceived)
 # What a replay gives for a call without a result.
-_UNANSWERED = "Outcome unknown."
 _MOST_READINGS = 5
 
 
@@ -56,8 +56,4 @@ def _with_calls_open(history: list[events.Event]) -> list[events.Event]:
     """Those of the latest reply that have no result are still running."""
     replies = [at for at, event in enumerate(history) if isinstance(event, events.ReplyFinished)]
     start = replies[-1] if replies else 0
-    return history[:start] + [event for event in history[start:] if not _is_unanswered(event)]
-
-
-def _is_unanswered(event: events.Event) -> bool:
-    return isinstance(event, events.ToolFinished) and event.is_error and event.text == _UNANSWERED
+    return history[:start] + [event for event in history[start:] if not is_unknown_outcome(event)]

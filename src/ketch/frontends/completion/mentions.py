@@ -9,7 +9,7 @@ from pathlib import Path
 from ketch.config.layers import Configuration
 from ketch.engine.workspace import Workspace
 from ketch.frontends import typed
-from ketch.frontends.tui.prompt.completion import FRESH_SECONDS, Files, Offer, Word
+from ketch.frontends.completion.offers import FRESH_SECONDS, Files, Offer, Word
 from ketch.text import one_line
 
 # Together they are the rows that show at first.

@@ -14,7 +14,7 @@ from ketch.engine import programs
 from ketch.engine.workspace import Workspace
 from ketch.events import CommandInfo
 from ketch.frontends import typed
-from ketch.frontends.tui import fuzzy
+from ketch.frontends.completion import fuzzy
 
 MAX_FILES = 200_000
 _MAX_OFFERS = 60

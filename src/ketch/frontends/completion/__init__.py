@@ -1,0 +1,1 @@
+"""Offers for what is being typed, in the terminal and in the browser."""

@@ -1,0 +1,1 @@
+"""The /v1 API, for scripts. docs/http-api.md describes it."""

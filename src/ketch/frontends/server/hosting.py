@@ -1,0 +1,183 @@
+"""One session as a server holds it. It runs whether or not anyone listens."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import aclosing, contextmanager
+from typing import Any
+
+import msgspec
+from starlette.exceptions import HTTPException
+
+from ketch import events
+from ketch.api import Session
+from ketch.engine.bus import EventBus
+from ketch.engine.entries import Note
+from ketch.engine.runtime import Runtime
+from ketch.errors import KetchError
+from ketch.store.ledger import Ledger, new_id
+from ketch.text import one_line
+
+log = logging.getLogger(__name__)
+
+
+class HostedSession(Session):
+    """It uses the server's ledger, and a bus that outlasts it."""
+
+    def __init__(self, ledger: Ledger, bus: EventBus, **options: Any) -> None:
+        super().__init__(interactive=True, **options)
+        self._options = msgspec.structs.replace(self._options, ledger=ledger, bus=bus)
+
+    @property
+    def runtime(self) -> Runtime:
+        return self._engine.runtime
+
+    @property
+    def is_busy(self) -> bool:
+        return self._engine.is_busy
+
+
+class Hosted:
+    """Its events keep their ids, and can be replayed, while its session is closed and opened."""
+
+    def __init__(self, ledger: Ledger, options: dict[str, Any], on_change: Callable[[], None]):
+        self._ledger = ledger
+        self._options = options
+        self._on_change = on_change
+        self._owner: asyncio.Task[None] | None = None
+        self._session: HostedSession | None = None
+        self._switching = asyncio.Lock()
+        self._leaving = asyncio.Event()
+        self._users = 0
+        self.id: str = options.get("resume") or ""
+        self.bus = EventBus()
+        # The last event, and how many entries there were, when its session was opened.
+        self.opened_after = self.entries_at_opening = 0
+        self.request: events.Request | None = None
+        self.used_at = time.monotonic()
+
+    @property
+    def is_open(self) -> bool:
+        return self._session is not None
+
+    @property
+    def session(self) -> HostedSession:
+        if self._session is None:
+            raise KetchError("The session has been closed.")
+        return self._session
+
+    @property
+    def is_busy(self) -> bool:
+        return self._session is not None and self._session.is_busy
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """It is not closed for being idle meanwhile."""
+        self._users += 1
+        try:
+            yield
+        finally:
+            self._users -= 1
+            self.used_at = time.monotonic()
+
+    async def open(self) -> None:
+        self.used_at = time.monotonic()
+        async with self._switching:
+            if self._session is None:
+                opened: asyncio.Future[None] = asyncio.Future()
+                self._leaving.clear()
+                self._owner = asyncio.create_task(self._own(opened))
+                await asyncio.shield(opened)
+
+    async def close(self) -> None:
+        async with self._switching:
+            await self._close()
+
+    async def close_if_idle(self, seconds: float) -> None:
+        """So that a terminal can have it."""
+        async with self._switching:
+            if self._session is None or not self.is_unused_for(seconds):
+                return
+            status = await self._session.status()
+            has_work = status.running_jobs or any(a.status == "working" for a in status.agents)
+            if not has_work and self.is_unused_for(seconds):
+                await self._close()
+
+    def is_unused_for(self, seconds: float) -> bool:
+        is_active = self._users or self.is_busy or self.request is not None
+        return not is_active and time.monotonic() - self.used_at >= seconds
+
+    def answer(self, answer: events.Answer) -> bool:
+        """False if no such request waits."""
+        if self.request is None or self.request.request_id != answer.request_id:
+            return False
+        self.request = None
+        self.session.send(answer)
+        return True
+
+    async def command(self, line: str) -> events.CommandFinished:
+        request, after = events.RunCommand(line, new_id()), self.bus.last_seq
+        with self.in_use():
+            self.session.send(request)
+            async with aclosing(self.bus.follow(after)) as following:
+                async for event in following:
+                    match event:
+                        case events.CommandFinished(command_id=request.command_id):
+                            return event
+        raise KetchError("The session has been deleted.")
+
+    async def attach(self, names: Sequence[str]) -> None:
+        """All of these files for the next request, or none."""
+        for name in names:
+            if not await asyncio.to_thread(self._is_in_project, name):
+                raise HTTPException(403, f"{one_line(name)} is outside the project.")
+        inbox = self.session.runtime.inbox
+        before = {id(entry) for entry in inbox}
+        for name in names:
+            if error := (await self.command(f"/attach {name}")).error:
+                inbox[:] = [e for e in inbox if id(e) in before or not isinstance(e, Note)]
+                raise HTTPException(400, error)
+
+    def _is_in_project(self, name: str) -> bool:
+        workspace = self.session.runtime.workspace
+        return "\0" not in name and workspace.contains(workspace.resolve(name.strip()))
+
+    async def _close(self) -> None:
+        self._leaving.set()
+        if self._owner is not None:
+            await asyncio.shield(self._owner)
+
+    async def _own(self, opened: "asyncio.Future[None]") -> None:
+        """One task enters and leaves the session, whichever requests come and go."""
+        self.opened_after = self.bus.last_seq
+        tracking = asyncio.create_task(self._track(self.opened_after))
+        try:
+            async with HostedSession(self._ledger, self.bus, **self._options) as session:
+                self._session, self.id = session, session.id
+                self.entries_at_opening = len(session.runtime.conversation.entries)
+                opened.set_result(None)
+                await self._leaving.wait()
+                self._session = None
+                kept = {"resume": self.id, "permission_mode": session.mode, "model": None}
+                self._options = self._options | kept | {"agent": None}
+        except Exception as error:
+            if opened.done():
+                log.exception("A session did not close cleanly")
+            else:
+                opened.set_exception(error)
+        finally:
+            tracking.cancel()
+            self._session = self.request = None
+            self._on_change()
+
+    async def _track(self, after: int) -> None:
+        async for event in self.bus.follow(after):
+            self.used_at = time.monotonic()
+            if isinstance(event, events.Request):
+                self.request = event
+            elif isinstance(event, events.RequestAnswered):
+                self.request = None
+            elif not isinstance(event, events.TurnStarted | events.Result | events.CommandFinished):
+                continue
+            self._on_change()

@@ -1,0 +1,1 @@
+"""The browser's front end. Pages are rendered here, and a small script keeps them current."""

@@ -1,0 +1,104 @@
+"""What the browser changes."""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from ketch import events
+from ketch.engine.events import NEW_SESSION
+from ketch.engine.opening import user_input
+from ketch.frontends import typed
+from ketch.frontends.server.failures import body_of, json_response
+from ketch.frontends.server.hosting import Hosted
+from ketch.frontends.server.hub import Hub
+from ketch.frontends.web.views import Views
+from ketch.text import one_line, printable
+
+
+class _Typed(msgspec.Struct, frozen=True):
+    text: str
+    images: Annotated[list[bytes], msgspec.Meta(max_length=100)] = []
+
+
+class _Outcome(msgspec.Struct, omit_defaults=True):
+    go_to: str | None = None
+    # For the prompt.
+    draft: str | None = None
+
+
+class Actions:
+    def __init__(self, hub: Hub, views: Views) -> None:
+        self._hub = hub
+        self._views = views
+
+    async def send(self, request: Request) -> Response:
+        """A line as the person typed it: a prompt, a steer, or a command."""
+        given, hosted = await body_of(request, _Typed), await self._opened(request)
+        with hosted.in_use():
+            if given.text.startswith("!"):
+                return await self._run(hosted, f"/shell {given.text[1:]}")
+            if given.text.startswith("/") and await _is_command(hosted, given.text):
+                return await self._run(hosted, given.text)
+            user_input(events.Prompt(given.text, given.images))  # before anything is attached
+            text = given.text
+            if "@" in text:
+                status = await hosted.session.status()
+                cwd, agents = Path(status.cwd), typed.agents_by_name(status.agents)
+                if name := await asyncio.to_thread(typed.addressee, text, cwd, agents):
+                    words = "".join(text.split(maxsplit=1)[1:])
+                    return await self._run(
+                        hosted, f"/team message {agents[name].session_id} {words}"
+                    )
+                await hosted.attach(await asyncio.to_thread(typed.mentions, text, cwd))
+                text += await asyncio.to_thread(typed.handover, text, cwd, self._hub.config, agents)
+            hosted.session.send(events.Steer(text, given.images))
+        return json_response(_Outcome())
+
+    async def control(self, request: Request) -> Response:
+        shape = events.Cancel | events.TakeBack | events.SetMode | events.Answer
+        command: events.Command = await body_of(request, shape)  # type: ignore[arg-type]
+        hosted = await self._opened(request)
+        if not isinstance(command, events.Answer):
+            hosted.session.send(command)
+        elif not hosted.answer(command):
+            raise HTTPException(404, "That has been answered already.")
+        return json_response(_Outcome())
+
+    async def rename(self, request: Request) -> Response:
+        title = one_line(printable((await body_of(request, _Typed)).text), 200)
+        return await self._run(await self._opened(request), f"/rename {title}")
+
+    async def fork(self, request: Request) -> Response:
+        """It works while another process has the session open."""
+        source = await self._hub.record(request.path_params["id"])
+        copy = await self._hub.ledger.fork(source, self._hub.config.paths.project)
+        return json_response(_Outcome(go_to=f"/s/{copy.id}"))
+
+    async def delete(self, request: Request) -> Response:
+        await self._hub.delete(request.path_params["id"])
+        return json_response(_Outcome())
+
+    async def _opened(self, request: Request) -> Hosted:
+        hosted = await self._hub.opened(request.path_params["id"])
+        await self._views.current(hosted)
+        return hosted
+
+    async def _run(self, hosted: Hosted, line: str) -> Response:
+        finished = await hosted.command(line)
+        await self._views.current(hosted)  # before a new turn adds to a history that has changed
+        if finished.error is not None:
+            raise HTTPException(400, finished.error)
+        other = finished.open_session
+        go_to = other and ("/" if other == NEW_SESSION else f"/s/{other}")
+        return json_response(_Outcome(go_to, finished.draft))
+
+
+async def _is_command(hosted: Hosted, text: str) -> bool:
+    infos = await hosted.session.commands()
+    names = [name for info in infos for name in (info.name, *info.aliases)]
+    return await asyncio.to_thread(typed.is_command, text, names)

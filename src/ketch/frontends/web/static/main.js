@@ -1,0 +1,4 @@
+import "./stream.js";
+import "./composer.js";
+import "./cards.js";
+import "./panels.js";
