@@ -10,7 +10,7 @@ import msgspec
 from ketch.config.layers import Configuration, Layer
 from ketch.config.settings import Behavior, Settings
 
-READERS = ("Read", "Glob", "Grep", "Data", "Code", "LSP")
+READERS = ("Read", "Glob", "Grep", "Data", "Code", "LSP", "Analyze")
 WRITERS = ("Edit", "Write", "NotebookEdit")
 _OTHERS = ("Bash", "Terminal", "Screenshot", "WebFetch", "WebSearch", "Skill", "Agent")
 _STARTING_AGENTS = ("SpawnTeammate", "TeamCreate", "InstantiateTeam")

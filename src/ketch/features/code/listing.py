@@ -16,12 +16,12 @@ from ketch.text import one_line
 MAX_FILES = 200_000
 _MAX_LISTING_BYTES = 64_000_000
 # Other people's code and copies of the project, whether or not they are ignored.
-_LEFT_OUT = (".git", "node_modules", ".venv", "site-packages", "**/.{ketch,claude}/worktrees")
+LEFT_OUT = (".git", "node_modules", ".venv", "site-packages", "**/.{ketch,claude}/worktrees")
 _SUFFIXES = frozenset(f".{suffix}".encode() for suffix in BY_SUFFIX)
 _ARGUMENTS = (
     *("--files", "--null", "--no-config", "--hidden", "--no-messages", "--threads=1"),
     *("--no-require-git", "--no-ignore-parent"),
-    *(f"--glob=!{name}" for name in _LEFT_OUT),
+    *(f"--glob=!{name}" for name in LEFT_OUT),
 )
 
 

@@ -19,7 +19,7 @@ from ketch.text import byte_length, counted, did_you_mean
 SAMPLED_CELLS = 300_000
 _SHOWN_COLUMNS = 80
 _NAMED_COLUMNS = 300
-_SUM_LABEL = r"(?i)\s*(grand )?(totals?|sum|summe|gesamt)\b"
+SUM_LABEL = r"(?i)\s*(grand )?(totals?|sum|summe|gesamt)\b"
 
 
 def report(
@@ -132,7 +132,7 @@ class _Reporter:
         if last is None or len(self._names) == 1:
             return []
         is_lone = last.filled == 1 and kind_of(last.cells[0]) == "text"
-        if is_lone or re.match(_SUM_LABEL, last.cells[0]):
+        if is_lone or re.match(SUM_LABEL, last.cells[0]):
             return [f"Line {last.line} is counted, but may be a footer: {self._quoted(last)}"]
         return []
 

@@ -1,0 +1,1 @@
+"""Answer a question about inputs that are larger than a window."""

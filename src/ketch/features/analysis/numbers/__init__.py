@@ -1,0 +1,1 @@
+"""Statistics of the whole input, in one pass and bounded memory. It all blocks."""

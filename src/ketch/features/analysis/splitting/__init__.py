@@ -1,0 +1,1 @@
+"""Cut files into byte ranges, and turn a range into what an analyst reads. It all blocks."""
