@@ -23,3 +23,7 @@ class ToolError(KetchError):
 
 class LimitError(KetchError):
     """A turn reached one of its limits."""
+
+
+class ApprovalError(KetchError):
+    """A turn cannot go on without an approval that nobody can give."""

@@ -46,10 +46,13 @@ class Cast(ScriptedModel):
             self._standing[who] = then
 
     def of(self, who):
-        return [request for request in self.requests if speaker(request) == who]
+        return [request for request in self.requests if self.who(request) == who]
+
+    def who(self, request):
+        return speaker(request)
 
     def next_step(self, request):
-        who = speaker(request)
+        who = self.who(request)
         steps = self._scripts.get(who)
         if steps and isinstance(steps[0], Until) and not steps[0].condition(request):
             return self.as_reply("Waiting.", request)

@@ -168,6 +168,14 @@ class WebSearch(Section, frozen=True):
     api_key: Annotated[str | None, _doc('The key, or "$VAR" to read the environment.')] = None
 
 
+class AdvisorSettings(Section, frozen=True):
+    model: Annotated[Name | None, _doc("Default: its agent's.")] = None
+    subagent_type: Annotated[Name, _doc("The agent that advises.")] = "advisor-sr"
+    max_uses: Annotated[
+        int, Meta(ge=0, le=1_000_000), _doc("Consultations in a session. 0 is no limit.")
+    ] = 0
+
+
 class WorktreeSettings(Section, frozen=True):
     copy: Annotated[list[Name], _doc("Ignored files to copy in, as globs, such as .env.")] = []
     setup: Annotated[str | list[str], _doc("Shell commands that make it ready.")] = ""
@@ -223,6 +231,7 @@ class Settings(Section, frozen=True):
     web_search: Annotated[WebSearch, _doc("Where WebSearch looks.")] = msgspec.field(
         default_factory=WebSearch
     )
+    advisor: Annotated[AdvisorSettings | None, _doc("A stronger model to consult.")] = None
     max_agents: Annotated[int, Meta(ge=1, le=1000), _doc("Agents that may work at once.")] = 16
     teammate_mode: Annotated[TeammateMode, _doc("Where teammates run.")] = "auto"
     agent_timeout: Annotated[

@@ -76,6 +76,7 @@ class AgentProfile(msgspec.Struct, frozen=True):
     description: str
     model: str | None
     may_write: bool
+    prompt: str
 
 
 Category = Literal["debugging", "workflow", "convention", "workaround"]
@@ -140,6 +141,9 @@ class Seams(msgspec.Struct):
     confine: Callable[[Path, bool], Awaitable[Confinement | None]] | None = None
     # Given an agent's name in any case. An unknown one raises UsageError, which lists the others.
     find_agent: Callable[[str], Awaitable[AgentProfile]] | None = None
+    list_agents: Callable[[], Awaitable[list[AgentProfile]]] | None = None
+    # What has been done to files since the entry at a position, as a diff.
+    diff_since: Callable[[int], Awaitable[str]] | None = None
     # Opens a worker's session in this process.
     open_worker: WorkerOpener | None = None
     # By provider: makes an endpoint ready before each request, as by starting its server.

@@ -29,7 +29,7 @@ from ketch.engine.opening import (
 )
 from ketch.engine.runtime import Runtime
 from ketch.engine.turn import Turn
-from ketch.errors import KetchError, LimitError, StorageError, UsageError
+from ketch.errors import ApprovalError, KetchError, LimitError, StorageError, UsageError
 from ketch.text import well_formed
 
 log = logging.getLogger(__name__)
@@ -133,6 +133,8 @@ class EngineSession:
             return "interrupted", "Interrupted. Go on with --continue."
         error = work.exception()
         log.debug("The turn failed", exc_info=error)
+        if isinstance(error, ApprovalError):
+            return "needs_approval", str(error)
         if isinstance(error, KetchError):
             return "limit" if isinstance(error, LimitError) else "failed", str(error)
         return "failed", f"Internal error: {error!r}. Run with --verbose for the traceback."

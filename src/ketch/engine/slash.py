@@ -5,6 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable, Iterable
 
 import msgspec
+from msgspec.structs import replace
 
 from ketch.engine.bus import EventBus
 from ketch.engine.events import CommandFinished, RunCommand, TextFormat
@@ -91,9 +92,11 @@ class SlashCommands:
         taken = {name for each in commands for name in (each.info.name, *each.info.aliases)}
         for source in self.live_sources:
             for command in await source():
-                if command.info.name not in taken:
-                    taken.add(command.info.name)
-                    commands.append(command)
+                names = (command.info.name, *command.info.aliases)
+                if free := [name for name in names if name not in taken]:
+                    taken.update(free)
+                    info = replace(command.info, name=free[0], aliases=tuple(free[1:]))
+                    commands.append(SlashCommand(info, command.run))
         return commands
 
     def start(self, command: RunCommand, is_busy: Callable[[], bool]) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from enum import IntEnum, auto
 from typing import Any, Literal, Protocol
@@ -81,6 +82,7 @@ class ToolPath:
         self.lean = lean
         self.watchers: list[Watcher] = []
         self._unreported: dict[str, ToolCall] = {}
+        self._aside: set[str] = set()
         self._before: dict[Before, list[BeforeStage]] = {phase: [] for phase in Before}
         self._after: dict[After, list[AfterStage]] = {phase: [] for phase in After}
         self.add_after(After.REDACT, lambda _call, result: self._redacted(result))
@@ -109,6 +111,16 @@ class ToolPath:
             for call in calls:
                 if call.id in self._unreported:  # the turn ended before it came up
                     self._report(call, None, "interrupted")
+
+    async def run_aside(self, name: str, given: dict[str, Any]) -> ToolResult:
+        """A call of ketch's own. It takes the whole path, but is no part of the conversation."""
+        call = ToolCall(f"aside_{os.urandom(8).hex()}", name, msgspec.json.encode(given).decode())
+        self._aside.add(call.id)
+        try:
+            (result,) = await self.run([call])
+        finally:
+            self._aside.discard(call.id)
+        return result
 
     async def _run_groups(self, calls: list[ToolCall]) -> list[ToolResult]:
         allowance = ReplyAllowance(self._outputs, len(calls))
@@ -229,7 +241,8 @@ class ToolPath:
     async def _run_on_record(self, invocation: Invocation, progress: _Progress) -> ToolResult:
         for watcher in self.watchers:
             watcher.starting(invocation)
-        if invocation.tool.delegates or not invocation.tool.read_only:
+        may_leave_traces = invocation.tool.delegates or not invocation.tool.read_only
+        if may_leave_traces and invocation.id not in self._aside:
             entry = CallStarted(invocation.id, is_bracketed=invocation.close_bracket is not None)
             if invocation.only_reads:
                 self._conversation.append_soon(entry)  # a crash before it is in does no harm
@@ -273,7 +286,8 @@ class ToolPath:
         diff = well_formed(result.diff) if result.diff else None
         entry = CallResult(call_id, result.text, result.is_error, diff, list(images))
         try:
-            await self._conversation.append(entry)
+            if call_id not in self._aside:
+                await self._conversation.append(entry)
         finally:
             self._bus.emit(ToolFinished(call_id, tool, result.text, result.is_error, diff))
         if result.on_delivered is not None:

@@ -9,7 +9,7 @@ from typing import Any, Literal, Protocol
 
 import msgspec
 
-from ketch.config.settings import PermissionMode
+from ketch.config.settings import AdvisorSettings, PermissionMode
 from ketch.engine.events import Command, Event
 from ketch.engine.registry import Limit
 from ketch.engine.status import Receipt
@@ -29,6 +29,9 @@ class WorkerSpec(msgspec.Struct, frozen=True, kw_only=True):
     agent_type: str
     team: str = ""
     depth: int = 1
+    # Of one that ketch has started, and no model: "advisor" or "harness".
+    purpose: str = ""
+    advisor: AdvisorSettings | None = None
     # Settings are read as from this folder, with these flags.
     cwd: str
     flags: dict[str, Any] = {}

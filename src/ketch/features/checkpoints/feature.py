@@ -3,6 +3,7 @@ import logging
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from ketch.engine.entries import live_entries
 from ketch.engine.runtime import Runtime
 from ketch.engine.toolpath import Before
 from ketch.engine.tools import Invocation
@@ -18,6 +19,7 @@ async def start(runtime: Runtime) -> None:
         checkpoints = _Checkpoints(runtime)
         runtime.tools.add_before(Before.CHECKPOINT, checkpoints.open_bracket)
         runtime.seams.turn_openers.append(checkpoints.settle)
+        runtime.seams.diff_since = checkpoints.diff_since
         runtime.commands.settlers.append(checkpoints.settle)
         runtime.cleanup.push_async_callback(checkpoints.close)
 
@@ -40,6 +42,18 @@ class _Checkpoints:
     async def settle(self) -> None:
         if self._recorder is not None:
             await self._recorder.settle()
+
+    async def diff_since(self, position: int) -> str:
+        from ketch.features.checkpoints import changes
+        from ketch.features.checkpoints.recorder import blobs_of
+
+        await self.settle()
+        entries = live_entries(self._runtime.conversation.entries)
+        since = {id(entry) for entry in self._runtime.conversation.entries[position:]}
+        recent = [entry for entry in entries if id(entry) in since]
+        found = await asyncio.to_thread(changes.of, recent, blobs_of(self._runtime))
+        workspace, project = self._runtime.workspace, self._runtime.config.paths.project
+        return "\n".join(f.diff for f in found if not workspace.hidden_by(project / f.path))
 
     async def close(self) -> None:
         if self._recorder is None:

@@ -17,12 +17,17 @@ from ketch.text import one_line, well_formed
 _SLOW_SECONDS = 2
 
 
+def blobs_of(runtime: Runtime) -> Blobs:
+    """An agent's go with those of the session whose undo covers it."""
+    worker = runtime.launch.worker
+    owner = worker.root_id if worker else runtime.conversation.id
+    return Blobs(runtime.config.paths.checkpoints, [owner])
+
+
 class Recorder:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        worker = runtime.launch.worker
-        undone_by = worker.root_id if worker else runtime.conversation.id
-        self._blobs = Blobs(runtime.config.paths.checkpoints, [undone_by])
+        self._blobs = blobs_of(runtime)
         self._closing: asyncio.Task[None] | None = None
         self._has_scanned = False
         self._given_up: Exception | None = None

@@ -21,8 +21,7 @@ async def _cost(runtime: Runtime, tree: Tree, _argument: str) -> Output:
     entries = runtime.conversation.entries
     replies = [entry for entry in entries if isinstance(entry, ModelReply)]
     totals = _by_label(replies)
-    for total in await tree.descendants():
-        totals.append(msgspec.structs.replace(total, name=f"`{total.name}` (agents)"))
+    totals += await tree.descendants()
     if not totals:
         return Output("Nothing has been spent in this session.")
     rows = ["| Model | Calls | In | Cached | Out | Cost |", "|---|--:|--:|--:|--:|--:|"]

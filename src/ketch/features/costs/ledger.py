@@ -76,9 +76,10 @@ async def of_tree(database: Database, lineage: str) -> Total:
 
 
 async def of_descendants(database: Database, lineage: str, after: int = 0) -> list[Total]:
-    """By model: what the agents started by the runs whose lineage begins so have spent."""
+    """What the agents under the runs whose lineage begins so have spent. Advisors are apart."""
     where = f"{_WITHIN} AND instr(substr(lineage, length(?1) + 1), '/') AND position > ?2"
-    return await _totals(database, "model", where, (lineage, after))
+    label = "'`' || model || CASE purpose WHEN 'advisor' THEN '` (advisor)' ELSE '` (agents)' END"
+    return await _totals(database, label, where, (lineage, after))
 
 
 async def grouped(database: Database, by: Grouping, since: float) -> list[Total]:

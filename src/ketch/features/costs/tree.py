@@ -50,7 +50,9 @@ class Tree:
     def charge(self, reply: ModelReply) -> None:
         self._has_begun = True
         labels = (self._own.lineage, self._runtime.conversation.record.project, reply.model)
-        charge = ledger.Charge(time.time(), *labels, reply.purpose, reply.cost_usd, reply.usage)
+        worker = self._runtime.launch.worker
+        purpose = worker.purpose if worker and worker.purpose else reply.purpose
+        charge = ledger.Charge(time.time(), *labels, purpose, reply.cost_usd, reply.usage)
         self._runtime.database.add_to_next_write(partial(ledger.save, charge=charge))
 
     def require_known_price(self, endpoint: Endpoint) -> None:

@@ -10,9 +10,16 @@ from ketch.features.guides.reading import Found, Reader
 
 
 async def profile(runtime: Runtime, name: str) -> AgentProfile:
-    agent = agents.named(await _find(runtime), name)
+    return profile_of(agents.named(await _find(runtime), name))
+
+
+async def profiles(runtime: Runtime) -> list[AgentProfile]:
+    return [profile_of(agent) for agent in (await _find(runtime)).usable.values()]
+
+
+def profile_of(agent: Agent) -> AgentProfile:
     may_write = agent.mode not in NARROW_MODES and limits.admits_changes(agent.limit)
-    return AgentProfile(agent.name, agent.description, agent.model, may_write)
+    return AgentProfile(agent.name, agent.description, agent.model, may_write, agent.prompt)
 
 
 async def system_section(runtime: Runtime) -> str | None:

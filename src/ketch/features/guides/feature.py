@@ -30,6 +30,7 @@ async def start(runtime: Runtime) -> None:
     runtime.seams.system_sections.append(guides.system_section)
     runtime.seams.system_sections.append(guides.own_agents_section)
     runtime.seams.find_agent = guides.find_agent
+    runtime.seams.list_agents = guides.list_agents
     runtime.seams.turn_openers.append(guides.open_turn)
     runtime.tools.add_after(After.SENSORS, guides.after_call)
     runtime.commands.live_sources.append(guides.live_commands)
@@ -99,6 +100,11 @@ class Guides:
         from ketch.features.guides import delegating
 
         return await delegating.profile(self._runtime, name)
+
+    async def list_agents(self) -> list[AgentProfile]:
+        from ketch.features.guides import delegating
+
+        return await delegating.profiles(self._runtime)
 
     async def open_turn(self) -> None:
         if self._lead is not None:

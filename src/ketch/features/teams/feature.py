@@ -46,7 +46,7 @@ class AgentParameters(SpawnParameters, frozen=True, kw_only=True):
 
 
 async def start(runtime: Runtime) -> None:
-    teams = Teams(runtime)
+    teams = runtime.services[Teams] = Teams(runtime)
     worker, conversation = runtime.launch.worker, runtime.conversation
     add_commands(runtime, f"{_PACKAGE}.commands", teams)
     runtime.seams.system_sections.append(teams.briefing)
@@ -115,6 +115,8 @@ class Teams:
 
     async def briefing(self) -> str | None:
         worker = self.runtime.launch.worker
+        if worker is not None and worker.purpose:
+            return prose(__file__, "briefings/step.md")
         if worker is not None:
             return prose(__file__, f"briefings/{'member' if worker.team else 'subagent'}.md")
         return prose(__file__, "briefings/lead.md") if self.runtime.is_of_team else None

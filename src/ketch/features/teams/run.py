@@ -112,7 +112,7 @@ class Run:
             bus.emit(msgspec.structs.replace(event))
         elif not isinstance(event, events.TeamChanged):
             bus.emit(AgentEvent(agent.id, event, agent=agent.address))
-        if isinstance(event, events.Result):
+        if isinstance(event, events.Result) and agent.purpose != "advisor":  # which is optional
             self._runtime.turn.lacked_approval |= event.outcome == "needs_approval"
             self._runtime.turn.denials += event.permission_denials
 

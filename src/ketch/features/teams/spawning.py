@@ -122,8 +122,13 @@ async def _all_described(runtime: Runtime, members: Sequence[Member]) -> list[Ag
 
 
 async def _described(runtime: Runtime, member: Member, is_teammate: bool) -> Agent:
+    require_allowed(runtime, member.subagent_type)
+    return await describe(runtime, member, is_teammate)
+
+
+async def describe(runtime: Runtime, member: Member, is_teammate: bool) -> Agent:
+    """An agent that is not in the books yet."""
     limits = list(runtime.tools.registry.limits.values())
-    _require_allowed(runtime, member.subagent_type.lower())
     assert runtime.seams.find_agent is not None
     profile = await runtime.seams.find_agent(member.subagent_type)
     backend = await asyncio.to_thread(backend_for, runtime, is_teammate)
@@ -147,11 +152,11 @@ async def _described(runtime: Runtime, member: Member, is_teammate: bool) -> Age
     )
 
 
-def _require_allowed(runtime: Runtime, agent_type: str) -> None:
+def require_allowed(runtime: Runtime, agent_type: str) -> None:
     """A team's members are no calls of their own, so the rules on Agent are tried here too."""
 
     def matches(rule: Rule) -> bool:
-        return rule.names("Agent") and matches_text(rule, [agent_type])
+        return rule.names("Agent") and matches_text(rule, [agent_type.lower()])
 
     rule = rules.deciding(rules.by_layer(runtime.config), matches)
     if rule is not None and rule.behavior == "deny":

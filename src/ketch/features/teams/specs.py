@@ -1,5 +1,6 @@
 """The spec that an agent's worker is started from."""
 
+from ketch.config.settings import AdvisorSettings
 from ketch.engine import events
 from ketch.engine.runtime import Runtime
 from ketch.engine.workers import RequestKind, WorkerSpec
@@ -26,6 +27,8 @@ def for_agent(runtime: Runtime, agent: Agent, root: str) -> WorkerSpec:
         agent_type=agent.type,
         team=agent.team_name,
         depth=agent.depth,
+        purpose=agent.purpose,
+        advisor=_advisor_of(agent),
         cwd=str(config.paths.cwd),
         flags=config.layers[-1].values | own,
         trust=config.is_trusted_by_flag,
@@ -43,4 +46,12 @@ def for_agent(runtime: Runtime, agent: Agent, root: str) -> WorkerSpec:
             _LINEAGE: runtime.workspace.environ[_LINEAGE],
         },
         heartbeat_seconds=runtime.settings.agent_timeout / BEATS_IN_TIMEOUT,
+    )
+
+
+def _advisor_of(agent: Agent) -> AdvisorSettings | None:
+    if (given := agent.advisor) is None:
+        return None
+    return AdvisorSettings(
+        model=given.model, subagent_type=given.subagent_type, max_uses=given.max_uses or 0
     )

@@ -27,9 +27,15 @@ def paths_of(options: argparse.Namespace) -> Paths:
 def configuration(
     options: argparse.Namespace, flags: dict[str, object] | None = None
 ) -> Configuration:
+    return with_warnings_shown(quiet_configuration(options, flags))
+
+
+def quiet_configuration(
+    options: argparse.Namespace, flags: dict[str, object] | None = None
+) -> Configuration:
+    """For where a session that follows shows the warnings."""
     paths = paths_of(options)
-    config = layers.load(paths, os.environ, flags or {}, trust=options.trust, bare=options.bare)
-    return with_warnings_shown(config)
+    return layers.load(paths, os.environ, flags or {}, trust=options.trust, bare=options.bare)
 
 
 async def chosen_session(

@@ -28,6 +28,8 @@ SUBCOMMANDS = {
     "usage": Subcommand("usage_command", "show tokens and cost by day, model or project"),
     "agents": Subcommand("agents_command", "list the agents"),
     "team": Subcommand("team_command", "list, show, follow, compare or clean up teams"),
+    "harness": Subcommand("harness_command", "list, check or run harnesses"),
+    "analyze": Subcommand("analyze_command", "answer a question about inputs of any size"),
     "skills": Subcommand("skills_command", "list the skills, or install some"),
     "memory": Subcommand("memory_command", "list, show, search or delete memories"),
     "mcp": Subcommand("mcp_command", "add, list or remove MCP servers"),

@@ -38,6 +38,8 @@ class Task(msgspec.Struct, kw_only=True, omit_defaults=True):
     declined_by: list[str] = []
     # A member's own to-do, which ends with its turn.
     step_of: str = ""
+    # Its agent's last message, if ketch has started that agent.
+    report: str = ""
     # What has its changes, if it was done in a worktree.
     commit: str = ""
 

@@ -107,6 +107,8 @@ class Books:
         addressed = msgspec.structs.replace(
             letter, sender=sender, recipient=recipient, text=text, summary=summary
         )
+        author = self.agents.get(sender)
+        addressed.is_delivered = bool(author and author.purpose and author.parent == recipient)
         self.concerned.add(recipient)
         return self.mail.add(addressed)
 

@@ -58,8 +58,15 @@ class Mail:
         self._root = root
 
     def add(self, letter: Letter) -> int:
-        row = (self._root, letter.recipient, letter.wakes, msgspec.json.encode(letter).decode())
-        return self._db.execute("INSERT INTO mail VALUES (NULL, ?, ?, ?, 0, ?)", row).lastrowid or 0
+        keys = (self._root, letter.recipient, letter.wakes, letter.is_delivered)
+        row = (*keys, msgspec.json.encode(letter).decode())
+        return self._db.execute("INSERT INTO mail VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid or 0
+
+    def latest(self, sender: str, recipient: str) -> Letter | None:
+        letters = self._where(
+            "recipient = ? AND json_extract(body, '$.sender') = ?", recipient, sender
+        )
+        return letters[-1] if letters else None
 
     def waiting(self, recipient: str) -> list[Letter]:
         return self._where("recipient = ? AND is_delivered = 0", recipient)

@@ -43,6 +43,8 @@ class Agent(msgspec.Struct, kw_only=True, omit_defaults=True):
     team_name: str = ""
     board: str
     description: str = ""
+    # What ketch has started it for. Its parent's model then gets none of its mail.
+    purpose: str = ""
     may_write: bool = False
     # Its parent's, as they were when it was started.
     limits: list[Limit] = []

@@ -37,6 +37,7 @@ def settle(
         _put_off(books, agent, tasks, report)
         return []
     for task in tasks:
+        task.report = report if agent.purpose else ""
         complete(books, agent, task, report if agent.team and task is tasks[-1] else "")
     _tick_off_steps(books, agent)
     _report(books, agent, "" if agent.team and tasks else report)

@@ -1,0 +1,1 @@
+"""Declared graphs of agents' steps, which run on the task board."""

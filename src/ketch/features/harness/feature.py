@@ -1,0 +1,52 @@
+import asyncio
+from importlib import import_module
+
+import msgspec
+
+from ketch.config import guide_folders
+from ketch.engine.features import promise_tools
+from ketch.engine.runtime import Runtime
+from ketch.engine.slash import SlashCommand
+
+_PACKAGE = "ketch.features.harness"
+
+
+class Calling(msgspec.Struct):
+    """What the person has called for, which the turn that follows runs."""
+
+    name: str = ""
+    input: str = ""
+    guidance: str = ""
+    approves_plans: bool = False
+    starts_afresh: bool = False
+    # Set if the run has stopped at a plan that nobody could approve.
+    lacked_approval: bool = False
+
+    def clear(self) -> None:
+        """So that a run which the model starts later has none of this."""
+        self.name = self.input = self.guidance = ""
+        self.approves_plans = self.starts_afresh = self.lacked_approval = False
+
+
+async def start(runtime: Runtime) -> None:
+    if runtime.launch.worker is not None:
+        return
+    called = Calling()
+    promise_tools(runtime, f"{_PACKAGE}.tool", {"Harness": ""}, called)
+
+    async def commands() -> list[SlashCommand]:
+        config = runtime.config
+        if not await asyncio.to_thread(guide_folders.of_kind, "skills", config.paths, config.bare):
+            return []
+        module = await asyncio.to_thread(import_module, f"{_PACKAGE}.commands")
+        found: list[SlashCommand] = await module.of_files(runtime, called)
+        return found
+
+    async def run_if_called() -> None:
+        if called.name:
+            await import_module(f"{_PACKAGE}.commands").run_called(runtime, called)
+
+    runtime.seams.request_checks.insert(0, run_if_called)
+    runtime.seams.turn_closers.append(called.clear)
+    # Before the skills', as a harness's command takes the place of its skill's.
+    runtime.commands.live_sources.insert(0, commands)

@@ -1,0 +1,211 @@
+import asyncio
+import json
+import signal
+
+import pytest
+from features.teams.steps import bash, send
+from support.cast import LEAD, Gate
+from support.model import HttpError, Reply, call
+from support.slash import finish, play
+from support.staff import declare
+
+from ketch.events import Answer
+
+CHAIN = """
+steps:
+  - {id: a, prompt: First.}
+  - {id: b, needs: a, prompt: Second.}
+  - {id: c, needs: b, prompt: Third.}
+"""
+PLANNED = CHAIN.replace("First.", "First., plan_approval: true")
+REFUSED = HttpError(400, "bad request")
+
+
+def run(agent, steps, line="/job x", **options):
+    declare(agent, steps)
+    return play(agent, line, **options)[0]
+
+
+def test_after_a_kill_no_finished_step_is_repeated(agent, model):
+    declare(agent, CHAIN)
+    model.play("b", call("TaskList"), Reply(fault="stall"), "Two.")
+    with agent.start("harness", "run", "job", "the input") as first:
+        assert model.stalled.wait(30)
+        first.send_signal(signal.SIGKILL)
+    resumed = agent.run("harness", "run", "job")
+
+    assert (resumed.returncode, resumed.stdout) == (0, "Reported.\n"), resumed.stderr
+    assert [len(model.of(step)) for step in "abc"] == [1, 3, 1]
+    assert len(model.of("b")[-1].results) == 1
+    assert "Two." in model.asked("c")
+    assert [each.name for each in agent.project.glob("_workspace/job/[0-9]")] == ["1"]
+
+
+def test_a_cancelled_run_stops_its_agents_and_goes_on_when_called_again(agent, model):
+    declare(agent, CHAIN)
+    model.play("b", Reply(fault="stall"), "Two.")
+
+    async def twice():
+        async with agent.session() as session:
+            first = asyncio.create_task(finish(session, "/job x"))
+            await asyncio.to_thread(model.stalled.wait, 30)
+            session.cancel()
+            assert (await first).outcome == "interrupted"
+            assert "working" not in {each.status for each in (await session.status()).agents}
+            return await finish(session, "/job x")
+
+    assert asyncio.run(twice()).outcome == "done"
+    assert [len(model.of(step)) for step in "abc"] == [1, 2, 1]
+
+
+def test_a_failed_step_is_retried_to_its_cap_and_only_what_needs_it_waits(agent, model):
+    declare(agent, f"{CHAIN}  - {{id: apart, prompt: Alone.}}\n")
+    model.play("b", REFUSED, REFUSED, "Two.")
+    failed, again = play(agent, "/job x", "/job x")
+
+    assert failed.outcome == "failed" and "bad request" in failed.error
+    assert "- c: not reached, as it needs b." in failed.error and "apart" not in failed.error
+    assert again.outcome == "done"
+    assert [len(model.of(step)) for step in ("a", "b", "c", "apart")] == [1, 3, 1, 1]
+
+
+def test_another_input_or_fresh_is_a_new_run(agent, model):
+    declare(agent, "steps: [{id: a, prompt: Go., retries: 0}]")
+    model.play("a", REFUSED, REFUSED)
+    play(agent, "/job x", "/job y", "/job --fresh x")
+
+    assert sorted(each.name for each in agent.project.glob("_workspace/job/[0-9]")) == [*"123"]
+    assert (agent.project / "_workspace/job/3/a.md").exists()
+
+
+def test_one_failed_item_is_named_and_the_others_are_kept(agent, model):
+    declare(agent, "steps: [{id: a, for_each: [p, q, r], prompt: Go., retries: 0}]")
+    model.play("a: q", REFUSED)
+    failed, again = play(agent, "/job", "/job")
+
+    assert "1 of 3 items (q)" in failed.error and again.outcome == "done"
+    assert [len(model.of(f"a: {item}")) for item in "pqr"] == [1, 2, 1]
+
+
+def test_a_review_stops_at_three_rounds_and_reports_what_is_open(agent, model):
+    for number in (1, 2, 3):
+        model.play(f"a: review {number}", f"Fault {number}.")
+    steps = CHAIN.replace("First.", "First., review_until: {agent: review, prompt: Judge.}")
+    assert run(agent, steps).outcome == "done"
+
+    assert model.subjects[-4:] == ["a: revision 2", "a: review 3", "b", "c"]
+    assert "Still open after the last review of a\nFault 3." in model.last.user_text
+    assert "Still open after its last review:\nFault 3." in model.asked("b")
+
+
+def test_a_plan_that_nobody_can_approve_stops_the_run_until_yes(agent, model):
+    declare(agent, PLANNED)
+    stopped = agent.run("harness", "run", "job", "x")
+    assert stopped.returncode == 4 and "--yes" in stopped.stderr
+    assert (agent.project / "_workspace/job/1/a.md").read_text() == "Output of a.\n"
+
+    assert agent.run("harness", "run", "job", "--yes").returncode == 0
+    assert [len(model.of(step)) for step in "abc"] == [1, 1, 1]
+
+
+def test_a_rejected_plan_runs_nothing_more(agent, model):
+    result = run(agent, PLANNED, respond=lambda request: Answer(request.request_id, allow=False))
+    assert "you rejected its plan" in result.error and model.subjects == ["a"]
+
+
+def test_the_model_can_start_one_but_cannot_approve_its_plan(agent, model):
+    declare(agent, PLANNED)
+    model.script(call("Harness", name="job", input="--yes x"))
+    agent.turn()
+    assert "needs your approval" in model.last.results[0] and model.subjects == ["a"]
+
+
+def test_an_answer_that_cannot_be_read_is_asked_for_again(agent, model):
+    steps = CHAIN.replace("needs: a", "for_each: a")
+    model.play("a", "There are a few.")
+    model.play("a: answer 1", '["p"]')
+    assert run(agent, steps).outcome == "done"
+    assert model.subjects == ["a", "a: answer 1", "b: p", "c"]
+
+
+def test_a_route_to_nowhere_fails_after_three_answers(agent, model):
+    result = run(agent, CHAIN.replace("First.", "First., route: b"))
+    assert "asked 3 times in vain" in result.error and len(model.requests) == 3
+
+
+def test_an_agent_cannot_reorder_the_graph_or_wait_for_ever(agent, model):
+    skipping = call("TaskUpdate", taskId="3", status="completed")
+    model.play("a", skipping, send("team-lead", "Which?", wait=True), "Waiting.", "I chose.")
+    assert run(agent, CHAIN).outcome == "done"
+
+    assert "harness" in model.of("a")[-1].results[0]
+    assert model.subjects == [*"abc"] and "I chose." in model.asked("b")
+
+
+def test_an_output_stays_text(agent, model):
+    model.play("a", "{{input}} $ARGUMENTS !`ls` \\1")
+    run(agent, CHAIN.replace("Second.", '"Use {{a}} for {{input}}."'), "/job @job {{a}}")
+    assert "Use {{input}} $ARGUMENTS !`ls` \\1 for @job {{a}}." in model.asked("b")
+
+
+def test_max_agents_holds(agent, model):
+    agent.settings(maxAgents=1)
+    gate = Gate()
+    declare(agent, "steps: [{id: a, for_each: [p, q], prompt: Go.}]")
+    model.play("a: p", gate.holding("P."))
+
+    async def watch():
+        async with agent.session() as session:
+            running = asyncio.create_task(finish(session, "/job"))
+            await gate.reached()
+            states = [each.status for each in (await session.status()).agents]
+            gate.open()
+            return states, await running
+
+    states, result = asyncio.run(watch())
+    assert states.count("working") == 1 and result.outcome == "done"
+
+
+def test_the_budget_stops_it_and_more_lets_it_go_on(agent, model):
+    declare(agent, CHAIN)
+    model.play("a", Reply("One.", input_tokens=900_000))
+    flags = ("--model", "sonnet", "--budget", "1")
+    assert agent.run("harness", "run", "job", *flags).returncode == 3
+    assert model.subjects == ["a"]
+    done = agent.run("harness", "run", "job", *flags, "--output-format", "json")
+    assert json.loads(done.stdout)["outcome"] == "done" and len(model.requests) == 4
+
+
+def test_a_conflict_goes_back_to_its_agent_before_the_next_step(agent, model, repository):
+    steps = CHAIN.replace("First.", "First., for_each: [p, q], isolation: worktree")
+    model.play("a: p", bash("echo p > app.py"), "P.")
+    model.play("a: q", bash("echo q > app.py"), "Q.", bash("echo pq > app.py"), "Both.")
+    model.play("b", bash("cat app.py"), "Seen.")
+    assert run(agent, steps).outcome == "done"
+    assert model.of("b")[-1].results[0].strip() == "pq"
+
+
+def test_undo_takes_back_what_its_agents_wrote(agent, model, repository):
+    declare(agent, CHAIN)
+    model.play("a", call("Write", file_path="new.py", content="x = 1\n"), "Written.")
+    play(agent, "/job x", "/undo")
+    assert len(model.of(LEAD)) == 1 and not (repository / "new.py").exists()
+
+
+@pytest.mark.parametrize("rule", ["Harness", "Agent", "Agent(general-purpose)"])
+def test_deny_rules_hold(agent, model, rule):
+    agent.settings(permissions={"deny": [rule]})
+    assert run(agent, CHAIN).error and not model.requests
+
+
+def test_outputs_do_not_follow_a_link_out_of_the_project(agent, model, tmp_path):
+    (outside := tmp_path / "outside").mkdir()
+    (agent.project / "_workspace").symlink_to(outside)
+    assert "goes through a link" in run(agent, CHAIN).error
+    assert not model.requests and not list(outside.iterdir())
+
+
+def test_one_named_as_a_built_in_command_keeps_its_long_name(agent, model):
+    declare(agent, CHAIN, "cost")
+    built_in, own = play(agent, "/cost", "/harness:cost")
+    assert (built_in.command, own.result, model.subjects) == ("cost", "Reported.", [*"abc"])
