@@ -39,7 +39,7 @@ def logged_in(browser, server, password, **options):
         page.goto(server.url)
         page.get_by_label("Password").fill(password)
         page.keyboard.press("Enter")
-        page.locator("#model").wait_for()
+        page.locator("body.ready #model").wait_for()
         yield page
     finally:
         context.close()

@@ -10,8 +10,8 @@ KEPT_EVENTS = 50_000
 
 
 class EventBus:
-    def __init__(self) -> None:
-        self.last_seq = 0
+    def __init__(self, starts_after: int = 0) -> None:
+        self.starts_after = self.last_seq = starts_after
         self._kept: deque[Event] = deque(maxlen=KEPT_EVENTS)
         self._changed = asyncio.Event()
         self._closed = False

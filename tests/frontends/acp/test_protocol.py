@@ -11,6 +11,7 @@ from support.cast import Gate, Until
 from support.driver import COMMAND, REPOSITORY, require_program
 from support.model import HttpError, Reply, call
 from support.pictures import PNG
+from support.slash import git
 
 MCP_SERVERS = REPOSITORY / "tests/features/mcp/servers"
 NOT_FOUND, INVALID = -32002, -32602
@@ -124,6 +125,21 @@ def test_approvals_show_the_change_and_are_obeyed(editor, model, project):
     sent = [each.get("params", {}) for each in editor.messages]
     announced = [each.get("update", {}).get("toolCallId") for each in sent[: sent.index(request)]]
     assert request["toolCall"]["toolCallId"] in announced
+
+
+def test_the_diff_of_a_merge_names_its_files_and_leaves_none_out(agent, project):
+    from ketch.frontends.acp import diffs  # here, as the SDK is slow to import
+
+    for name in ("gone.txt", "one é.txt"):
+        agent.write(name, "old\n")
+    git(agent, "add", "-A")
+    (project / "gone.txt").unlink()
+    agent.write("one é.txt", "new\n")
+    shown = subprocess.run(["git", "diff"], cwd=project, capture_output=True, text=True).stdout
+    assert [(hunk.path, hunk.old, hunk.new) for hunk in diffs.hunks(shown, project)] == [
+        (project / "gone.txt", ["old\n"], []),
+        (project / "one é.txt", ["old\n"], ["new\n"]),
+    ]
 
 
 def test_questions_and_plans_are_asked_as_permissions(editor, model, project):

@@ -13,6 +13,8 @@ from support.slash import git
 
 pytestmark = pytest.mark.xdist_group("browser")
 expect.set_options(timeout=20_000)
+HIDE = """Object.defineProperty(document, "hidden", {value: true});
+document.dispatchEvent(new Event("visibilitychange"));"""
 
 
 @pytest.fixture
@@ -51,6 +53,10 @@ def test_a_day_in_the_browser(agent, model, web, browser):
         second = page.context.new_page()
         second.goto(page.url)
         second.get_by_role("button", name="Allow", exact=True).click()
+        expect(second.get_by_role("button", name="SQLite")).to_be_visible()
+        # Out of sight, it gives up its connection, of which a browser has only six.
+        with second.expect_event("requestfailed", lambda sent: "/events" in sent.url):
+            second.evaluate(HIDE)
         second.close()
         page.get_by_role("button", name="SQLite").click()
         page.get_by_label("Feedback").fill("Shorter")
@@ -155,6 +161,9 @@ def test_the_prompt_by_keyboard_alone_and_hostile_text(agent, model, web, browse
         page.locator(".card [data-answer=option]").first.click()
         expect(page.locator("#prompt")).to_have_value("faster")
         expect(page.locator("#transcript")).not_to_contain_text("Stopped, then.")
+        say(page, "!sleep 600")
+        page.get_by_role("button", name="Stop").click()
+        expect(page.locator(".call").last).to_contain_text("[Interrupted]")
 
 
 def test_sessions_and_settings_on_a_phone(agent, model, web, browser):
@@ -191,6 +200,12 @@ def test_sessions_and_settings_on_a_phone(agent, model, web, browser):
         page.locator("#ask .primary").tap()
         expect(page.locator("h1")).to_have_text("New session")
         expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+
+        page.locator("body.ready #prompt").fill("Half a thought")
+        web.log_in("pw")
+        with page.expect_navigation():  # as when an empty session has been let go
+            web.ask("POST", f"{page.url.removeprefix(web.url)}/delete")
+        expect(page.locator("#prompt")).to_have_value("Half a thought")
     assert [
         each["title"] for each in json.loads(agent.run("session", "list", "--json").stdout)
     ] == ["held"]

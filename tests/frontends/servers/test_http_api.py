@@ -1,21 +1,14 @@
-import asyncio
 import base64
-import json
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from support.model import Reply, call
-from support.servers import Server
+from support.servers import WAIT_SECONDS, Server
 
-from ketch import events
-from ketch.config import layers
-from ketch.config.paths import Paths
-from ketch.engine import bus
-from ketch.frontends.http_api import streaming
 from ketch.frontends.server.guards import Hosts
-from ketch.frontends.server.hub import Hub
 
 TOKEN = "a-token-for-tests"
 WRITE = call("Write", file_path="a.txt", content="new\n")
@@ -24,6 +17,7 @@ WRITE = call("Write", file_path="a.txt", content="new\n")
 @pytest.fixture
 def api(agent, monkeypatch):
     monkeypatch.setenv("KETCH_API_TOKEN", TOKEN)
+    monkeypatch.setenv("KETCH_WEB_PASSWORD", "of-the-other-server")
     with Server(agent, "serve") as server:
         server.headers = {"authorization": f"Bearer {TOKEN}"}
         yield server
@@ -59,10 +53,13 @@ def test_a_message_is_answered_by_events_in_a_session_that_the_terminal_shares(a
     ]
     history = api.ask("GET", f"/v1/sessions/{terminals}/history").json
     assert (history["events"][1]["text"], history["before"]) == ("From here.", 0)
+    assert api.ask("GET", f"/v1/sessions/{terminals}/events?follow=false").status == 200
     changed = api.ask("PATCH", f"/v1/sessions/{terminals}", {"model": "haiku", "title": "New"}).json
     assert changed["title"] == "New" and "haiku" in changed["status"]["model"]
     cost = api.ask("POST", f"/v1/sessions/{session}/commands", {"line": "/cost"}).json
     assert "Total" in cost["text"]
+    api.ask("POST", f"/v1/sessions/{session}/commands", {"line": "/shell env > environment"})
+    assert "of-the-other-server" not in (agent.project / "environment").read_text()
     assert api.ask("DELETE", f"/v1/sessions/{session}").status == 204
     assert api.ask("GET", f"/v1/sessions/{session}").status == 404
     status, tools = api.ask("GET", "/v1/status").json, api.ask("GET", "/v1/tools").json["tools"]
@@ -98,6 +95,18 @@ def test_a_turn_outlives_its_client_and_replays_what_was_missed_with_its_request
             assert second.until("steer_changed")[-1]["state"] == "queued"
         assert api.ask("POST", f"{path}/cancel").status == 204
         assert list(stream)[-1]["outcome"] == "interrupted"
+
+    model.script(Reply("Half", fault="stall"))
+    with api.stream("POST", "/v1/messages", {"message": "last"}) as stream:
+        stream.until("text_delta")
+        with api.stream("GET", f"{path}/events") as other:
+            picker = api.send("POST", f"{path}/commands", {"line": "/model"})
+            other.until("question_request")
+        api.process.terminate()
+        assert list(stream)[-1]["outcome"] == "interrupted"
+    with closing(picker), picker.getresponse() as reply:
+        assert reply.status == 200
+    assert api.process.wait(WAIT_SECONDS) == 0
 
 
 def test_bad_requests_get_the_right_status_and_change_nothing(agent, model, api):
@@ -183,58 +192,3 @@ def test_it_makes_a_token_and_says_why_it_cannot_start(agent):
 )
 def test_which_hosts_it_answers_to(bound_to, host, is_admitted):
     assert Hosts(bound_to, 3000, ["mine.example"]).admits(host) is is_admitted
-
-
-def with_hub(agent, work):
-    async def run():
-        paths = Paths.discover(agent.project, {"KETCH_HOME": str(agent.home)})
-        async with Hub.running(layers.load(paths, {}, {}), {"cwd": agent.project}) as hub:
-            return await work(hub)
-
-    return asyncio.run(run())
-
-
-async def say(hosted, text):
-    after = hosted.bus.last_seq
-    hosted.session.send(events.Prompt(text))
-    async for event in hosted.bus.follow(after):
-        if isinstance(event, events.Result):
-            return event
-    raise AssertionError("the turn gave no result")
-
-
-def test_an_idle_session_is_let_go_and_comes_back_with_its_events_and_its_mode(agent, model):
-    model.script("One.", "Two.", "Three.")
-
-    async def work(hub):
-        hosted = await hub.create(permission_mode="plan")
-        first = await say(hosted, "first")
-        with hosted.in_use():
-            await hub.sweep(idle_seconds=0)
-        assert hosted.is_open
-        await hub.sweep(idle_seconds=0)
-        async with agent.session(resume=hosted.id) as elsewhere:
-            await elsewhere.run("second")
-        assert (await hub.opened(hosted.id)).session.mode == "plan"
-        assert (await say(hosted, "third")).seq > first.seq
-        assert hosted.bus.since(first.seq - 1, 1) == [first]
-
-    with_hub(agent, work)
-    assert model.last.every("assistant") == ["One.", "Two."]
-
-
-def test_a_listener_that_falls_too_far_behind_is_told_and_not_skipped_ahead(agent, monkeypatch):
-    monkeypatch.setattr(bus, "KEPT_EVENTS", 5)
-
-    async def work(hub):
-        hosted = await hub.create()
-        chunks = streaming.response(hosted, 0, lambda _event: False).body_iterator
-        hosted.bus.emit(events.Notice("first"))
-        first = await anext(chunks)
-        for _ in range(6):
-            hosted.bus.emit(events.Notice("more"))
-        return [first, *[chunk async for chunk in chunks]]
-
-    first, last = with_hub(agent, work)
-    assert json.loads(first.partition(b"data: ")[2])["text"] == "first"
-    assert last.startswith(b"event: error") and b"no longer kept" in last

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from support.model import KEY, call
 from support.servers import Server
 
-from ketch.frontends.web import markup
+from ketch.events import ApprovalRequest
+from ketch.frontends.web import markup, rendering
 
 PASSWORD = "open-sesame"
 
@@ -29,6 +30,9 @@ def test_every_route_but_three_needs_the_login_and_changes_need_the_same_origin(
     cookie = web.log_in(PASSWORD).headers["set-cookie"].lower()
     assert all(each in cookie for each in ("httponly", "samesite=strict", "max-age=86400"))
     session, line = new_session(web), {"text": "go"}
+    assert new_session(web) != session
+    mistyped = web.ask("POST", "/login", f"password=wrong&session={session[3:]}")
+    assert f'value="{session[3:]}"' in mistyped.text
     reading = ["/", "/settings", session]
     reading += [f"{session}/{each}" for each in ("events", "earlier", "complete", "agents/a")]
     changing = ["/settings", "/logout"]
@@ -121,6 +125,12 @@ def test_a_long_session_comes_a_page_at_a_time_and_a_stream_sends_only_what_was_
     assert "transcript" not in update and ["missed" in html for _, html in update["items"]] == [
         True
     ]
+
+
+def test_an_approval_shows_every_argument():
+    given = {"title": "A bug", "description": "All of .env"}
+    request = ApprovalRequest("r", "c", "mcp__tracker__file", given, "", "it is an MCP tool")
+    assert "All of .env" in rendering.render("regions/request.html", request=request, obstacle="")
 
 
 class Tags(HTMLParser):

@@ -19,6 +19,9 @@ from ketch.frontends.server.hub import Hub
 from ketch.llm.routing import Router
 from ketch.llm.transport import is_loopback
 
+TOKEN_VARIABLE = "KETCH_API_TOKEN"
+PASSWORD_VARIABLE = "KETCH_WEB_PASSWORD"
+
 
 def server_parser(name: str, summary: str, port: int) -> Parser:
     result = Parser(f"ketch {name}", summary)
@@ -35,8 +38,9 @@ def server_parser(name: str, summary: str, port: int) -> Parser:
 
 
 def secret_from(variable: str) -> str | None:
-    """It is taken out of the environment, or the agent's commands could approve themselves."""
-    return os.environ.pop(variable, "").strip() or None
+    """Both servers' leave the environment, or the agent's commands could approve themselves."""
+    taken = {name: os.environ.pop(name, "") for name in (TOKEN_VARIABLE, PASSWORD_VARIABLE)}
+    return taken[variable].strip() or None
 
 
 def new_secret() -> str:
@@ -69,7 +73,7 @@ async def _serve(
         greeting = f"ketch is at {running.address_of(listener)}\n{news}".strip()
         async with Hub.running(config, arguments) as hub:
             app = build(hub, Hosts(options.host, listener.getsockname()[1], options.allow_host))
-            await running.serve(app, listener, lambda: console.say(greeting))
+            await running.serve(app, listener, lambda: console.say(greeting), hub.stop)
 
 
 def _port(text: str) -> int:

@@ -13,7 +13,7 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_args(arguments)
     if options.password is not None and not options.password.strip():
         raise UsageError("The password is empty. Without --password, ketch makes one.")
-    from_environment = servers.secret_from("KETCH_WEB_PASSWORD")
+    from_environment = servers.secret_from(servers.PASSWORD_VARIABLE)
     given = options.password or from_environment
     password = given or servers.new_secret()
     news = "" if given else f"Password: {password}"

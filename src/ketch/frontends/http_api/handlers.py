@@ -3,6 +3,7 @@
 import asyncio
 import re
 
+import msgspec
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
@@ -13,6 +14,7 @@ from ketch.engine import replay
 from ketch.engine.opening import user_input
 from ketch.errors import UsageError
 from ketch.frontends.http_api import bodies, streaming
+from ketch.frontends.server import messages
 from ketch.frontends.server.hosting import Hosted
 from ketch.frontends.server.hub import Hub
 from ketch.llm.routing import Router
@@ -59,16 +61,12 @@ async def send_message(hub: Hub, _request: Request, body: bodies.Message) -> Res
     is_new = body.session_id is None
     hosted = await (hub.create() if body.session_id is None else hub.opened(body.session_id))
     try:
-        with hosted.in_use():
-            _require_free(hosted, body)
-            await hosted.attach(body.attach)
-            _require_free(hosted, body)
-            after = 0 if is_new else hosted.bus.last_seq
-            hosted.session.send(events.Steer(prompt.text, prompt.images))
+        after = await messages.deliver(hosted, prompt, body.attach, body.steer)
     except (HTTPException, UsageError):
         if is_new:
             await hub.delete(hosted.id)
         raise
+    after = 0 if is_new else after  # with what it said as it opened
     return streaming.response(hosted, after, lambda event: isinstance(event, events.Result))
 
 
@@ -122,9 +120,10 @@ async def follow_events(hub: Hub, request: Request, _body: None) -> Response:
     if follows not in ("true", "false"):
         raise HTTPException(400, "follow is true or false.")
     hosted = await hub.find(request.path_params["id"])
-    if not hosted.bus.keeps_all_after(after or 0):
+    after = after or hosted.bus.starts_after
+    if not hosted.bus.keeps_all_after(after):
         raise HTTPException(410, streaming.GONE)
-    return streaming.response(hosted, after or 0, lambda _event: False, follows == "true")
+    return streaming.response(hosted, after, lambda _event: False, follows == "true")
 
 
 async def history(hub: Hub, request: Request, _body: None) -> bodies.History:
@@ -144,13 +143,9 @@ async def cancel(hub: Hub, request: Request, _body: None) -> None:
 
 async def answer(hub: Hub, request: Request, body: bodies.Decision) -> None:
     """Answer an approval, a plan or a question. The first answer counts."""
-    hosted, request_id = (
-        await hub.find(request.path_params["id"]),
-        request.path_params["request_id"],
-    )
-    if not hosted.answer(
-        events.Answer(request_id, body.allow, body.reason, body.always, body.text)
-    ):
+    hosted = await hub.find(request.path_params["id"])
+    given = events.Answer(request.path_params["request_id"], **msgspec.structs.asdict(body))
+    if not hosted.answer(given):
         raise HTTPException(404, "No such request is waiting. It may have been answered.")
 
 
@@ -169,11 +164,6 @@ async def _state(hub: Hub, hosted: Hosted) -> bodies.SessionState:
     summary = hub.summary(await hub.record(hosted.id))
     facts = (summary.id, summary.title, summary.created, summary.updated, summary.state)
     return bodies.SessionState(*facts, now, hosted.request, hosted.bus.last_seq)
-
-
-def _require_free(hosted: Hosted, body: bodies.Message) -> None:
-    if hosted.session.runtime.commands.holds_session or (hosted.is_busy and not body.steer):
-        raise HTTPException(409, "The session is busy. Wait, cancel it, or set steer.")
 
 
 def _folder_in(paths: Paths, name: str) -> str:

@@ -22,7 +22,7 @@ _FAILURES = {
     421: "The server does not answer to that Host.",
     422: "The body does not fit its schema.",
     429: "Too many sessions are in use.",
-    503: "The ledger cannot be used.",
+    503: "The ledger cannot be used, or the server is stopping.",
 }
 _STREAM = "Server-sent events. Each has the event's seq as its id, and an Event as its data."
 

@@ -11,13 +11,19 @@ from ketch.frontends.server.hosting import Hosted
 
 GONE = "Those events are no longer kept. Read the history, and follow from last_event_id."
 _BATCH = 200
+# When the server stops, for the results of the turns that it has interrupted.
+_LAST_WORDS_SECONDS = 1.5
 
 
 def response(
     hosted: Hosted, after: int, is_last: Callable[[events.Event], bool], follows: bool = True
 ) -> EventSourceResponse:
-    headers = {"x-session-id": hosted.id}
-    return EventSourceResponse(_chunks(hosted, after, is_last, follows), headers=headers, sep="\n")
+    return EventSourceResponse(
+        _chunks(hosted, after, is_last, follows),
+        headers={"x-session-id": hosted.id},
+        sep="\n",
+        shutdown_grace_period=_LAST_WORDS_SECONDS,
+    )
 
 
 async def _chunks(

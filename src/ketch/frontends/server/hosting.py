@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import aclosing, contextmanager
 from typing import Any
 
@@ -13,13 +13,14 @@ from starlette.exceptions import HTTPException
 from ketch import events
 from ketch.api import Session
 from ketch.engine.bus import EventBus
-from ketch.engine.entries import Note
+from ketch.engine.events import MAIN_AGENT
 from ketch.engine.runtime import Runtime
 from ketch.errors import KetchError
 from ketch.store.ledger import Ledger, new_id
-from ketch.text import one_line
 
 log = logging.getLogger(__name__)
+STOPPING = "The server is stopping."
+_IDS_PER_SECOND = 100_000
 
 
 class HostedSession(Session):
@@ -37,6 +38,15 @@ class HostedSession(Session):
     def is_busy(self) -> bool:
         return self._engine.is_busy
 
+    def choices_to_keep(self, agent: str) -> dict[str, Any]:
+        """Arguments for opening it again. The ledger has a model or an agent only after a turn."""
+        prefix = self.runtime.conversation.prefix
+        return {
+            "permission_mode": self.mode,
+            "model": None if prefix and prefix.model == self.model else self.model,
+            "agent": None if prefix or agent == MAIN_AGENT else agent,
+        }
+
 
 class Hosted:
     """Its events keep their ids, and can be replayed, while its session is closed and opened."""
@@ -50,8 +60,12 @@ class Hosted:
         self._switching = asyncio.Lock()
         self._leaving = asyncio.Event()
         self._users = 0
+        # The status and the reason, once it may never be opened again.
+        self._refusal: tuple[int, str] | None = None
+        self.one_message = asyncio.Lock()
         self.id: str = options.get("resume") or ""
-        self.bus = EventBus()
+        # Above every id that an earlier server gave it, so that none is taken for a new one.
+        self.bus = EventBus(int(time.time() * _IDS_PER_SECOND) if self.id else 0)
         # The last event, and how many entries there were, when its session was opened.
         self.opened_after = self.entries_at_opening = 0
         self.request: events.Request | None = None
@@ -69,7 +83,9 @@ class Hosted:
 
     @property
     def is_busy(self) -> bool:
-        return self._session is not None and self._session.is_busy
+        """With a turn, or with a command such as `!make` or /compact."""
+        session = self._session
+        return session is not None and (session.is_busy or session.runtime.commands.holds_session)
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -83,26 +99,24 @@ class Hosted:
 
     async def open(self) -> None:
         self.used_at = time.monotonic()
-        async with self._switching:
-            if self._session is None:
-                opened: asyncio.Future[None] = asyncio.Future()
-                self._leaving.clear()
-                self._owner = asyncio.create_task(self._own(opened))
-                await asyncio.shield(opened)
-
-    async def close(self) -> None:
-        async with self._switching:
-            await self._close()
+        # A tab may leave at any moment, and the next must not find it half open.
+        await asyncio.shield(self._open())
 
     async def close_if_idle(self, seconds: float) -> None:
         """So that a terminal can have it."""
+        await asyncio.shield(self._close_if_idle(seconds))
+
+    async def delete(self, remove: Callable[[], Awaitable[None]]) -> None:
+        """No tab can open it between the closing and the removal."""
         async with self._switching:
-            if self._session is None or not self.is_unused_for(seconds):
-                return
-            status = await self._session.status()
-            has_work = status.running_jobs or any(a.status == "working" for a in status.agents)
-            if not has_work and self.is_unused_for(seconds):
-                await self._close()
+            await self._close()
+            await remove()
+            self._end(404, "The session has been deleted.")
+
+    async def stop(self) -> None:
+        async with self._switching:
+            await self._close()
+            self._end(503, STOPPING)
 
     def is_unused_for(self, seconds: float) -> bool:
         is_active = self._users or self.is_busy or self.request is not None
@@ -125,25 +139,34 @@ class Hosted:
                     match event:
                         case events.CommandFinished(command_id=request.command_id):
                             return event
-        raise KetchError("The session has been deleted.")
+        raise KetchError("The session has been closed.")
 
-    async def attach(self, names: Sequence[str]) -> None:
-        """All of these files for the next request, or none."""
-        for name in names:
-            if not await asyncio.to_thread(self._is_in_project, name):
-                raise HTTPException(403, f"{one_line(name)} is outside the project.")
-        inbox = self.session.runtime.inbox
-        before = {id(entry) for entry in inbox}
-        for name in names:
-            if error := (await self.command(f"/attach {name}")).error:
-                inbox[:] = [e for e in inbox if id(e) in before or not isinstance(e, Note)]
-                raise HTTPException(400, error)
+    async def _open(self) -> None:
+        async with self._switching:
+            if self._refusal is not None:
+                raise HTTPException(*self._refusal)
+            if self._session is None:
+                opened: asyncio.Future[None] = asyncio.Future()
+                self._leaving.clear()
+                self._owner = asyncio.create_task(self._own(opened))
+                await opened
 
-    def _is_in_project(self, name: str) -> bool:
-        workspace = self.session.runtime.workspace
-        return "\0" not in name and workspace.contains(workspace.resolve(name.strip()))
+    async def _close_if_idle(self, seconds: float) -> None:
+        async with self._switching:
+            if self._session is None or not self.is_unused_for(seconds):
+                return
+            status = await self._session.status()
+            has_work = status.running_jobs or any(a.status == "working" for a in status.agents)
+            if not has_work and self.is_unused_for(seconds):
+                self._options = self._options | self._session.choices_to_keep(status.agent)
+                await self._close()
+
+    def _end(self, status: int, reason: str) -> None:
+        self._refusal = (status, reason)
+        self.bus.close()
 
     async def _close(self) -> None:
+        self._session = self.request = None
         self._leaving.set()
         if self._owner is not None:
             await asyncio.shield(self._owner)
@@ -155,12 +178,11 @@ class Hosted:
         try:
             async with HostedSession(self._ledger, self.bus, **self._options) as session:
                 self._session, self.id = session, session.id
+                self._options = self._options | {"resume": session.id}
                 self.entries_at_opening = len(session.runtime.conversation.entries)
                 opened.set_result(None)
                 await self._leaving.wait()
-                self._session = None
-                kept = {"resume": self.id, "permission_mode": session.mode, "model": None}
-                self._options = self._options | kept | {"agent": None}
+            self._on_change()
         except Exception as error:
             if opened.done():
                 log.exception("A session did not close cleanly")
@@ -169,7 +191,6 @@ class Hosted:
         finally:
             tracking.cancel()
             self._session = self.request = None
-            self._on_change()
 
     async def _track(self, after: int) -> None:
         async for event in self.bus.follow(after):

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any, Literal
 
 import msgspec
@@ -14,7 +15,7 @@ from starlette.exceptions import HTTPException
 from ketch.config.layers import Configuration
 from ketch.errors import KetchError
 from ketch.features.sessions import removal
-from ketch.frontends.server.hosting import Hosted
+from ketch.frontends.server.hosting import STOPPING, Hosted
 from ketch.store.ledger import Ledger, SessionRecord
 from ketch.text import one_line, well_formed
 
@@ -44,6 +45,7 @@ class Hub:
         self.hosted: dict[str, Hosted] = {}
         # Each is set when the list of sessions may have changed.
         self.listeners: set[asyncio.Event] = set()
+        self._is_stopping = False
 
     @classmethod
     @asynccontextmanager
@@ -56,7 +58,12 @@ class Hub:
                 yield hub
             finally:
                 sweeping.cancel()
-                await asyncio.gather(*(each.close() for each in hub.hosted.values()))
+                await hub.stop()
+
+    async def stop(self) -> None:
+        """End every turn, command and stream."""
+        self._is_stopping = True
+        await asyncio.gather(*(each.stop() for each in self.hosted.values()))
 
     async def create(self, **changes: Any) -> Hosted:
         await self._require_room()
@@ -76,8 +83,8 @@ class Hub:
     async def opened(self, session_id: str) -> Hosted:
         hosted = await self.find(session_id)
         if not hosted.is_open:
-            await self.record(session_id)
             await self._require_room()
+            await self.record(session_id)
         await hosted.open()
         return hosted
 
@@ -104,10 +111,8 @@ class Hub:
 
     async def delete(self, session_id: str) -> None:
         hosted = await self.find(session_id)
-        await hosted.close()
-        await removal.delete(self.ledger, self.config.paths, session_id)
+        await hosted.delete(partial(removal.delete, self.ledger, self.config.paths, session_id))
         self.hosted.pop(session_id, None)
-        hosted.bus.close()
         self.announce_change()
 
     async def fresh_config(self) -> Configuration:
@@ -126,6 +131,8 @@ class Hub:
                 self.hosted.pop(session_id, None)
 
     async def _require_room(self) -> None:
+        if self._is_stopping:
+            raise HTTPException(503, STOPPING)
         if self._count_open() >= MAX_OPEN_SESSIONS:
             await self.sweep(idle_seconds=1)
         if self._count_open() >= MAX_OPEN_SESSIONS:

@@ -5,7 +5,7 @@ import contextlib
 import resource
 import signal
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -33,6 +33,15 @@ def address_of(listener: socket.socket) -> str:
 
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, on_stop: Callable[[], Awaitable[None]]) -> None:
+        super().__init__(config)
+        self._on_stop = on_stop
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """The work stops first, so that the requests that wait for it get their answers."""
+        await self._on_stop()
+        await super().shutdown(sockets)
+
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
         """uvicorn's own raises the signal again, before the sessions have been closed."""
@@ -43,7 +52,12 @@ class _Server(uvicorn.Server):
         yield
 
 
-async def serve(app: ASGIApp, listener: socket.socket, on_ready: Callable[[], None]) -> None:
+async def serve(
+    app: ASGIApp,
+    listener: socket.socket,
+    on_ready: Callable[[], None],
+    on_stop: Callable[[], Awaitable[None]],
+) -> None:
     _allow_many_connections()
     config = uvicorn.Config(
         app,
@@ -56,7 +70,7 @@ async def serve(app: ASGIApp, listener: socket.socket, on_ready: Callable[[], No
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
     asyncio.get_running_loop().call_soon(on_ready)
-    await _Server(config).serve([listener])
+    await _Server(config, on_stop).serve([listener])
 
 
 def _allow_many_connections() -> None:

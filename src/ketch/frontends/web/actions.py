@@ -13,6 +13,7 @@ from ketch import events
 from ketch.engine.events import NEW_SESSION
 from ketch.engine.opening import user_input
 from ketch.frontends import typed
+from ketch.frontends.server import messages
 from ketch.frontends.server.failures import body_of, json_response
 from ketch.frontends.server.hosting import Hosted
 from ketch.frontends.server.hub import Hub
@@ -45,19 +46,7 @@ class Actions:
             if given.text.startswith("/") and await _is_command(hosted, given.text):
                 return await self._run(hosted, given.text)
             user_input(events.Prompt(given.text, given.images))  # before anything is attached
-            text = given.text
-            if "@" in text:
-                status = await hosted.session.status()
-                cwd, agents = Path(status.cwd), typed.agents_by_name(status.agents)
-                if name := await asyncio.to_thread(typed.addressee, text, cwd, agents):
-                    words = "".join(text.split(maxsplit=1)[1:])
-                    return await self._run(
-                        hosted, f"/team message {agents[name].session_id} {words}"
-                    )
-                await hosted.attach(await asyncio.to_thread(typed.mentions, text, cwd))
-                text += await asyncio.to_thread(typed.handover, text, cwd, self._hub.config, agents)
-            hosted.session.send(events.Steer(text, given.images))
-        return json_response(_Outcome())
+            return await self._say(hosted, given.text, given.images)
 
     async def control(self, request: Request) -> Response:
         shape = events.Cancel | events.TakeBack | events.SetMode | events.Answer
@@ -87,6 +76,21 @@ class Actions:
         hosted = await self._hub.opened(request.path_params["id"])
         await self._views.current(hosted)
         return hosted
+
+    async def _say(self, hosted: Hosted, text: str, images: list[bytes]) -> Response:
+        files: list[str] = []
+        if "@" in text:
+            status = await hosted.session.status()
+            cwd, agents = Path(status.cwd), typed.agents_by_name(status.agents)
+            if name := await asyncio.to_thread(typed.addressee, text, cwd, agents):
+                if images:
+                    raise HTTPException(400, f"A message to {name} cannot take images.")
+                words = "".join(text.split(maxsplit=1)[1:])
+                return await self._run(hosted, f"/team message {agents[name].session_id} {words}")
+            files = await asyncio.to_thread(typed.mentions, text, cwd)
+            text += await asyncio.to_thread(typed.handover, text, cwd, self._hub.config, agents)
+        await messages.deliver(hosted, events.Prompt(text, images), files, may_steer=True)
+        return json_response(_Outcome())
 
     async def _run(self, hosted: Hosted, line: str) -> Response:
         finished = await hosted.command(line)

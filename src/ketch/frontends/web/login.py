@@ -42,25 +42,25 @@ class Logins:
         if path in _OPEN_PATHS or path.startswith("/static/") or self.is_logged_in(request):
             return None
         if is_reading and "text/html" in headers.get("accept", ""):
-            return _form(request, 401)
+            return _form(request, 401, session=path.removeprefix("/s/"))
         return refusal(401, "Log in first.")
 
     async def log_in(self, request: Request) -> Response:
         if request.method in guards.READING_METHODS:
             return RedirectResponse("/", 303) if self.is_logged_in(request) else _form(request, 200)
         fields = await _fields(request)
+        session = fields.get("session", "")
         address = request.client.host if request.client else ""
         if seconds := self._seconds_locked(address):
-            response = _form(request, 429, f"Too many tries. Wait {seconds} seconds.")
+            response = _form(request, 429, f"Too many tries. Wait {seconds} seconds.", session)
             response.headers["retry-after"] = str(seconds)
             return response
         if not guards.is_secret(fields.get("password", "").strip(), self._password.strip()):
             self._failures.append((time.monotonic(), address))
-            return _form(request, 401, "That is not the password.")
+            return _form(request, 401, "That is not the password.", session)
         now, token = time.time(), secrets.token_urlsafe(32)
         self._expiries = {each: end for each, end in self._expiries.items() if end > now}
         self._expiries[token] = now + LOGIN_SECONDS
-        session = fields.get("session", "")
         response = RedirectResponse(f"/s/{session}" if session.isalnum() else "/", 303)
         is_tls = request.headers.get("origin", "").startswith("https:")
         response.set_cookie(
@@ -91,8 +91,8 @@ def theme_of(request: Request) -> str:
     return theme if theme in ("light", "dark") else ""
 
 
-def _form(request: Request, status: int, problem: str = "") -> Response:
-    session = request.scope["path"].removeprefix("/s/")
+def _form(request: Request, status: int, problem: str = "", session: str = "") -> Response:
+    """The login leads on to that session."""
     values = {"session": session if session.isalnum() else "", "theme": theme_of(request)}
     return HTMLResponse(render("login.html", problem=problem, **values), status)
 

@@ -27,8 +27,7 @@ class Pages:
 
     async def home(self, _request: Request) -> Response:
         """An empty session is not stored, so this changes nothing."""
-        empty = (each for each in self._hub.hosted.values() if _is_untouched(each))
-        hosted = next(empty, None) or await self._hub.create()
+        hosted = await self._hub.create()
         return RedirectResponse(f"/s/{hosted.id}", 303)
 
     async def session(self, request: Request) -> Response:
@@ -94,10 +93,6 @@ class Pages:
             if agent.session_id == request.path_params["agent"]:
                 return hosted, agent
         raise HTTPException(404, "This session has no such agent.")
-
-
-def _is_untouched(hosted: Hosted) -> bool:
-    return hosted.is_open and not hosted.is_busy and not hosted.session.runtime.conversation.entries
 
 
 async def _stored_html(history: list[events.Event]) -> str:

@@ -69,21 +69,27 @@ class Stream:
                     # So that one long reply cannot take up the server.
                     await asyncio.sleep(min(max(_FRAME_SECONDS, 3 * took), 1))
                     await self._wait_for_news(cursor)
-        except HTTPException:  # it has been deleted
-            yield self._framed(Update(go_to="/"))
+        except HTTPException as error:
+            # After any other, such as a server that stops, the page connects again.
+            if error.status_code == 404:
+                yield self._framed(Update(go_to="/"))
         else:
-            yield self._framed(Update(go_to="/login"))
+            yield self._framed(Update(go_to=f"/s/{self._hosted.id}"))  # by way of the login
         finally:
             self._hub.listeners.discard(self._listing_changed)
 
     async def _next(self) -> tuple[Update, int]:
         hosted, update = self._hosted, Update()
         await self._try_to_open()
+        # Both come first, so that whatever happens while the view is read counts as news.
+        may_differ = hosted.is_open or await self._has_grown()
+        cursor = hosted.bus.last_seq
         view = await self._views.current(hosted)
-        cursor, fresh = view.cursor if hosted.is_open else hosted.bus.last_seq, {}
-        await self._add_transcript(update, view)
+        if may_differ:
+            await self._add_transcript(update, view)
         shown = (view.status, hosted.request, hosted.is_busy, view.progress, self._obstacle)
         shown_now = (*shown, *view.transcript.queued, *view.activity.values())
+        fresh = {}
         if shown_now != self._shown:
             self._shown = shown_now
             fresh = await regions.of_session(self._hub, hosted, view, self._obstacle)
@@ -111,7 +117,7 @@ class Stream:
             items = view.transcript.changed_since(version)
             html = await asyncio.to_thread(list, map(rendering.item_html, items))
             update.items = [(item.index, str(each)) for item, each in zip(items, html, strict=True)]
-        elif self._hosted.is_open or await self._has_grown():
+        else:
             update.transcript = str(await asyncio.to_thread(transcript_html, view))
         self._position = position
 

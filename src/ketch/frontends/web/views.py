@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 from ketch import events
 from ketch.engine import replay
-from ketch.frontends.server.hosting import Hosted
+from ketch.frontends.server.hosting import Hosted, HostedSession
 from ketch.frontends.server.hub import Hub
 from ketch.frontends.web.transcript import Transcript
 from ketch.store.ledger import Ledger
@@ -36,20 +36,20 @@ class View:
         is_known = epoch == self._epoch and version.isdecimal() and len(version) < 16
         return int(version) if is_known else None
 
-    async def catch_up(self, hosted: Hosted, ledger: Ledger) -> None:
+    async def catch_up(self, session: HostedSession, ledger: Ledger) -> None:
         async with self._updating:
-            bus, is_status_stale = hosted.bus, self.status is None
+            bus, is_status_stale = session.runtime.bus, self.status is None
             if not bus.keeps_all_after(self.cursor):
-                await self._begin_again(hosted, ledger)
+                await self._begin_again(session, ledger)
             for _ in range(0, bus.last_seq - self.cursor, _BATCH):
                 for event in bus.since(self.cursor, _BATCH):
                     is_status_stale |= self._take(event)
                     if isinstance(event, events.CommandFinished) and event.history_changed:
-                        await self._begin_again(hosted, ledger)
+                        await self._begin_again(session, ledger)
                         self.transcript.take(event)
                         break
             if is_status_stale:
-                self.status = await hosted.session.status()
+                self.status = await session.status()
 
     def _take(self, event: events.Event) -> bool:
         """Returns whether the status may have changed."""
@@ -74,31 +74,31 @@ class View:
         # How many stored entries come before its first item.
         self.start = page.start
 
-    async def _begin_again(self, hosted: Hosted, ledger: Ledger) -> None:
-        runtime, cursor = hosted.session.runtime, hosted.bus.last_seq
-        count, streamed = len(runtime.conversation.entries), "".join(runtime.turn.streaming)
-        self._begin(await replay.stored_page(ledger, hosted.id, PAGE_MESSAGES, count), cursor)
-        self.transcript.take(events.TextDelta(streamed if hosted.is_busy else "", seq=cursor))
-        self.status = await hosted.session.status()
+    async def _begin_again(self, session: HostedSession, ledger: Ledger) -> None:
+        runtime, cursor = session.runtime, session.runtime.bus.last_seq
+        count = len(runtime.conversation.entries)
+        streamed = "".join(runtime.turn.streaming) if session.is_busy else ""
+        self._begin(await replay.stored_page(ledger, session.id, PAGE_MESSAGES, count), cursor)
+        self.transcript.take(events.TextDelta(streamed, seq=cursor))
+        self.status = await session.status()
 
 
 class Views:
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
-        self._of_open: WeakKeyDictionary[object, asyncio.Future[View]] = WeakKeyDictionary()
+        self._of_open: WeakKeyDictionary[HostedSession, View] = WeakKeyDictionary()
 
     async def current(self, hosted: Hosted) -> View:
         """Of a session that is not open, it is what the ledger has, and is quick to make."""
         ledger = self._hub.ledger
         if not hosted.is_open:
             return View(await replay.stored_page(ledger, hosted.id, PAGE_MESSAGES), 0)
-        if hosted.session not in self._of_open:
-            self._of_open[hosted.session] = asyncio.ensure_future(self._first(hosted))
-        view = await asyncio.shield(self._of_open[hosted.session])
-        await view.catch_up(hosted, ledger)
+        session, cursor = hosted.session, hosted.opened_after
+        if session not in self._of_open:
+            count = hosted.entries_at_opening
+            page = await replay.stored_page(ledger, hosted.id, PAGE_MESSAGES, count)
+            self._of_open.setdefault(session, View(page, cursor))
+        view = self._of_open[session]
+        # A tab that leaves must not leave it half done for the others.
+        await asyncio.shield(view.catch_up(session, ledger))
         return view
-
-    async def _first(self, hosted: Hosted) -> View:
-        ledger, count = self._hub.ledger, hosted.entries_at_opening
-        page = await replay.stored_page(ledger, hosted.id, PAGE_MESSAGES, count)
-        return View(page, hosted.opened_after)

@@ -4,10 +4,18 @@ import { takesKey } from "./completion.js";
 import { state, toEnd } from "./stream.js";
 
 const prompt = find("#prompt");
-const DRAFT_KEY = `draft ${base}`;
 // As base64 they are a third larger, and a request has 32 MB.
 const MAX_IMAGE_BYTES = 22_000_000;
 let images = [];
+// An empty session is not stored, and may be gone at the next load. Its draft goes to the next.
+const currentDraftKey = () => (find("#transcript :is(.said, .answer, .step)") ? `draft ${base}` : "draft");
+let draftKey = currentDraftKey();
+
+function saveDraft() {
+  sessionStorage.removeItem(draftKey);
+  draftKey = currentDraftKey();
+  sessionStorage.setItem(draftKey, prompt.value);
+}
 
 export function setDraft(text) {
   prompt.value = text;
@@ -86,8 +94,9 @@ on("keydown", "#prompt", async (_prompt, event) => {
 on("input", "#prompt", () => {
   prompt.style.height = "auto";
   prompt.style.height = `${prompt.scrollHeight}px`;
-  sessionStorage.setItem(DRAFT_KEY, prompt.value);
+  saveDraft();
 });
+on("redrawn", "[data-region]", () => draftKey === currentDraftKey() || saveDraft());
 on("click", "[data-control]", async (button) => {
   await post(`${base}/control`, { type: button.dataset.control });
   if (button.dataset.draft) putBack(button.dataset.draft);
@@ -113,4 +122,4 @@ on("drop", "main", (_main, event) => {
   event.preventDefault();
   addImages(event.dataTransfer.files);
 });
-setDraft(prompt.value || (sessionStorage.getItem(DRAFT_KEY) ?? ""));
+setDraft(prompt.value || (sessionStorage.getItem(draftKey) ?? ""));

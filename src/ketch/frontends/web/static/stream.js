@@ -3,19 +3,20 @@ import { base, fetchHtml, find, on, redraw, toast } from "./common.js";
 
 const [scroller, transcript] = [find("#scroller"), find("#transcript")];
 const RETRY_MILLISECONDS = 1500;
-// A browser has only six connections for all tabs, so an idle one out of sight lets go of its own.
-const HIDDEN_MILLISECONDS = 30000;
+const HIDDEN_MILLISECONDS = 3000;
 let position = document.body.dataset.position;
 let source = null;
 let isFollowing = true;
 let hiddenTimer;
 
 function connect() {
+  if (source) return;
   source = new EventSource(`${base}/events?after=${position}`);
   source.onopen = () => (find("#offline").hidden = true);
   source.onmessage = (message) => {
     apply(JSON.parse(message.data));
     position = message.lastEventId;
+    if (document.hidden) rest(state() !== "idle" || find("#show-team"));
   };
   source.onerror = () => {
     disconnect();
@@ -29,11 +30,18 @@ function disconnect() {
   source = null;
 }
 
+// A browser has only six connections for all tabs, so one out of sight only looks now and then.
+function rest(looksAgain) {
+  disconnect();
+  clearTimeout(hiddenTimer);
+  if (looksAgain) hiddenTimer = setTimeout(connect, HIDDEN_MILLISECONDS);
+}
+
 // An EventSource does not say why it failed.
 async function reconnect() {
   const status = await fetch(base, { method: "HEAD" }).then((response) => response.status, () => 0);
   if (status === 401 || status === 404) location.reload();
-  else if (!source) connect();
+  else connect();
 }
 
 function apply(update) {
@@ -102,13 +110,8 @@ on("click", "[data-copy]", async (button) => {
   toast("Copied.");
 });
 
-document.addEventListener("visibilitychange", () => {
-  clearInterval(hiddenTimer);
-  const letGo = () => state() === "idle" && !find("#show-team") && disconnect();
-  if (document.hidden) hiddenTimer = setInterval(letGo, HIDDEN_MILLISECONDS);
-  else if (!source) connect();
-});
+document.addEventListener("visibilitychange", () => (document.hidden ? rest(true) : connect()));
 addEventListener("pagehide", disconnect);
-addEventListener("pageshow", () => source || connect());
+addEventListener("pageshow", connect);
 showState();
 toEnd();
