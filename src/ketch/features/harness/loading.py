@@ -98,7 +98,8 @@ def _step(path: Path, number: int, written: object) -> Step:
     try:
         return msgspec.convert(fields, Step, strict=False)
     except msgspec.ValidationError as error:
-        advice = " Put a prompt that starts with {{ in quotes." if "prompt`" in str(error) else ""
+        is_mapping = isinstance(fields.get("prompt"), dict)
+        advice = " Put a prompt that starts with {{ in quotes." if is_mapping else ""
         raise UsageError(f"{where}: {error}.{advice}") from error
 
 
