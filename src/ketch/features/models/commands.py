@@ -32,7 +32,7 @@ def commands(runtime: Runtime) -> list[SlashCommand]:
 async def _model(runtime: Runtime, name: str) -> Output:
     await runtime.models.reload()
     if not name and consulting.is_attended(runtime):
-        choices = await _choices(runtime)
+        choices = await model_choices(runtime)
         answer = await consulting.choose(
             runtime, "Which model?", list(choices), notes=list(choices.values()), takes_text=True
         )
@@ -47,7 +47,7 @@ async def _model(runtime: Runtime, name: str) -> Output:
     return Output(f"The model is {runtime.endpoint.name}.{doubt}")
 
 
-async def _choices(runtime: Runtime) -> dict[str, str]:
+async def model_choices(runtime: Runtime) -> dict[str, str]:
     """Each name, with a few words about the model."""
     router, current = await runtime.models.router(), runtime.endpoint
     overview = Overview(router, runtime.models.catalog)

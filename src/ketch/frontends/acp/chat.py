@@ -10,7 +10,7 @@ from ketch.api import runtime_of
 from ketch.engine.events import SetMode
 from ketch.errors import UsageError
 from ketch.events import Answer, ApprovalRequest, CommandFinished, QuestionRequest, Request
-from ketch.features.models.commands import _choices as model_choices
+from ketch.features.models.commands import model_choices
 from ketch.frontends.acp import asking, buffers, content, controls, opening, stored
 from ketch.frontends.acp.prompting import Prompting, require_success
 from ketch.frontends.acp.relay import Relay
