@@ -4,7 +4,7 @@ import signal
 
 import pytest
 from features.teams.steps import bash, send
-from support.cast import LEAD, Gate
+from support.cast import LEAD, Gate, status_when
 from support.model import HttpError, Reply, call
 from support.slash import finish, play
 from support.staff import declare
@@ -209,3 +209,67 @@ def test_one_named_as_a_built_in_command_keeps_its_long_name(agent, model):
     declare(agent, CHAIN, "cost")
     built_in, own = play(agent, "/cost", "/harness:cost")
     assert (built_in.command, own.result, model.subjects) == ("cost", "Reported.", [*"abc"])
+
+
+POOL = "steps: [{id: a, for_each: [p, q, r, s], workers: 2, prompt: Go.}]"
+
+
+@pytest.mark.parametrize("workers", ["1", "2"])
+def test_an_item_that_keeps_failing_costs_a_pool_no_other_item(agent, model, workers):
+    model.play("a: p", then=REFUSED)
+    assert "1 of 4 items (p)" in run(agent, POOL.replace("2", workers)).error
+    assert [len(model.of(f"a: {item}")) for item in "pqrs"] == [2, 1, 1, 1]
+
+
+def test_a_cancelled_pool_hands_nothing_on_and_is_no_team_of_the_lead(agent, model):
+    declare(agent, POOL)
+    model.play("a: p", call("TaskList"), Reply(fault="stall"))
+    model.script(call("TaskCreate", subject="Mine"), "Noted.")
+
+    async def cancelled():
+        async with agent.session() as session:
+            turn = asyncio.create_task(finish(session, "/job"))
+            await status_when(session, lambda s: "idle" in {a.status for a in s.agents[1:]})
+            await asyncio.to_thread(model.stalled.wait, 30)
+            session.cancel()
+            await turn
+            assert (await finish(session, "Make a note.")).result == "Noted."
+            assert (await session.status()).tasks[-1].team is None
+            assert len(model.of("a: p")) == 2
+            return await finish(session, "/job")
+
+    assert asyncio.run(cancelled()).outcome == "done"
+    assert len(model.of("a: p")[-1].results) == 1, "the worker that began it goes on"
+
+
+def test_a_resumed_session_starts_no_agent_of_a_run_that_is_not_going_on(agent, model):
+    declare(agent, POOL.replace("2", "1"))
+    model.play("a: p", Reply(fault="stall"))
+    with agent.start("harness", "run", "job") as first:
+        assert model.stalled.wait(30)
+        first.send_signal(signal.SIGKILL)
+    assert agent.turn("Hello.", resume=True)[-1].result == "Hello."
+    assert len(model.requests) == 2
+
+
+@pytest.mark.parametrize("more", ["", ", for_each: [p], workers: 1"])
+def test_a_mended_model_and_prompt_are_used_at_the_next_try(agent, model, more):
+    model.play("a: p" if more else "a", REFUSED)
+    run(agent, f"steps: [{{id: a, retries: 0, model: haiku, prompt: Go.{more}}}]")
+    run(agent, f"steps: [{{id: a, retries: 0, model: opus, prompt: Mended.{more}}}]", resume=True)
+    assert "opus" in model.requests[1].body["model"] and "Mended." in model.requests[1].user_text
+    assert not (agent.project / "_workspace/job/2").exists()
+
+
+def test_a_run_that_fresh_has_replaced_is_never_resumed(agent, model):
+    declare(agent, CHAIN.replace("Second.", "Second., retries: 0"))
+    model.play("b", REFUSED)
+    play(agent, "/job x", "/job --fresh x", "/job x")
+    assert len(model.of("a")) == 3
+
+
+def test_a_step_whose_calls_nobody_can_approve_says_so(agent, model):
+    declare(agent, CHAIN)
+    model.play("a", call("Write", file_path="new.py", content=""), "I could not.")
+    stopped = agent.run("harness", "run", "job", "--permission-mode", "default")
+    assert stopped.returncode == 4 and "nobody could be asked" in stopped.stderr

@@ -123,17 +123,16 @@ class Executor:
         advisor.description = f"A {brief.mode}"
         entries = runtime.conversation.entries[:]
         live = live_positions(entries)
-        earlier, task = (
-            [entries[at] for at in live if (at < start) == side] for side in (True, False)
-        )
+        earlier = [entries[at] for at in live if at < start]
+        task = [entries[at] for at in live if at >= start]
         diff = await self._diff() if brief.mode == "review" else ""
-        prompt = await asyncio.to_thread(
-            lambda: runtime.secrets.redact(briefs.prompt_for(brief, earlier, task, diff))
-        )
-        words = list(re.finditer(r"\S+", answer := await self._answer_of(advisor, prompt)))
-        return (
-            answer if len(words) <= MAX_WORDS else f"{answer[: words[MAX_WORDS - 1].end()]} [...]"
-        )
+
+        def prompt() -> str:
+            redact = runtime.secrets.redact
+            # The diff first, since a secret that has been cut in two is not recognised.
+            return redact(briefs.prompt_for(brief, earlier, task, redact(diff)))
+
+        return _shortened(await self._answer_of(advisor, await asyncio.to_thread(prompt)))
 
     async def _answer_of(self, advisor: Agent, prompt: str) -> str:
         teams: Teams = self._runtime.services[Teams]
@@ -155,6 +154,13 @@ class Executor:
         if ended.state != "complete" or letter is None or not letter.text.strip():
             raise KetchError(ended.error or "It gave no answer.")
         return letter.text.strip()
+
+
+def _shortened(answer: str) -> str:
+    words = list(re.finditer(r"\S+", answer))
+    if len(words) <= MAX_WORDS:
+        return answer
+    return f"{answer[: words[MAX_WORDS - 1].end()]} [...]"
 
 
 def _is_assignment(entry: Entry) -> bool:

@@ -7,7 +7,7 @@ from ketch.engine.runtime import Runtime
 from ketch.errors import UsageError
 from ketch.features.harness import checking
 from ketch.features.harness.graph import Harness, Review, Step
-from ketch.features.harness.jobs import PURPOSE
+from ketch.features.harness.staffing import PURPOSE
 from ketch.features.harness.steps import Cast
 from ketch.features.teams import spawning
 from ketch.features.teams.books.records import Agent

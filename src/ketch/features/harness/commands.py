@@ -49,7 +49,8 @@ async def _call(runtime: Runtime, called: Calling, path: Path, argument: str) ->
 async def run_called(runtime: Runtime, called: Calling) -> None:
     given, called.name = {"name": called.name, "input": called.input}, ""
     result = await runtime.tools.run_aside("Harness", given)
-    lacked_approval, guidance = called.lacked_approval, called.guidance
+    lacked_approval = called.lacked_approval or runtime.turn.lacked_approval
+    guidance = called.guidance
     called.clear()
     if result.is_error:
         await runtime.conversation.append(Note(f"ketch ran it. {as_plain_text(result.text)}"))

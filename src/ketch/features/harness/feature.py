@@ -4,9 +4,11 @@ from importlib import import_module
 import msgspec
 
 from ketch.config import guide_folders
+from ketch.engine.events import Notice
 from ketch.engine.features import promise_tools
 from ketch.engine.runtime import Runtime
 from ketch.engine.slash import SlashCommand
+from ketch.features.teams.feature import Teams
 
 _PACKAGE = "ketch.features.harness"
 
@@ -50,3 +52,14 @@ async def start(runtime: Runtime) -> None:
     runtime.seams.turn_closers.append(called.clear)
     # Before the skills', as a harness's command takes the place of its skill's.
     runtime.commands.live_sources.insert(0, commands)
+    if runtime.launch.is_interactive:
+        await _name_unfinished(runtime)
+
+
+async def _name_unfinished(runtime: Runtime) -> None:
+    teams: Teams = runtime.services[Teams]
+    if (crew := teams.opened) is not None:
+        from ketch.features.harness import runs
+
+        for name in await crew.desk.read(lambda books: runs.unfinished(books, crew.id)):
+            runtime.bus.emit(Notice(runs.reminder(name)))

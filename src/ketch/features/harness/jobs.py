@@ -8,35 +8,23 @@ import asyncio
 from collections.abc import Sequence
 from functools import partial
 
-import msgspec
-
 from ketch.errors import KetchError
-from ketch.features.teams.books import endings, hiring
+from ketch.features.harness import staffing
+from ketch.features.harness.runs import JOB_KEY, job_of
+from ketch.features.harness.staffing import Setback, Staffing
+from ketch.features.teams.books import endings
 from ketch.features.teams.books.board import Task
 from ketch.features.teams.books.books import Books
 from ketch.features.teams.books.mail import Letter
 from ketch.features.teams.books.records import Agent
 from ketch.features.teams.crew import Crew
-from ketch.store.ledger import new_id
 from ketch.text import one_line, well_formed
 
-PURPOSE = "harness"
-_KEY, _STAFF = "harness", "agents"
 _UNANSWERED = "Nobody can answer you. Decide by yourself, say what you decided, and finish."
 
 
 class JobFailedError(KetchError):
     """Its agents have failed as often as they may."""
-
-
-class Staffing(msgspec.Struct, frozen=True):
-    """Who does a job: a new agent like this one, or else those that exist already."""
-
-    like: Agent | None = None
-    existing: Sequence[str] = ()
-    # With several, it goes to whichever member of this team is free.
-    team: str = ""
-    retries: int = 1
 
 
 class Jobs:
@@ -53,10 +41,7 @@ class Jobs:
         self._staff: set[str] = set()
 
     async def load(self) -> None:
-        for task in await self._desk.read(lambda books: books.board_of(self._crew.id).all()):
-            run, _, key = str(task.metadata.get(_KEY, "")).partition(" ")
-            if run == self._run:
-                self._numbers[key] = task.number
+        await self._desk.change(self._take_over)
 
     def declare(self, books: Books, key: str, subject: str, after: Sequence[str] = ()) -> Task:
         """It is the lead's until it is staffed."""
@@ -64,7 +49,7 @@ class Jobs:
         if key in self._numbers:
             return board.get(self._numbers[key])
         task = Task(number=board.next_number(), subject=one_line(well_formed(subject), 200))
-        task.owner, task.metadata = self._crew.id, {_KEY: f"{self._run} {key}"}
+        task.owner, task.metadata = self._crew.id, {JOB_KEY: f"{self._run} {key}"}
         board.save(task)
         for other in after:
             board.block(task, board.get(self._numbers[other]))
@@ -89,7 +74,7 @@ class Jobs:
         await self._desk.change(complete)
 
     async def do(
-        self, key: str, subject: str, prompt: str, staffing: Staffing, after: Sequence[str] = ()
+        self, key: str, subject: str, prompt: str, who: Staffing, after: Sequence[str] = ()
     ) -> Task:
         """Returns it completed, with its agent's answer."""
         if done := await self.look_up(key):
@@ -98,34 +83,43 @@ class Jobs:
         def offer(books: Books) -> tuple[int, list[str]]:
             task = self.declare(books, key, subject, after)
             task.description = well_formed(prompt)
-            return task.number, self._staff_up(books, task, staffing)
+            staff = staffing.assign(books, task, who)
+            self._staff.update(staff)
+            books.board_of(self._crew.id).save(task)
+            return task.number, staff
 
-        for _ in range(staffing.retries + 1):
+        for _ in range(who.retries + 1):
             number, staff = await self._desk.change(offer)
             await self._until_rest(number, staff)
             if (task := await self._get(number)).status == "completed":
                 return task
-            cause, is_final = await self._desk.read(partial(_cause, staff=staff))
-            if is_final:
+            setback = await self._desk.read(partial(staffing.setback, task=task, staff=staff))
+            if not setback.may_retry:
                 break
-        raise JobFailedError(cause)
+        await self._desk.change(lambda books: self._give_up(books, number, setback))
+        raise JobFailedError(setback.cause)
 
     async def await_rest(self, agent: str) -> None:
         self._staff.add(agent)
-        await self._crew.waiting.until(lambda books: not _is_active(books.agents[agent]))
+        await self._crew.waiting.until(lambda books: not books.agents[agent].is_active)
 
     async def look(self) -> None:
         """At each change of the books. One reading serves all that is waited for."""
         watched = dict(self._watched)
 
         def read(books: Books) -> tuple[list[int], list[str]]:
-            board = books.board_of(self._crew.id)
-            resting = [
-                number
-                for number, (staff, _) in watched.items()
-                if not board.get(number).is_open
-                or not any(_is_active(books.agents[a]) for a in staff)
-            ]
+            owners = books.board_of(self._crew.id).open_owners()
+            active = {agent.id for agent in books.agents if agent.is_active}
+            # One that has failed at a task is back once that is retried or given up.
+            available = active | {*owners.values()}
+
+            def rests(number: int, staff: Sequence[str]) -> bool:
+                if number not in owners:
+                    return True
+                owner = owners[number]
+                return owner not in active if owner else available.isdisjoint(staff)
+
+            resting = [number for number, (staff, _) in watched.items() if rests(number, staff)]
             return resting, [a.id for a in books.children(self._crew.id) if self._waits_in_vain(a)]
 
         resting, waiting = await self._desk.read(read)
@@ -139,27 +133,35 @@ class Jobs:
         """Those in mid-turn go on from there when the run is resumed."""
 
         def shut_down(books: Books) -> list[Agent]:
-            active = [books.agents[each] for each in self._staff if _is_active(books.agents[each])]
+            active = [books.agents[each] for each in self._staff if books.agents[each].is_active]
             for agent in active:
                 endings.shut_down(books, agent)
             return active
 
         await self._crew.supervisor.drain(await self._desk.change(shut_down))
 
-    def _staff_up(self, books: Books, task: Task, staffing: Staffing) -> list[str]:
-        staff = [*staffing.existing] or [*task.metadata.get(_STAFF, [])]
-        if not staff:
-            assert staffing.like is not None
-            staff = [hire(books, staffing.like).id]
-        self._staff.update(staff)
-        for agent in (books.agents[each] for each in staff):
-            if agent.is_out and not books.is_disbanded(agent):
-                agent.state, agent.deaths = "idle", 0
+    def _take_over(self, books: Books) -> None:
+        board = books.board_of(self._crew.id)
+        for task in board.all():
+            run, key = job_of(task)
+            if run != self._run:
+                continue
+            self._numbers[key] = task.number
+            if not task.owner:  # or a worker could claim it before its prompt is renewed
+                self._take_back(books, task)
+
+    def _give_up(self, books: Books, number: int, setback: Setback) -> None:
+        """Its agent is then free for the other items."""
+        task = books.board_of(self._crew.id).get(number)
+        agent = books.agents.get(task.owner)
+        self._take_back(books, task)
+        if agent is not None and agent.team and not setback.ends_agent:
+            staffing.revive(books, agent.id)
+
+    def _take_back(self, books: Books, task: Task) -> None:
         if task.status == "pending":
-            task.owner, task.team = ("", staffing.team) if staffing.team else (staff[0], "")
-        task.metadata |= {} if staffing.team else {_STAFF: staff}
-        books.board_of(self._crew.id).save(task)
-        return staff
+            task.owner, task.team = self._crew.id, ""
+            books.board_of(self._crew.id).save(task)
 
     async def _until_rest(self, number: int, staff: Sequence[str]) -> None:
         rested: asyncio.Future[None] = asyncio.Future()
@@ -179,26 +181,3 @@ class Jobs:
 
     async def _get(self, number: int) -> Task:
         return await self._desk.read(lambda books: books.board_of(self._crew.id).get(number))
-
-
-def hire(books: Books, like: Agent, team: str = "") -> Agent:
-    taken = {each.name for each in books.children(like.parent)}
-    names = (like.name, *(f"{like.name}-{number}" for number in range(2, len(taken) + 2)))
-    agent = msgspec.structs.replace(like, id=new_id(), board=books.board_of(like.parent).id)
-    agent.name = next(name for name in names if name not in taken)
-    hiring.add(books, agent, books.teams[team] if team else None)
-    return agent
-
-
-def _is_active(agent: Agent) -> bool:
-    return agent.state == "busy" or agent.waits_for in ("slot", "reply")
-
-
-def _cause(books: Books, staff: Sequence[str]) -> tuple[str, bool]:
-    """Why a job is not done, and whether another try would be of no use."""
-    agents = [books.agents[each] for each in staff]
-    failed = next((each for each in agents if each.state == "failed"), None)
-    if failed is None:
-        return "it was stopped, or its task was taken away.", True
-    receipt = books.latest_receipt(failed)
-    return failed.error, receipt is not None and receipt.outcome in ("limit", "needs_approval")

@@ -36,11 +36,11 @@ class Ending(msgspec.Struct, frozen=True):
     def text(self) -> str:
         parts = []
         for piece in self.pieces:
-            parts += [] if piece.item is None else [f"## {one_line(piece.item, 200)}"]
+            if piece.item is not None:
+                parts.append(f"## {one_line(piece.item, 200)}")
             parts.append(piece.text)
-            parts += (
-                [f"Still open after its last review:\n{piece.objection}"] if piece.objection else []
-            )
+            if piece.objection:
+                parts.append(f"Still open after its last review:\n{piece.objection}")
         return "\n\n".join(parts)
 
 
@@ -73,10 +73,10 @@ class Run:
         cls, crew: Crew, harness: Harness, casts: dict[str, Cast], given: str, called: Calling
     ) -> "Run":
         tasks = await crew.desk.read(lambda books: books.board_of(crew.id).open())
-        unfinished = [task for task in tasks if runs.is_resumed_by(task, harness, given)]
+        unfinished = runs.to_resume(reversed(tasks), harness, given)
         if unfinished and not called.starts_afresh:
             crew.runtime.bus.emit(Notice(f"{harness.name} goes on where it stopped."))
-            return cls(crew, harness, casts, unfinished[-1], called)
+            return cls(crew, harness, casts, unfinished, called)
         folder = await asyncio.to_thread(outputs.new_run, crew.runtime.workspace.root, harness.name)
         task = await crew.desk.change(lambda b: runs.begin(b, crew.id, harness, given, folder))
         return cls(crew, harness, casts, task, called)
@@ -94,6 +94,8 @@ class Run:
                 ending.cancel()
             await asyncio.gather(*self._endings.values(), return_exceptions=True)
             await self._jobs.stop()
+            if self._runtime.launch.is_interactive:
+                self._runtime.bus.emit(Notice(runs.reminder(self._harness.name)))
             raise
         return await self._outcome({step.id: self._endings[step.id].result() for step in steps})
 

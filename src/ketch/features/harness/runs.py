@@ -2,17 +2,19 @@
 
 import sqlite3
 import zlib
+from collections.abc import Iterable
 
 import msgspec
 
 from ketch.features.harness.graph import Harness
 from ketch.features.teams.books import schema
-from ketch.features.teams.books.board import Task
+from ketch.features.teams.books.board import Board, Task
 from ketch.features.teams.books.books import Books
 from ketch.store.database import Database
 from ketch.text import one_line
 
-_KEY = "harness_run"
+# In a task's metadata: of a run, and of one of its jobs.
+_KEY, JOB_KEY = "harness_run", "harness"
 
 
 class Mark(msgspec.Struct, frozen=True):
@@ -29,27 +31,61 @@ def mark_of(task: Task) -> Mark | None:
         return None
 
 
+def job_of(task: Task) -> tuple[str, str]:
+    """The number of its run, and its key in that. Both are empty for any other task."""
+    run, _, key = str(task.metadata.get(JOB_KEY, "")).partition(" ")
+    return run, key
+
+
 def shape_of(harness: Harness) -> int:
     """Prompts, agents and retries may be mended between two tries of one run. The graph may not."""
     steps = [(s.id, harness.needs(s), s.for_each, s.route, s.workers) for s in harness.steps]
     return zlib.crc32(msgspec.json.encode(steps))
 
 
-def is_resumed_by(task: Task, harness: Harness, given: str) -> bool:
-    """Without an input, any unfinished run of it is."""
-    mark = mark_of(task)
-    is_same = mark is not None and (mark.name, mark.shape) == (harness.name, shape_of(harness))
-    return is_same and task.is_open and given in ("", task.description)
+def to_resume(latest_first: Iterable[Task], harness: Harness, given: str) -> Task | None:
+    """Without an input, any unfinished run of it. A later one with its input has replaced it."""
+    seen, shape = set(), shape_of(harness)
+    for task in latest_first:
+        mark = mark_of(task)
+        if mark is None or mark.name != harness.name or task.description in seen:
+            continue
+        seen.add(task.description)
+        if task.is_open and mark.shape == shape and given in ("", task.description):
+            return task
+    return None
+
+
+def unfinished(books: Books, lead: str) -> list[str]:
+    """The names of their harnesses."""
+    marks = map(mark_of, books.board_of(lead).owned(lead, "in_progress"))
+    return sorted({mark.name for mark in marks if mark})
+
+
+def reminder(name: str) -> str:
+    return f"The harness {name} has not finished. /{name} goes on where it stopped."
 
 
 def begin(books: Books, lead: str, harness: Harness, given: str, folder: int) -> Task:
     board = books.board_of(lead)
+    _drop_replaced(board, harness.name, given)
     subject = one_line(f"Harness {harness.name}: {given}".removesuffix(": "), 200)
     task = Task(number=board.next_number(), subject=subject, description=given, owner=lead)
     task.status = "in_progress"
     task.metadata = {_KEY: msgspec.to_builtins(Mark(harness.name, shape_of(harness), folder))}
     board.save(task)
     return task
+
+
+def _drop_replaced(board: Board, name: str, given: str) -> None:
+    """Or what is open of an earlier run with this input would stay on the board for good."""
+    tasks = board.open()
+    own = [task for task in tasks if (mark := mark_of(task)) and mark.name == name]
+    replaced = {str(task.number) for task in own if task.description == given}
+    for task in tasks:
+        if str(task.number) in replaced or job_of(task)[0] in replaced:
+            task.status = "deleted"
+            board.save(task)
 
 
 async def session_to_resume(
@@ -59,13 +95,14 @@ async def session_to_resume(
 
     def find(db: sqlite3.Connection) -> str | None:
         query = (
-            "SELECT board, body FROM tasks JOIN sessions ON sessions.id = tasks.board "
-            "WHERE project = ? AND status = 'in_progress' AND owner = board ORDER BY updated DESC"
+            "SELECT body FROM tasks JOIN sessions ON sessions.id = tasks.board "
+            "WHERE project = ? AND owner = board AND instr(body, ?) "
+            "ORDER BY updated DESC, number DESC"
         )
-        for session, body in db.execute(query, (project,)).fetchall():
-            if is_resumed_by(msgspec.json.decode(body, type=Task), harness, given):
-                return str(session)
-        return None
+        rows = db.execute(query, (project, _KEY)).fetchall()
+        tasks = (msgspec.json.decode(body, type=Task) for (body,) in rows)
+        task = to_resume(tasks, harness, given)
+        return task.owner if task else None
 
     await database.migrate(schema.OWNER, schema.MIGRATIONS)
     return await database.read(find)

@@ -2,15 +2,15 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from functools import partial
 
 import msgspec
 
 from ketch.engine.events import PlanRequest
 from ketch.errors import ApprovalError
-from ketch.features.harness import answers
+from ketch.features.harness import answers, merging, staffing
 from ketch.features.harness.graph import INPUT, ITEM, MAX_ROUNDS, VARIABLE, Harness, Step
-from ketch.features.harness.jobs import JobFailedError, Jobs, Staffing, hire
+from ketch.features.harness.jobs import JobFailedError, Jobs
+from ketch.features.harness.staffing import Staffing
 from ketch.features.teams.books import hiring
 from ketch.features.teams.books.board import Task
 from ketch.features.teams.books.books import Books
@@ -79,8 +79,9 @@ class StepRun:
         else:
             pieces = [Piece(f"{step.id}/{at}", item) for at, item in enumerate(items, 1)]
             await self._produce_all(pieces)
-        for agent in dict.fromkeys(piece.agent for piece in pieces) if step.isolation else ():
-            await self._merge(agent)
+        if step.isolation:
+            for agent in dict.fromkeys(piece.agent for piece in pieces):
+                await merging.merge(self._crew, self._jobs, agent)
         await self._disband_pool()
         for reviewer in self._reviewers:  # whose worktree has the work that is merged now
             await self._jobs.await_rest(reviewer)
@@ -102,14 +103,11 @@ class StepRun:
             raise JobFailedError(f"{len(failed)} of {len(pieces)} items ({names}): {failed[0][1]}")
 
     async def _produce(self, piece: Piece) -> None:
-        staffing = self._pool or Staffing(self._cast.doer, retries=self._step.retries)
+        who = self._pool or Staffing(self._cast.doer, retries=self._step.retries)
         prompt = f"{self._filled(self._step.prompt, piece)}\n\n{self._advice()}".strip()
         needs = [] if piece.item is None else self._harness.needs(self._step)
-        self._take(
-            piece,
-            piece.key,
-            await self._jobs.do(piece.key, self._subject(piece), prompt, staffing, needs),
-        )
+        task = await self._jobs.do(piece.key, self._subject(piece), prompt, who, needs)
+        self._take(piece, piece.key, task)
         await self._review(piece)
         await self._get_readable(piece, "answer")
 
@@ -117,22 +115,22 @@ class StepRun:
         review = self._step.review_until
         if review is None:
             return
-        staffing = Staffing(self._cast.reviewer, retries=self._step.retries)
+        who = Staffing(self._cast.reviewer, retries=self._step.retries)
         task = f"The task was:\n{self._filled(self._step.prompt, piece)}"
         opening = f"{self._filled(review.prompt, piece, adds_context=False)}\n\n{task}"
         for number in range(1, review.rounds + 1):
             prompt = f"{opening}\n\nIts agent reports:\n{piece.text}\n\n{answers.VERDICT_ADVICE}"
             subject = self._subject(piece, f"review {number}")
             done = await self._jobs.do(
-                f"{piece.key} review {number}", subject, prompt, staffing, [piece.last_key]
+                f"{piece.key} review {number}", subject, prompt, who, [piece.last_key]
             )
             self._reviewers.add(done.owner)
-            piece.objection = (
-                "" if answers.has_passed(done.report) else done.report or "No verdict."
-            )
-            if not piece.objection or number == review.rounds:
+            if answers.has_passed(done.report):
                 return
-            staffing, opening = self._again(done.owner), "Review it again."
+            if number == review.rounds:
+                piece.objection = done.report or "No verdict."
+                return
+            who, opening = self._again(done.owner), "Review it again."
             findings = f"A review of your work found this:\n{done.report}"
             await self._follow_up(
                 piece, f"revision {number}", f"{findings}\n\nMend it, and report in full again."
@@ -182,26 +180,6 @@ class StepRun:
             self._crew.runtime.set_mode("acceptEdits")
         return "" if answer.allow else answer.reason
 
-    async def _merge(self, agent_id: str) -> None:
-        """MergeWork itself sends a conflict or a failed check back to the agent."""
-        desk = self._crew.desk
-        for _ in range(MAX_ROUNDS):
-            await self._jobs.await_rest(agent_id)
-            agent = await desk.read(lambda books: books.agents[agent_id])
-            if not agent.has_unmerged_work:
-                return
-            since = await desk.read(partial(self._latest_letter_to, agent=agent_id))
-            async with self._jobs.merging:
-                result = await self._crew.runtime.tools.run_aside(
-                    "MergeWork", {"name": agent.address}
-                )
-            if not result.is_error:
-                return
-            if since == await desk.read(partial(self._latest_letter_to, agent=agent_id)):
-                break
-        await self._jobs.await_rest(agent_id)
-        raise JobFailedError(f"{agent.name}'s work is not merged. {one_line(result.text, 400)}")
-
     async def _disband_pool(self) -> None:
         if (pool := self._pool) is not None:
             members = await self._crew.desk.change(
@@ -218,19 +196,9 @@ class StepRun:
         )
         self._take(piece, key, task)
 
-    def _latest_letter_to(self, books: Books, agent: str) -> int:
-        letter = books.mail.latest(self._crew.id, agent)
-        return letter.position if letter else 0
-
     def _pool_of(self, books: Books, size: int) -> Staffing:
         name = f"{self._step.id}-{self._jobs.number}"
-        teams = [team for team in books.teams_led_by(self._crew.id) if team.name == name]
-        team = teams[0] if teams else hiring.create_team(books, self._crew.id, name, is_apart=True)
-        for _ in range(size - len(books.members(team.id))):
-            hire(books, self._cast.doer, team.id)
-        return Staffing(
-            None, [each.id for each in books.members(team.id)], team.id, self._step.retries
-        )
+        return staffing.pool(books, self._cast.doer, name, size, self._step.retries)
 
     def _again(self, agent: str) -> Staffing:
         return Staffing(existing=[agent], retries=self._step.retries)

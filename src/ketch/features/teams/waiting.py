@@ -7,7 +7,7 @@ from contextlib import aclosing, asynccontextmanager
 from ketch.engine.runtime import Runtime
 from ketch.features.teams.bells import Bell
 from ketch.features.teams.books.books import Books
-from ketch.features.teams.books.records import Wait
+from ketch.features.teams.books.records import Agent, Wait
 from ketch.features.teams.desk import Desk
 from ketch.features.teams.supervisor import Supervisor
 
@@ -71,10 +71,13 @@ class Waiting:
         return None
 
     def _find_loose_ends(self, books: Books) -> str:
-        children = [each for each in books.children(self._me) if not books.is_disbanded(each)]
+        def is_its_concern(agent: Agent) -> bool:
+            return not (agent.purpose or books.is_disbanded(agent))
+
+        children = [each for each in books.children(self._me) if is_its_concern(each)]
         theirs = {each.id for each in children}
         teams = {team.id for team in books.teams_led_by(self._me)}
-        members = [a for a in books.descendants(self._me) if a.team and not books.is_disbanded(a)]
+        members = [a for a in books.descendants(self._me) if a.team and is_its_concern(a)]
         board = books.board_of(self._me)
         tasks = [t for t in board.open() if t.owner in theirs or (t.team in teams and not t.owner)]
         groups = {

@@ -86,6 +86,11 @@ class Board:
     def open(self) -> list[Task]:
         return list(self._where("status IN ('pending', 'in_progress')"))
 
+    def open_owners(self) -> dict[int, str]:
+        """By each open task's number. It reads no task's text."""
+        query = "SELECT number, owner FROM tasks WHERE board = ? AND status IN (?, ?)"
+        return dict(self._db.execute(query, (self.id, "pending", "in_progress")))
+
     def has_open(self) -> bool:
         query = "SELECT 1 FROM tasks WHERE board = ? AND status IN ('pending', 'in_progress')"
         return self._db.execute(f"{query} LIMIT 1", (self.id,)).fetchone() is not None

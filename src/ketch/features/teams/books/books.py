@@ -56,7 +56,7 @@ class Books:
         return [agent for agent in self.agents if agent.team == team]
 
     def teams_led_by(self, session: str) -> list[Team]:
-        return [team for team in self.teams if team.lead == session and not team.is_deleted]
+        return [t for t in self.teams if t.lead == session and not (t.is_deleted or t.purpose)]
 
     def teams_of(self, session: str) -> list[Team]:
         """The one that it is in, and those that it leads."""

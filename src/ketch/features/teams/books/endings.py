@@ -53,7 +53,10 @@ def resume(books: Books, session: str) -> list[Agent]:
             agent.waits_for = ""
     for agent in children:
         agent.call_id = ""  # that call is over, so its result will come as mail
-        if agent.state == "failed" and agent.team:  # a budget or an outage may have been the cause
+        if agent.purpose:
+            if agent.is_active or agent.state == "new":
+                shut_down(books, agent)  # nothing waits for its answer any more
+        elif agent.state == "failed" and agent.team:  # perhaps for a budget, or an outage
             agent.state, agent.deaths = "idle", 0
     return [agent for agent in children if agent.state == "busy"]
 
@@ -107,6 +110,7 @@ def _release(books: Books, agent: Agent, tasks: list[Task]) -> str:
             text = f"Your work was cut short, and task {task.number} is no longer yours."
             advice = "Leave it alone unless it is handed to you again, below or later."
             books.post(KETCH, agent.id, Letter("message", text, f"{text} {advice}", wakes=False))
-        task.status, task.owner = "pending", ""
+        # Of a task that ketch has given out, ketch decides whether it is tried again.
+        task.status, task.owner = "pending", agent.id if agent.purpose else ""
         books.board_of(agent.id).save(task)
     return f"Released to the board: task {', '.join(str(task.number) for task in tasks)}."

@@ -15,16 +15,16 @@ MAX_MEMBERS = 256
 
 
 def create_team(
-    books: Books, lead: str, name: str, description: str = "", is_apart: bool = False
+    books: Books, lead: str, name: str, description: str = "", purpose: str = ""
 ) -> Team:
     if any(team.name == name for team in books.teams_led_by(lead)):
         raise ToolError(f"You lead a team {name} already. Choose another name, or TeamDelete it.")
-    team = Team(id=new_id(), lead=lead, name=name)
+    team = Team(id=new_id(), lead=lead, name=name, purpose=purpose)
     team.description = one_line(well_formed(description), 500)
     books.teams.add(team)
     board = books.board_of(lead)
     # Those of this turn become its own. Earlier ones are the lead's to-dos.
-    for task in [] if is_apart else board.held(lead):
+    for task in [] if purpose else board.held(lead):
         if not task.team:
             task.team, task.step_of = team.id, ""
             board.save(task)

@@ -24,6 +24,8 @@ class Team(msgspec.Struct, kw_only=True):
     name: str
     description: str = ""
     is_deleted: bool = False
+    # What ketch has made it for. It is then none of those that its lead's model leads.
+    purpose: str = ""
 
 
 class Agent(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -103,6 +105,11 @@ class Agent(msgspec.Struct, kw_only=True, omit_defaults=True):
     @property
     def is_out(self) -> bool:
         return self.state in ("failed", "shut down")
+
+    @property
+    def is_active(self) -> bool:
+        """It is in a turn, or will be without being given more work."""
+        return self.state == "busy" or self.waits_for in ("slot", "reply")
 
     @property
     def is_through(self) -> bool:
