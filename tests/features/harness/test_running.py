@@ -273,3 +273,12 @@ def test_a_step_whose_calls_nobody_can_approve_says_so(agent, model):
     model.play("a", call("Write", file_path="new.py", content=""), "I could not.")
     stopped = agent.run("harness", "run", "job", "--permission-mode", "default")
     assert stopped.returncode == 4 and "nobody could be asked" in stopped.stderr
+
+
+def test_a_run_that_was_undone_starts_again(agent, model, repository):
+    declare(agent, CHAIN.replace("Second.", "Second., retries: 0"))
+    for _ in range(2):
+        model.play("a", call("Write", file_path="new.py", content="x = 1\n"), "Written.")
+    model.play("b", REFUSED)
+    assert play(agent, "/job x", "/undo", "/job")[-1].outcome == "done"
+    assert (repository / "new.py").exists() and "# The request\nx" in model.of("a")[-1].user_text

@@ -72,13 +72,18 @@ class Run:
     async def open(
         cls, crew: Crew, harness: Harness, casts: dict[str, Cast], given: str, called: Calling
     ) -> "Run":
+        runtime = crew.runtime
         tasks = await crew.desk.read(lambda books: books.board_of(crew.id).open())
-        unfinished = runs.to_resume(reversed(tasks), harness, given)
-        if unfinished and not called.starts_afresh:
-            crew.runtime.bus.emit(Notice(f"{harness.name} goes on where it stopped."))
-            return cls(crew, harness, casts, unfinished, called)
-        folder = await asyncio.to_thread(outputs.new_run, crew.runtime.workspace.root, harness.name)
-        task = await crew.desk.change(lambda b: runs.begin(b, crew.id, harness, given, folder))
+        task = None if called.starts_afresh else runs.to_resume(reversed(tasks), harness, given)
+        if task is not None and runs.was_undone(task, runtime.conversation.entries):
+            runtime.bus.emit(Notice(f"{harness.name} starts again, as its last run was undone."))
+            given, task = task.description, None
+        if task is None:
+            folder = await asyncio.to_thread(outputs.new_run, runtime.workspace.root, harness.name)
+            task = await crew.desk.change(lambda b: runs.begin(b, crew.id, harness, given, folder))
+        else:
+            runtime.bus.emit(Notice(f"{harness.name} goes on where it stopped."))
+        await runtime.conversation.append(runs.trace_of(task))
         return cls(crew, harness, casts, task, called)
 
     async def to_end(self) -> Outcome:

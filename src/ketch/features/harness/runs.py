@@ -2,10 +2,11 @@
 
 import sqlite3
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
+from ketch.engine.entries import Entry, State, live_positions
 from ketch.features.harness.graph import Harness
 from ketch.features.teams.books import schema
 from ketch.features.teams.books.board import Board, Task
@@ -54,6 +55,16 @@ def to_resume(latest_first: Iterable[Task], harness: Harness, given: str) -> Tas
         if task.is_open and mark.shape == shape and given in ("", task.description):
             return task
     return None
+
+
+def trace_of(run: Task) -> State:
+    """Each try leaves it in the conversation, where an undo takes it back with the files."""
+    return State("harness.try", run.number)
+
+
+def was_undone(run: Task, entries: Sequence[Entry]) -> bool:
+    trace, live = trace_of(run), set(live_positions(entries))
+    return any(entry == trace and at not in live for at, entry in enumerate(entries))
 
 
 def unfinished(books: Books, lead: str) -> list[str]:
