@@ -18,7 +18,7 @@ def test_every_command_runs_bare_in_an_empty_session_without_a_crash(agent):
         async with agent.session() as session:
             infos = await session.commands()
             names = [name for info in infos for name in (info.name, *info.aliases)]
-            promptless = [name for name in names if name != "init"]
+            promptless = [name for name in names if name not in ("init", "harness")]
             return names, {name: await finish(session, f"/{name}") for name in promptless}
 
     names, results = asyncio.run(run())

@@ -16,7 +16,7 @@ ROLES = ["backend", "frontend", "go-htmx-frontend", "htmx-ux", "research"]
 DELEGATES = [
     *NEVER_EDIT,
     *("general-purpose", "code-investigator", "architect", "simplifier", "devops", "qa"),
-    "advisor-sr",
+    *("advisor-sr", "analyst-code", "analyst-data", "analyst-json", "analyst-text", "synthesiser"),
     *(f"{role}-{tier}" for role in ROLES for tier in ("jr", "mid", "senior")),
 ]
 

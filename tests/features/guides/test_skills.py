@@ -53,7 +53,7 @@ def test_every_folder_is_read_and_the_projects_wins(agent, model, tmp_path):
 
     assert {f"own{number}" for number in range(8)} < rows.keys()
     assert (rows["shared"]["description"], rows["shared"]["source"]) == ("From 7.", "project")
-    assert bare == {"init", "shared", "own4", "own5", "own6", "own7"}
+    assert bare == {"init", "harness", "shared", "own4", "own5", "own6", "own7"}
 
 
 def test_allowed_tools_narrow_for_the_rest_of_the_turn_and_allow_nothing(agent, model):
