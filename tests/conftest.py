@@ -48,9 +48,9 @@ def pytest_configure(config):
 
 @pytest.hookimpl(wrapper=True, optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    """One more than there are cores, since many tests wait for a timeout or a terminal."""
+    """Two more than there are cores, since many tests wait for a timeout or a terminal."""
     workers = yield
-    return workers if "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ else workers + 1
+    return workers if "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ else workers + 2
 
 
 @pytest.hookimpl(wrapper=True)

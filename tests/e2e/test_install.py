@@ -11,7 +11,7 @@ from support.driver import REPOSITORY
 from support.model import call
 
 UV = str(Path(sys.executable).parent / "uv")
-pytestmark = [pytest.mark.timeout(600), pytest.mark.xdist_group("install")]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600), pytest.mark.xdist_group("install")]
 
 
 def run(*command, cwd=None):

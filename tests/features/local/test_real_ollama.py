@@ -28,7 +28,12 @@ from ketch.llm.history import IMAGE_UNSEEN
 from ketch.llm.messages import Delta, Image, Message, Text, Thinking, ToolAnswer, ToolSpec
 from ketch.llm.routing import Router
 
-pytestmark = [pytest.mark.llama, pytest.mark.timeout(600), pytest.mark.xdist_group("llama")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.llama,
+    pytest.mark.timeout(600),
+    pytest.mark.xdist_group("llama"),
+]
 PROGRAM = shutil.which("ollama") or str(REPOSITORY / ".tools" / "ollama" / "bin" / "ollama")
 WINDOW = 96
 PICK = ToolSpec("pick", "Pick.", {"type": "object", "properties": {"colour": {"type": "string"}}})

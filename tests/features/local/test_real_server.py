@@ -18,7 +18,12 @@ from ketch.llm.history import without_reasoning
 from ketch.llm.messages import Message, Seal, Text, Thinking, ToolAnswer, ToolCall, ToolSpec
 from ketch.llm.presets import Quirks
 
-pytestmark = [pytest.mark.llama, pytest.mark.timeout(600), pytest.mark.xdist_group("llama")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.llama,
+    pytest.mark.timeout(600),
+    pytest.mark.xdist_group("llama"),
+]
 PICK = ToolSpec(
     "pick",
     "Pick a colour.",

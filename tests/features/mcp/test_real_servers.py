@@ -8,6 +8,8 @@ import pytest
 from support.model import call
 from support.slash import finish, play
 
+pytestmark = pytest.mark.slow
+
 SERVERS = Path(__file__).parent / "servers"
 
 

@@ -13,6 +13,8 @@ from support.model import call
 
 from ketch.features.screenshot import addresses
 
+pytestmark = pytest.mark.slow
+
 RED, GREEN = (255, 0, 0), (0, 128, 0)
 
 

@@ -8,6 +8,7 @@ from support.model import Reply, call
 from support.swarm import Swarm, check_books, crash_and_resume
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [1, 2, 5, 8])
 def test_a_team_finishes_its_board_after_a_kill(agent, repository, seed):
     crash_and_resume(agent, seed)

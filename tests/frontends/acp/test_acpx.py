@@ -4,8 +4,11 @@ import json
 import shlex
 import subprocess
 
+import pytest
 from support.driver import COMMAND, REPOSITORY, require_program
 from support.model import call
+
+pytestmark = pytest.mark.slow
 
 NODE = REPOSITORY / ".tools/node/bin/node"
 ACPX = REPOSITORY / ".tools/acpx/node_modules/.bin/acpx"

@@ -11,7 +11,7 @@ from support.pictures import noise, saved
 from support.servers import Server
 from support.slash import git
 
-pytestmark = pytest.mark.xdist_group("browser")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
 expect.set_options(timeout=20_000)
 HIDE = """Object.defineProperty(document, "hidden", {value: true});
 document.dispatchEvent(new Event("visibilitychange"));"""

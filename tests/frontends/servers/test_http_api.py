@@ -150,6 +150,7 @@ def test_bad_requests_get_the_right_status_and_change_nothing(agent, model, api)
     assert (api.ask("GET", "/v1/status").json["open_sessions"], model.requests) == (0, [])
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_the_description_true(agent, model, api):
     model.script(*["ok"] * 500)
     session = api.ask("POST", "/v1/sessions").json["id"]
