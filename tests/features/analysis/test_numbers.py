@@ -177,3 +177,28 @@ def test_the_recipes_run_in_jq_and_agree_with_the_numbers(computed, tmp_path):
     by_hour = {hour.replace("T", " "): count for hour, count in hours.items()}
     assert by_hour == pairs(found.columns[0].timeline.counts)
     assert len(traced) == 3 and slowest[0]["duration_ms"] == 249
+
+
+def test_the_ways_that_logs_write_a_level(computed):
+    lines = [
+        "2024-01-01T10:00:02.1Z\terror\tfailed",
+        "[2024-01-01 10:00:03] [Error] failed",
+        "[Mon Jan 01 10:00:05.1 2024] [core:error] failed",
+        "2024-01-01 10:00:02 info 0 ERROR",
+        '[10/Oct/2024:13:55:36 +0000] "GET /ERROR HTTP/1.1" 200',
+    ]
+    (found,) = computed({"a.log": "\n".join(lines)})
+    assert pairs(found.columns[0].commonest) == {"ERROR": 3, "INFO": 1}
+
+
+def test_an_object_may_hold_records_by_their_ids(computed):
+    users = {f"u/{n}": {"age": n, "tags": ["a", "b"]} for n in range(12)}
+    (found,) = computed({"u.json": json.dumps({"version": 1, "users": users})})
+    assert (found.pointer, found.records, found.columns[0].numbers.total) == ("/users", 12, 66)
+    beside = computed({"v.json": json.dumps(users | {"rows": [1, 2, 3]})})
+    assert beside[0].pointer == "/rows"
+
+
+def test_no_recipe_is_given_for_a_file_that_jq_cannot_read(computed):
+    (found,) = computed({"e.jsonl": as_lines([{"level": "error"}] * 2).encode("utf-16")})
+    assert (found.errors, found.recipes) == (2, [])

@@ -206,7 +206,7 @@ def test_the_slash_command_shows_progress_and_tells_the_model(agent, model):
 
     async def play():
         async with agent.session() as session:
-            lines = ['/analyze "my notes.md" "What is it?"', "/analyze a", "/analyze a it's"]
+            lines = ['/analyze @"my notes.md" my*.md "What?"', "/analyze a", "/analyze a it's"]
             events = [[event async for event in session.command(line)] for line in lines]
             await session.run("go on")
             return events

@@ -201,3 +201,29 @@ def test_a_file_that_changes_after_it_is_split_is_not_misread(prepared):
     source.path.write_text("two\n")
     with pytest.raises(UnreadableError, match="has changed"):
         part.text(Secrets())
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("opened.json", json.dumps({"pad": ["a" * 300] * 5, "api_key": "x9Kq2mZ7pL4vN8rT1wYb"})),
+        ("torn.jsonl", '{"n":1}\n{"password":"x9Kq2mZ7pL4vN8rT1wYb","n'),
+    ],
+    ids=["opened", "torn"],
+)
+def test_a_secret_is_known_by_its_key_however_it_is_shown(split, name, content):
+    pieces, _ = split(name, content)
+    assert "[secret:" in pieces[-1][1] and "x9Kq" not in str(pieces)
+
+
+@pytest.mark.parametrize(
+    ("name", "imports"),
+    [
+        ("a.go", 'import (\n\t"fmt" // (old)\n\t"os"\n)'),
+        ("a.rs", "pub(crate) use a::b;\nextern crate c;\nmod d;"),
+        ("a.js", 'const {\n  a,\n} = require("a");'),
+    ],
+)
+def test_imports_are_given_whole(split, name, imports):
+    pieces, _ = split(name, imports.replace("\n", "\r\n") + "\r\n// more" * 100)
+    assert pieces[-1][0] == f"The file's imports:\n{imports}"

@@ -28,6 +28,8 @@ class Input(msgspec.Struct, frozen=True):
     # What a log gains after this is not read.
     size: int
     kind: Kind
+    # Of the file itself.
+    codec: str = "utf-8"
 
 
 @contextmanager
@@ -57,8 +59,9 @@ def prepare(name: str, path: Path, copy: Path, watch: Watch) -> Input:
         if foreign is None and line_end == "\n":
             return Input(name, path, size, kind)
         copy = copy.with_suffix(path.suffix)
-        _transcode(stream, foreign or found, line_end, copy, watch)
-        return Input(name, copy, copy.stat().st_size, kind)
+        encoding = foreign or found
+        _transcode(stream, encoding, line_end, copy, watch)
+        return Input(name, copy, copy.stat().st_size, kind, encoding.codec)
 
 
 def _encoding_of(start: bytes) -> Encoding:

@@ -1,12 +1,14 @@
 """An analysis from start to end. The command line, the slash command and the tool all run this."""
 
 import asyncio
+import glob
 import os
 import shutil
 import tempfile
 from pathlib import Path
 
 from ketch.engine.runtime import Runtime
+from ketch.engine.workspace import Workspace
 from ketch.errors import LimitError, ToolError, UsageError
 from ketch.features.analysis import costing, planning, reading, staff
 from ketch.features.analysis.asking import Asker, OutOfReachError
@@ -43,7 +45,17 @@ def _typed_paths(runtime: Runtime, given: AnalyzeParameters) -> list[Path]:
     workspace = runtime.workspace
     if os.path.isfile(workspace.resolve(given.question)):  # noqa: PTH113 - it may be too long
         raise UsageError(f"{given.question} is a file. Put a question after the paths.")
-    return [workspace.resolve(path) for path in given.paths]
+    return [path for word in given.paths for path in _meant_by(workspace, word)]
+
+
+def _meant_by(workspace: Workspace, word: str) -> list[Path]:
+    """At the prompt no shell expands a pattern, and a file is picked with an @."""
+    for name in (word, word.removeprefix("@")):
+        if os.path.lexists(path := workspace.resolve(name)):
+            return [path]
+    pattern = os.path.expanduser(word)  # noqa: PTH111 - Path's raises for an unknown user
+    found = glob.glob(pattern, root_dir=workspace.resolve("."), recursive=True)  # noqa: PTH207
+    return [workspace.resolve(name) for name in sorted(found) or [word]]
 
 
 class _Analysis:

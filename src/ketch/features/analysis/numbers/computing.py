@@ -28,7 +28,9 @@ def compute(
         if source.kind in feeding.BY_KIND:
             try:
                 groups.setdefault((source.kind, _layout(source)), []).append(source)
-            except (UnreadableError, RefusalError) as error:
+            except RefusalError:
+                continue  # it was named when the file was split
+            except UnreadableError as error:
                 problems.add(source.name, f"it is in no number: {error}")
     by_size = sorted(groups.values(), key=lambda group: -sum(each.size for each in group))
     for group in by_size[MAX_LAYOUTS:]:

@@ -1,6 +1,5 @@
 """Feed each type's records to a profile, a batch at a time."""
 
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby, zip_longest
@@ -9,20 +8,17 @@ from typing import BinaryIO, TypeVar
 from ketch.features.analysis import fields, inputs
 from ketch.features.analysis.inputs import Input
 from ketch.features.analysis.kinds import Kind
-from ketch.features.analysis.numbers import errors, times
+from ketch.features.analysis.numbers import elements, errors, times
 from ketch.features.analysis.numbers.columns import Column
 from ketch.features.analysis.numbers.profile import MAX_COLUMNS, Profile
 from ketch.features.analysis.numbers.records import RecordProfile
 from ketch.features.analysis.numbers.results import Statistics
 from ketch.features.analysis.problems import Problems
 from ketch.features.analysis.splitting import tables
-from ketch.features.analysis.splitting.json_walk import BadJsonError, Walk
-from ketch.features.analysis.splitting.spans import MAX_RECORD_BYTES, Container, Span, lines_of
+from ketch.features.analysis.splitting.spans import Span, lines_of
 from ketch.features.analysis.watch import Watch
-from ketch.features.data import formats
 from ketch.features.data.dialect import is_blank
 from ketch.features.data.showing import NAME_WIDTH, Display
-from ketch.features.data.source import CHUNK_BYTES
 from ketch.features.data.table_report import SUM_LABEL
 from ketch.text import printable
 
@@ -36,7 +32,12 @@ _TOO_LONG = "a record of over 4 MB, so the numbers leave it out"
 _PREFIX_CHARACTERS = 120
 _LEVEL_NAMES = "|".join(["trace", "debug", "info", "notice", "warning", "warn", *errors.LEVELS])
 _LEVEL = re.compile(
-    rf"\b({_LEVEL_NAMES.upper()})\b|(?:\[|level=\"?)({_LEVEL_NAMES})\b|\b({_LEVEL_NAMES}):"
+    # In capitals, unless it is part of a path.
+    rf"(?<![/\w])({_LEVEL_NAMES.upper()})\b"
+    # Straight after the time.
+    r"|\d\d:\d\d:\d\d\S*[\s|-]+(?i:(debug|info|warning|warn|error|fatal))(?![\w.-])"
+    # As in [Error], [core:error], level=error and error:
+    rf"|(?:\[(?:\w*:)?|level=\"?)(?i:({_LEVEL_NAMES}))\b|\b({_LEVEL_NAMES}):"
 )
 
 
@@ -68,14 +69,18 @@ class Feeder:
             good = (each for each in parsed if each[0] is not fields.NOT_JSON)
             for records, lines in self._batches(good):
                 profile.add(records, lines, source.name)
-        return [profile.statistics("jsonl", _names(sources))]
+        found = profile.statistics("jsonl", _names(sources))
+        if any(source.codec.startswith(("utf-16", "utf-32")) for source in sources):
+            found.recipes = []
+            found.notes.append("No jq commands, as jq reads only UTF-8.")
+        return [found]
 
     def json(self, sources: list[Input]) -> list[Statistics]:
-        """The records are the elements of the outermost arrays, or the values of a series."""
         (source,) = sources
         found = []
         with inputs.opened(source.path) as stream:
-            for container, spans in groupby(_elements(source, stream), lambda it: it.container):
+            all_spans = elements.spans_in(stream, source.size)
+            for container, spans in groupby(all_spans, lambda it: it.container):
                 profile = RecordProfile(self._display)
                 for records, lines in self._batches(self._decoded(source, stream, spans)):
                     profile.add(records, lines, source.name)
@@ -167,29 +172,11 @@ class Feeder:
         self, source: Input, stream: BinaryIO, spans: Iterable[Span]
     ) -> Iterator[tuple[object, int, int]]:
         for span in spans:
-            size = span.end - span.start
-            record = fields.NOT_JSON
-            if size <= MAX_RECORD_BYTES:
-                record = fields.parsed(os.pread(stream.fileno(), size, span.start))
+            record = elements.record_at(stream, span)
             if record is fields.NOT_JSON:
                 self._problems.add(source.name, "a value that the numbers cannot take", span.line)
             else:
-                yield record, span.line, size
-
-
-def _elements(source: Input, stream: BinaryIO) -> Iterator[Span]:
-    head = os.pread(stream.fileno(), CHUNK_BYTES, 0).decode("utf-8", "replace")
-    is_series = formats.of_json_content(head) == "jsonl"
-
-    def opens(inside: Container, _first: str) -> bool:
-        return not is_series and inside.type != "array"
-
-    try:
-        for span in Walk(stream, source.size, MAX_RECORD_BYTES, opens).values():
-            if span.container and span.container.type != "object":
-                yield span
-    except BadJsonError:
-        return  # it was named when the file was split
+                yield record, span.line, span.end - span.start
 
 
 def _without_missing(cells: Iterable[str]) -> list[str | None]:

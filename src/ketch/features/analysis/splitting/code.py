@@ -22,8 +22,10 @@ from ketch.text import byte_length, first_bytes
 MAX_LINES = 300
 _MAX_CONTEXT_BYTES = 4000
 _IMPORT = re.compile(
-    r"^(?:(?:from \S+ )?import\b[^\n({]*(?:\([^)]*\)|\{[^}]*\})?|(?:pub )?use [^;]{1,2000};"
-    r"|#\s*include\b|using \w|package \w|require\b|(?:const|let|var) [^\n]{1,200}\brequire\("
+    r"^(?:(?:from \S+ )?import\b[^\n({]*(?:\((?:[^()]|\([^()]*\))*+\)|\{[^}]*\})?"
+    r"|(?:pub(?:\(\w+\))? )?(?:use [^;]{1,2000}|mod \w+|extern crate [\w ]+);"
+    r"|(?:const|let|var) (?:\{[^{}]{1,2000}\})?[^\n]{1,200}\brequire\("
+    r"|#\s*include\b|using \w|package \w|require\b"
     r"|[ \t]+(?i:use) \w+(?=,|\s*$)).*",
     re.MULTILINE,
 )
@@ -60,7 +62,8 @@ def split(job: Job, definitions: list[Definition] | None) -> Iterator[Cut]:
         yield Cut(text.at_breaks(job, job.room, _by_indentation), text.numbered)
         return
     head = os.pread(job.stream.fileno(), MAX_SOURCE_BYTES, 0)
-    imports = "\n".join(each.rstrip() for each in _IMPORT.findall(head.decode("utf-8", "replace")))
+    source = head.decode("utf-8", "replace").replace("\r\n", "\n")
+    imports = "\n".join(each.rstrip() for each in _IMPORT.findall(source))
     context = f"The file's imports:\n{imports}\n" if imports else ""
     context = first_bytes(context, min(job.room // 4, _MAX_CONTEXT_BYTES)).rpartition("\n")[0]
     rank: text.Ranker = _by_indentation

@@ -105,7 +105,7 @@ def _schema(job: Job, values: Iterable[tuple[fields.Path, object]]) -> str:
     return first_bytes(whole, min(job.room // 5, _MAX_SCHEMA_BYTES)).rpartition("\n")[0]
 
 
-def _render_values(span: Span, excerpt: Excerpt, _secrets: Secrets) -> str:
+def _render_values(span: Span, excerpt: Excerpt, secrets: Secrets) -> str:
     container = span.container
     assert container is not None
     source = excerpt.text.encode().decode("latin-1")
@@ -114,13 +114,17 @@ def _render_values(span: Span, excerpt: Excerpt, _secrets: Secrets) -> str:
     tokens = _tokens(source)
     for start, end in tokens:
         line, counted_to = line + source.count("\n", counted_to, start), start
-        pointer = ""
+        pointer = key = ""
         if container.type == "object":
-            pointer = below(container.pointer, key_of(source[start:end]))
+            key = key_of(source[start:end])
+            pointer = below(container.pointer, key)
             start, end = next(tokens)
         elif container.type == "array":
             pointer = below(container.pointer, span.index + len(shown))
         value = source[start:end].encode("latin-1").decode()
+        if key and value.startswith('"'):
+            # Some secrets are known only by their key, which is not shown next to them.
+            value = secrets.redact_part(f'"{key}": ', value, "")
         shown.append(f'{{"line":{line},"at":{json.dumps(pointer)},"value":{value}}}')
     return "[" + ",\n".join(shown) + "]"
 

@@ -77,7 +77,7 @@ def split(job: Job) -> Iterator[Cut]:
     try:
         shape = shape_of(job.source)
     except RefusalError as refusal:
-        job.problems.add(job.source.name, f"read as text, because of {refusal.summary}")
+        job.problems.add(job.source.name, f"read as text and in no number ({refusal.summary})")
         yield from text.prose(job)
         return
     notes = first_bytes("\n".join([*shape.notes, ""]), min(job.room // 8, _MAX_NOTES_BYTES))
