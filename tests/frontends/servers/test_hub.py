@@ -203,3 +203,15 @@ def test_a_tab_that_follows_a_terminal_wakes_no_other_and_misses_nothing(agent, 
             assert "The last word." in (update.transcript or "") and not other_tab.is_set()
 
     with_hub(agent, work)
+
+
+def test_progress_that_a_command_leaves_unfinished_is_not_shown_after_it(agent):
+    async def work(hub):
+        hosted, views = await hub.create(), Views(hub)
+        await views.current(hosted)
+        hosted.bus.emit(events.Progress("Reading the parts", 1, 3))
+        during = (await views.current(hosted)).progress
+        await hosted.command("/cost")
+        return during.done, (await views.current(hosted)).progress
+
+    assert with_hub(agent, work) == (1, None)

@@ -170,8 +170,11 @@ class Tab:
                 self.roster.take(event)
             case events.SteerChanged():
                 self._track_steer(event)
-            case events.CommandFinished() if event.command_id in self._commands:
-                self._commands[event.command_id].set_result(event)
+            case events.CommandFinished():
+                if self.turn_began is None:
+                    self.progress = None
+                if event.command_id in self._commands:
+                    self._commands[event.command_id].set_result(event)
 
     def _track_steer(self, event: events.SteerChanged) -> None:
         if event.state == "queued":

@@ -58,7 +58,7 @@ class View:
         match event:
             case events.Progress():
                 self.progress = event if event.done < event.total else None
-            case events.Result():
+            case events.Result() | events.CommandFinished():
                 self.progress = None
             case events.AgentEvent(event=events.ToolStarted() as call):
                 self.activity[event.session_id] = f"{call.tool} {call.summary}"
