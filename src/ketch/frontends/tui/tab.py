@@ -171,10 +171,13 @@ class Tab:
             case events.SteerChanged():
                 self._track_steer(event)
             case events.CommandFinished():
-                if self.turn_began is None:
-                    self.progress = None
-                if event.command_id in self._commands:
-                    self._commands[event.command_id].set_result(event)
+                self._end_command(event)
+
+    def _end_command(self, event: events.CommandFinished) -> None:
+        if self.turn_began is None:
+            self.progress = None
+        if event.command_id in self._commands:
+            self._commands[event.command_id].set_result(event)
 
     def _track_steer(self, event: events.SteerChanged) -> None:
         if event.state == "queued":
