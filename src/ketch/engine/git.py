@@ -2,16 +2,13 @@
 
 import asyncio
 import os
-import signal
-from contextlib import suppress
 from pathlib import Path
 
-from ketch.engine.processes import signal_group
+from ketch.engine import processes
 from ketch.engine.workspace import Workspace
 from ketch.errors import KetchError
 
 MAX_OUTPUT_BYTES = 5_000_000
-_GRACE_SECONDS = 2
 _QUIET = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_EDITOR": "false"}
 # For ketch's own commits and merges: nothing of the person's runs, signs, or learns from them.
 _PLAIN = {
@@ -54,14 +51,13 @@ async def run(
     folder = folder or workspace.root
     if not _is_checkout(folder):
         raise KetchError(f"{folder} is not a git repository.")
-    process = await asyncio.create_subprocess_exec(
+    process = await processes.start(
         *("git", "--no-pager", "-c", "color.ui=false", "-c", "core.quotePath=false", *arguments),
         stdin=asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.PIPE,
         cwd=folder,
         env=workspace.environ | _QUIET | (environ or {}),
-        start_new_session=True,  # so that nothing prompts on the terminal
     )
     try:
         output, complaint = await asyncio.gather(_read(process.stdout), _read(process.stderr))
@@ -70,18 +66,7 @@ async def run(
         return output
     finally:
         if process.returncode is None:
-            await _end(process)
-
-
-async def _end(process: asyncio.subprocess.Process) -> None:
-    """Git gets a moment to remove its locks. A hook that will not stop is then killed."""
-    try:
-        signal_group(process.pid, signal.SIGTERM)
-        with suppress(TimeoutError):
-            await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
-    finally:
-        signal_group(process.pid, signal.SIGKILL)
-    await process.wait()
+            await processes.end(process)
 
 
 async def _read(stream: asyncio.StreamReader | None) -> str:

@@ -7,13 +7,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, Any
 
 import msgspec
 
 from ketch.engine.excerpts import decode_output
 
 MAX_OUTPUT_BYTES = 10_000_000
+_GRACE_SECONDS = 2
 
 
 class Finished(msgspec.Struct, frozen=True):
@@ -35,17 +36,43 @@ async def run(
     # Files, not pipes: it need not read its input, and may leave a child running.
     with TemporaryFile() as stdin, TemporaryFile() as stdout, TemporaryFile() as stderr:
         await asyncio.to_thread(_fill, stdin, given)
-        process = await asyncio.create_subprocess_exec(
+        process = await start(
             *arguments,
             stdin=stdin,
             stdout=stdout,
             stderr=stdout if merges_errors else stderr,
             cwd=folder,
             env=environ,
-            start_new_session=True,
         )
         code = await _exit_code(process, seconds)
         return await asyncio.to_thread(lambda: Finished(code, _text(stdout), _text(stderr)))
+
+
+async def start(*arguments: str | bytes, **options: Any) -> asyncio.subprocess.Process:
+    """In a session of its own, so that it cannot prompt on the terminal, and ends as a group.
+
+    Cancelled in mid-start, asyncio would kill only the leader, and wait for its children's pipes.
+    """
+    starting = asyncio.ensure_future(
+        asyncio.create_subprocess_exec(*arguments, start_new_session=True, **options)
+    )
+    try:
+        return await asyncio.shield(starting)
+    except asyncio.CancelledError:
+        with suppress(OSError, ValueError):  # it could not start, so there is nothing to end
+            await end(await starting)
+        raise
+
+
+async def end(process: asyncio.subprocess.Process) -> None:
+    """It gets a moment, as git needs to remove its locks. What will not stop is then killed."""
+    try:
+        signal_group(process.pid, signal.SIGTERM)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
+    finally:
+        signal_group(process.pid, signal.SIGKILL)
+    await process.wait()
 
 
 def signal_group(leader: int, number: int) -> None:

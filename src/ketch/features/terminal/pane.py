@@ -83,7 +83,7 @@ class Pane:
 
     async def _open(self) -> None:
         await asyncio.to_thread(self._prepare)
-        self._keeper = await asyncio.create_subprocess_exec(
+        self._keeper = await processes.start(
             *(sys.executable, "-I", "-S", keeper.__file__),
             *(*self._tmux, "-f", str(Path(__file__).with_name("tmux.conf"))),
             *("new-session", "-d", "-P", "-F", "#{pid}", "-x", str(COLUMNS), "-y", str(ROWS)),
@@ -93,7 +93,6 @@ class Pane:
             stderr=asyncio.subprocess.STDOUT,
             cwd=self._folder,
             env=self._environ,
-            start_new_session=True,
         )
         assert self._keeper.stdout is not None
         complaints = []

@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator
 from contextlib import suppress
 from tempfile import TemporaryFile
 
+from ketch.engine import processes
 from ketch.engine.events import Command
 from ketch.engine.processes import signal_group
 from ketch.engine.workers import Ended, Report, WorkerSpec
@@ -25,14 +26,13 @@ class PipedWorker:
 
     async def reports(self) -> AsyncGenerator[Report]:
         with TemporaryFile() as errors:
-            process = self._process = await asyncio.create_subprocess_exec(
+            process = self._process = await processes.start(
                 *lanes.WORKER_COMMAND,
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=errors,
                 env=os.environ | self._spec.environ,
                 limit=lanes.MAX_LINE_BYTES,
-                start_new_session=True,  # Ctrl+C is for the lead
             )
             assert process.stdout is not None
             try:
