@@ -1,11 +1,13 @@
 """What a line that a person typed asks for, besides being a prompt. It looks at the disk."""
 
+import asyncio
 import os
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from ketch.api import Session
 from ketch.config.layers import Configuration
 from ketch.engine.status import AgentStatus
 
@@ -18,6 +20,14 @@ def is_command(text: str, known: Collection[str]) -> bool:
     """`/tmp is full` and `/etc/hosts has a typo` are prompts."""
     word = re.match(r"/([\w?:-]+)(?:\s|$)", text)
     return word is not None and (word[1].lower() in known or not os.path.lexists(f"/{word[1]}"))
+
+
+async def is_command_of(session: Session, text: str) -> bool:
+    if not text.startswith("/"):
+        return False
+    infos = await session.commands()
+    names = [name for info in infos for name in (info.name, *info.aliases)]
+    return await asyncio.to_thread(is_command, text, names)
 
 
 def mentions(text: str, cwd: Path) -> list[str]:

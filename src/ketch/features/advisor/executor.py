@@ -60,7 +60,8 @@ class Executor:
         if obstacle := self._obstacle():
             raise ToolError(f"{obstacle} Go on by your own judgement.")
         try:
-            return ToolResult(await self._consult(given))
+            diff = await self._diff() if given.mode == "review" else ""
+            return ToolResult(await self._consult(given, diff))
         except StorageError:
             raise
         except KetchError as error:
@@ -68,11 +69,14 @@ class Executor:
 
     async def _review_if_skipped(self) -> str | None:
         runtime = self._runtime
-        if "review" in self._uses(self._task_start()) or self._obstacle() or not await self._diff():
+        if "review" in self._uses(self._task_start()) or self._obstacle():
+            return None
+        if not (diff := await self._diff()):
             return None
         runtime.bus.emit(Notice("Asking the advisor for a review."))
         try:
-            verdict = await self._consult(Brief("review", execution_summary=runtime.turn.answer))
+            brief = Brief("review", execution_summary=runtime.turn.answer)
+            verdict = await self._consult(brief, diff)
         except StorageError:
             raise
         except KetchError as error:
@@ -114,7 +118,7 @@ class Executor:
         results = (e for e in runtime.conversation.entries[start:] if isinstance(e, CallResult))
         return "\n".join(each.diff for each in results if each.diff)
 
-    async def _consult(self, brief: Brief) -> str:
+    async def _consult(self, brief: Brief, diff: str) -> str:
         runtime, start = self._runtime, self._task_start()
         member = Member("", self._settings.subagent_type, self._settings.model)
         await runtime.conversation.append(State(_USE_KEY, brief.mode))
@@ -125,7 +129,6 @@ class Executor:
         live = live_positions(entries)
         earlier = [entries[at] for at in live if at < start]
         task = [entries[at] for at in live if at >= start]
-        diff = await self._diff() if brief.mode == "review" else ""
 
         def prompt() -> str:
             redact = runtime.secrets.redact

@@ -1,8 +1,8 @@
 """Finished findings. They lie among the stored outputs, and so are pruned with them."""
 
-import os
 from pathlib import Path
 
+from ketch.config.safewrite import replace_content
 from ketch.engine.runtime import Runtime
 
 
@@ -36,6 +36,4 @@ class Cache:
         if self._folder is None:
             return
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        unfinished = self._folder / f"{key}.{os.urandom(4).hex()}"
-        unfinished.write_bytes(text.encode())
-        unfinished.replace(self._folder / key)
+        replace_content(self._folder / key, text.encode())

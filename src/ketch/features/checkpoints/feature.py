@@ -3,7 +3,7 @@ import logging
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ketch.engine.entries import live_entries
+from ketch.engine.entries import live_positions
 from ketch.engine.runtime import Runtime
 from ketch.engine.toolpath import Before
 from ketch.engine.tools import Invocation
@@ -48,9 +48,8 @@ class _Checkpoints:
         from ketch.features.checkpoints.recorder import blobs_of
 
         await self.settle()
-        entries = live_entries(self._runtime.conversation.entries)
-        since = {id(entry) for entry in self._runtime.conversation.entries[position:]}
-        recent = [entry for entry in entries if id(entry) in since]
+        entries = self._runtime.conversation.entries
+        recent = [entries[at] for at in live_positions(entries) if at >= position]
         found = await asyncio.to_thread(changes.of, recent, blobs_of(self._runtime))
         workspace, project = self._runtime.workspace, self._runtime.config.paths.project
         return "\n".join(f.diff for f in found if not workspace.hidden_by(project / f.path))

@@ -44,8 +44,8 @@ async def _cast(runtime: Runtime, step: Step) -> Cast:
 async def _agent(
     runtime: Runtime, part: Step | Review, name: str, is_in_pool: bool = False
 ) -> Agent:
-    spawning.require_allowed(runtime, part.agent)
-    agent = await spawning.describe(runtime, Member(name, part.agent, part.model), is_in_pool)
+    member = Member(name, part.agent, part.model)
+    agent = await spawning.describe_if_allowed(runtime, member, is_in_pool)
     agent.purpose = PURPOSE
     agent.limits.append(Limit("a harness", refused=_rules(_OF_THE_RUNTIME)))
     return agent

@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 import msgspec
 
-from ketch.engine import processes, programs
+from ketch.engine import programs
 from ketch.engine.tools import Confinement, prose
 from ketch.features.shell.capture import Capture
 from ketch.features.shell.family import GRACE_SECONDS, Family
@@ -96,7 +96,7 @@ class ShellProcess:
             pipe, child_end = os.pipe()
             always.callback(os.close, child_end)
             on_failure.callback(os.close, pipe)
-            process = await processes.start(
+            process = await asyncio.create_subprocess_exec(
                 *launcher,
                 *(programs.bash(), "--norc", "-c", _wrapper(), "bash"),
                 stdin=exchange,
@@ -104,6 +104,7 @@ class ShellProcess:
                 stderr=child_end,
                 cwd=launch.state.cwd,
                 env=launch.environ,
+                start_new_session=True,  # its own group, and no terminal to prompt on
             )
             on_failure.pop_all()
         os.set_blocking(pipe, False)

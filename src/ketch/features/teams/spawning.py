@@ -38,7 +38,7 @@ async def spawn(crew: Crew, given: SpawnParameters, is_teammate: bool, call_id: 
     agent_type = given.subagent_type or (listed.type if listed else DEFAULT_TYPE)
     is_as_listed = listed is not None and agent_type.lower() == listed.type.lower()
     model = given.model or (listed.wanted_model if listed and is_as_listed else None)
-    agent = await _described(runtime, Member(name, agent_type, model), is_teammate)
+    agent = await describe_if_allowed(runtime, Member(name, agent_type, model), is_teammate)
     if given.isolation and not git.is_repository(runtime.workspace):
         raise ToolError("A worktree needs a git repository. Leave isolation out.")
     agent.is_isolated |= bool(given.isolation)
@@ -114,15 +114,15 @@ async def _all_described(runtime: Runtime, members: Sequence[Member]) -> list[Ag
         name = templates.require_name(member.name, "member")
         try:
             agents.append(
-                await _described(runtime, msgspec.structs.replace(member, name=name), True)
+                await describe_if_allowed(runtime, msgspec.structs.replace(member, name=name), True)
             )
         except KetchError as error:
             raise type(error)(f"The member {name}: {error}") from error
     return agents
 
 
-async def _described(runtime: Runtime, member: Member, is_teammate: bool) -> Agent:
-    require_allowed(runtime, member.subagent_type)
+async def describe_if_allowed(runtime: Runtime, member: Member, is_teammate: bool) -> Agent:
+    _require_allowed(runtime, member.subagent_type)
     return await describe(runtime, member, is_teammate)
 
 
@@ -152,7 +152,7 @@ async def describe(runtime: Runtime, member: Member, is_teammate: bool) -> Agent
     )
 
 
-def require_allowed(runtime: Runtime, agent_type: str) -> None:
+def _require_allowed(runtime: Runtime, agent_type: str) -> None:
     """A team's members are no calls of their own, so the rules on Agent are tried here too."""
 
     def matches(rule: Rule) -> bool:

@@ -30,7 +30,7 @@ class Supervisor:
 
     def keep_running(self, agents: Iterable[Agent]) -> None:
         for agent in agents:
-            if agent.id not in self._runs.keys() | self._tidying:
+            if agent.id not in self._runs and agent.id not in self._tidying:
                 self._start(agent)
 
     async def await_end(self, agents: Iterable[Agent], seconds: float = DRAIN_SECONDS) -> None:

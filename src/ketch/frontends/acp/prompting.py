@@ -24,7 +24,7 @@ class Prompting:
         self.is_cancelled = False
 
     async def run(self, given: Input) -> StopReason:
-        is_command = await self._is_command(given.typed)
+        is_command = await typed.is_command_of(self._session, given.typed)
         if not is_command:
             await self._attach(given)
         if self.is_cancelled:
@@ -48,13 +48,6 @@ class Prompting:
         if last.error:
             await self._relay.send(remark(last.error))
         return reason
-
-    async def _is_command(self, text: str) -> bool:
-        if not text.startswith("/"):
-            return False
-        infos = await self._session.commands()
-        names = [name for info in infos for name in (info.name, *info.aliases)]
-        return await asyncio.to_thread(typed.is_command, text, names)
 
     async def _attach(self, given: Input) -> None:
         cwd = self._relay.folder_of(MAIN_AGENT)

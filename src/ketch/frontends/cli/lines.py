@@ -27,8 +27,7 @@ async def run(session: Session, text: str, typed_text: str) -> AsyncGenerator[Ev
 async def _is_command(session: Session, text: str) -> bool:
     from ketch.frontends import typed
 
-    infos = await session.commands()
-    return typed.is_command(text, [name for info in infos for name in (info.name, *info.aliases)])
+    return await typed.is_command_of(session, text)
 
 
 async def _command(session: Session, line: str) -> AsyncGenerator[Event]:

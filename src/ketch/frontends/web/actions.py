@@ -12,6 +12,7 @@ from starlette.responses import Response
 from ketch import events
 from ketch.engine.events import NEW_SESSION
 from ketch.engine.opening import user_input
+from ketch.engine.slash import first_word
 from ketch.frontends import typed
 from ketch.frontends.server import messages
 from ketch.frontends.server.failures import body_of, json_response
@@ -43,7 +44,7 @@ class Actions:
         with hosted.in_use():
             if given.text.startswith("!"):
                 return await self._run(hosted, f"/shell {given.text[1:]}")
-            if given.text.startswith("/") and await _is_command(hosted, given.text):
+            if await typed.is_command_of(hosted.session, given.text):
                 return await self._run(hosted, given.text)
             user_input(events.Prompt(given.text, given.images))  # before anything is attached
             return await self._say(hosted, given.text, given.images)
@@ -85,7 +86,7 @@ class Actions:
             if name := await asyncio.to_thread(typed.addressee, text, cwd, agents):
                 if images:
                     raise HTTPException(400, f"A message to {name} cannot take images.")
-                words = "".join(text.split(maxsplit=1)[1:])
+                words = first_word(text)[1]
                 return await self._run(hosted, f"/team message {agents[name].session_id} {words}")
             files = await asyncio.to_thread(typed.mentions, text, cwd)
             text += await asyncio.to_thread(typed.handover, text, cwd, self._hub.config, agents)
@@ -100,9 +101,3 @@ class Actions:
         other = finished.open_session
         go_to = other and ("/" if other == NEW_SESSION else f"/s/{other}")
         return json_response(_Outcome(go_to, finished.draft))
-
-
-async def _is_command(hosted: Hosted, text: str) -> bool:
-    infos = await hosted.session.commands()
-    names = [name for info in infos for name in (info.name, *info.aliases)]
-    return await asyncio.to_thread(typed.is_command, text, names)

@@ -9,7 +9,6 @@ from ketch.frontends.tui.timeline import Timeline
 from ketch.frontends.tui.viewport import Viewport
 
 _STORED = (events.TurnStarted, events.ReplyFinished, events.ToolFinished, events.MailReceived)
-# What a replay gives for a call without a result.
 _MOST_READINGS = 5
 
 
