@@ -12,7 +12,7 @@ ThinkingMode = Literal["auto", "adaptive", "enabled", "disabled", ""]
 Behavior = Literal["allow", "ask", "deny"]
 OutputStyle = Literal["normal", "concise", "verbose", "markdown"]
 CavemanMode = Literal["off", "lite", "full", "ultra", ""]
-TeammateMode = Literal["auto", "in-process", "subprocess", "tmux", "iterm2"]
+TeammateMode = Literal["auto", "in-process", "subprocess", "tmux", "iterm2", "fleet"]
 HookProfile = Literal["minimal", "standard", "strict"]
 HookEvent = Literal[
     "PreToolUse",
@@ -182,6 +182,22 @@ class WorktreeSettings(Section, frozen=True):
     sandbox: Annotated[bool, _doc("With false, setup runs outside the sandbox.")] = True
 
 
+class FleetTls(Section, frozen=True):
+    ca_file: Annotated[Name | None, _doc("Roots to trust. Default: the system's.")] = None
+    cert_file: Annotated[Name | None, _doc("This client's certificate, for mutual TLS.")] = None
+    key_file: Annotated[Name | None, _doc("That certificate's private key.")] = None
+    server_name: Annotated[Name | None, _doc("Default: the host in the address.")] = None
+
+
+class FleetSettings(Section, frozen=True):
+    address: Annotated[Name | None, _doc("The Temporal server, as host:port.")] = None
+    namespace: Name = "default"
+    queue: Annotated[Name, _doc("Workers take the jobs of one queue.")] = "ketch"
+    api_key: Annotated[str | None, _doc('The key, or "$VAR" to read the environment.')] = None
+    tls: Annotated[bool | FleetTls | None, _doc("Default: on if there is an apiKey.")] = None
+    remote: Annotated[Name | None, _doc("The git remote that code travels through.")] = None
+
+
 class Settings(Section, frozen=True):
     agent: Annotated[Name | None, _doc("The agent that leads a new session.")] = None
     model: Annotated[Name | None, _doc("A tier, a model id, provider/model, or local.")] = None
@@ -240,6 +256,15 @@ class Settings(Section, frozen=True):
     worktree: Annotated[WorktreeSettings, _doc("What an agent's worktree needs.")] = msgspec.field(
         default_factory=WorktreeSettings
     )
+    eager_inbox_delivery: Annotated[
+        bool, _doc("Type mail into another vendor's screen while it is still working.")
+    ] = False
+    fleet: Annotated[FleetSettings, _doc("Many machines, through Temporal.")] = msgspec.field(
+        default_factory=FleetSettings
+    )
+    on_hangup: Annotated[
+        Literal["exit", "detach"], _doc("What a session does when its terminal goes away.")
+    ] = "exit"
     auto_memory_extract: Annotated[bool, _doc("Learn memories and instincts unasked.")] = True
     memory_selection: Annotated[
         Literal["ai", "keyword", "none"], _doc("How Recall picks five of its 20 candidates.")

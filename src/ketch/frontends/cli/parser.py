@@ -28,11 +28,18 @@ SUBCOMMANDS = {
     "usage": Subcommand("usage_command", "show tokens and cost by day, model or project"),
     "agents": Subcommand("agents_command", "list the agents"),
     "team": Subcommand("team_command", "list, show, follow, compare or clean up teams"),
+    "launch": Subcommand("launch_command", "start an agent, ketch's own or another vendor's"),
+    "ps": Subcommand("ps_command", "list the sessions that are running"),
+    "send": Subcommand("send_command", "send a message to a running session"),
+    "attach": Subcommand("attach_command", "return to a detached session"),
+    "cron": Subcommand("cron_command", "run prompts on a schedule"),
+    "batch": Subcommand("batch_command", "run many prompts, each on a branch of its own"),
+    "fleet": Subcommand("fleet_command", "run jobs on many machines"),
     "harness": Subcommand("harness_command", "list, check or run harnesses"),
     "analyze": Subcommand("analyze_command", "answer a question about inputs of any size"),
     "skills": Subcommand("skills_command", "list the skills, or install some"),
     "memory": Subcommand("memory_command", "list, show, search or delete memories"),
-    "mcp": Subcommand("mcp_command", "add, list or remove MCP servers"),
+    "mcp": Subcommand("mcp_command", "add, list or remove MCP servers, or be one"),
     "code": Subcommand("code_command", "search the code's symbols, references and calls"),
     "screenshot": Subcommand("screenshot_command", "save a login for the Screenshot tool"),
     "import": Subcommand("import_command", "bring settings over from another agent"),
@@ -173,6 +180,7 @@ def run_parser() -> Parser:
     add("--append-system-prompt", metavar="TEXT", help="add to the system prompt")
     add("--output-format", choices=("text", "json", "stream-json"), default="text")
     add("--json-schema", metavar="FILE", help="the answer must fit this JSON Schema")
+    add("--detach", action="store_true", help="leave it running without a terminal")
     add("--headless", action="store_true", help="serve the HTTP API, as `ketch serve` does")
     add("--version", action="version", version=f"ketch {__version__}")
     parser.add_shared()

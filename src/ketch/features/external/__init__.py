@@ -1,0 +1,1 @@
+"""Other vendors' programs as agents."""

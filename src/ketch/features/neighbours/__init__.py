@@ -1,0 +1,1 @@
+"""Running sessions of one user find each other."""

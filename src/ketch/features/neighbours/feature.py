@@ -1,0 +1,5 @@
+from ketch.engine.runtime import Runtime
+
+
+async def start(runtime: Runtime) -> None:
+    pass
