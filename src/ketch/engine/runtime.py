@@ -15,6 +15,7 @@ from ketch.engine.conversation import Conversation
 from ketch.engine.entries import Entry, ModelReply, Note, State
 from ketch.engine.events import MAIN_AGENT, ModeChanged, Notice
 from ketch.engine.models import Models
+from ketch.engine.profiles import Profile
 from ketch.engine.secrets import Secrets
 from ketch.engine.slash import SlashCommands
 from ketch.engine.status import Status, total_cost
@@ -53,6 +54,8 @@ class Launch(msgspec.Struct, frozen=True):
     is_interactive: bool = False
     # Another agent has started it.
     worker: WorkerSpec | None = None
+    # What runs the leading agent, whatever its file says: claude_code, codex, acp or ketch.
+    provider: str | None = None
 
 
 class Persona(msgspec.Struct, frozen=True):
@@ -67,6 +70,8 @@ class Persona(msgspec.Struct, frozen=True):
     mcp_servers: dict[str, McpServer] = {}
     # It works for another agent, and so has no memory but its own folder's.
     is_worker: bool = False
+    # Another program runs its turns.
+    program: Profile | None = None
 
 
 class AgentProfile(msgspec.Struct, frozen=True):
@@ -77,6 +82,8 @@ class AgentProfile(msgspec.Struct, frozen=True):
     model: str | None
     may_write: bool
     prompt: str
+    # The program that runs it, unless ketch does.
+    provider: str | None = None
 
 
 Category = Literal["debugging", "workflow", "convention", "workaround"]
@@ -146,6 +153,8 @@ class Seams(msgspec.Struct):
     diff_since: Callable[[int], Awaitable[str]] | None = None
     # Opens a worker's session in this process.
     open_worker: WorkerOpener | None = None
+    # Runs each turn, once it is open, in place of the loop.
+    turn_runner: Callable[[], Awaitable[None]] | None = None
     # By provider: makes an endpoint ready before each request, as by starting its server.
     launchers: dict[str, Callable[[Endpoint], Awaitable[Endpoint]]] = {}
 

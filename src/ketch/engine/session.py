@@ -101,7 +101,8 @@ class EngineSession:
 
     async def _run(self, prompt: UserInput | None) -> None:
         await open_turn(self.runtime, prompt)
-        await run_turn(self.runtime, self._asker)
+        runner = self.runtime.seams.turn_runner
+        await (runner() if runner else run_turn(self.runtime, self._asker))
         # With no await after the loop's last look at the inbox, no steer goes unanswered.
         if self.runtime.turn.lacked_approval:
             self._end("needs_approval", _NOBODY_TO_ASK)
