@@ -49,7 +49,11 @@ def _dispatch(arguments: list[str]) -> int:
     console.prepare_streams()
     name, rest = parser.split_subcommand(arguments)
     module = import_module(f"ketch.frontends.cli.{parser.SUBCOMMANDS[name].module}")
-    code: int = module.main(rest)
+    try:
+        code: int = module.main(rest)
+    except parser.HelpWanted as wanted:
+        sys.stdout.write(wanted.parser.format_help())
+        return 0
     return code
 
 
