@@ -6,6 +6,8 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any, Self
 
+from msgspec.structs import replace
+
 from ketch import app
 from ketch.config.paths import existing_folder
 from ketch.config.settings import PermissionMode
@@ -224,3 +226,10 @@ async def _call_back(name: str, callback: Any, request: Request) -> object:
 def runtime_of(session: Session) -> Runtime:
     """For ketch's own front ends. It is no part of the public API."""
     return session._engine.runtime
+
+
+def with_provider(session: Session, provider: str | None) -> Session:
+    """Before it opens, name the program that runs its leading agent. No part of the public API."""
+    options = session._options
+    session._options = replace(options, launch=replace(options.launch, provider=provider))
+    return session

@@ -4,7 +4,7 @@ import argparse
 import os
 from typing import Any
 
-from ketch.api import Session
+from ketch.api import Session, with_provider
 from ketch.config import jsonc, mcp_files, userfiles
 from ketch.config.paths import absolute
 from ketch.errors import UsageError
@@ -22,7 +22,7 @@ def session(options: argparse.Namespace, has_own_dialogs: bool = False) -> Sessi
     }
     settings = parser.permission_settings(options)
     resume = options.latest if options.resume is None else options.resume
-    return Session(
+    made = Session(
         cwd=options.cwd,
         model=options.model,
         agent=options.agent,
@@ -41,6 +41,7 @@ def session(options: argparse.Namespace, has_own_dialogs: bool = False) -> Sessi
         trust=options.trust,
         bare=options.bare,
     )
+    return with_provider(made, getattr(options, "provider", None))  # only `ketch launch` has one
 
 
 async def _respond(request: Request) -> Answer:
