@@ -78,6 +78,7 @@ FEATURES = [
     _built_in("advisor", "teams", "checkpoints"),
     _built_in("harness", "teams"),
     _built_in("external", "teams"),
+    _built_in("talkback", "teams"),
     _built_in("neighbours", "teams"),
     _built_in("cron", "teams"),
     _built_in("style"),

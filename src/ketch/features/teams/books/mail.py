@@ -94,6 +94,14 @@ class Mail:
             (recipient, last),
         )
 
+    def mark_answered(self, recipient: str, call_id: str) -> None:
+        """For the result of a call that is in no conversation."""
+        self._db.execute(
+            "UPDATE mail SET is_delivered = 1 "
+            "WHERE recipient = ? AND is_delivered = 0 AND json_extract(body, '$.call_id') = ?",
+            (recipient, call_id),
+        )
+
     def withdraw_assignment(self, recipient: str, task: int) -> bool:
         """Returns whether it was in time."""
         unread = [(each.position,) for each in self.waiting(recipient) if each.task == task]
