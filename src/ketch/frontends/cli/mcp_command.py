@@ -16,7 +16,7 @@ from ketch.errors import ToolError, UsageError
 from ketch.features.mcp import overview, scopes
 from ketch.features.mcp.definition import Host, secrets_of, transport_of
 from ketch.features.mcp.server import Server
-from ketch.frontends.cli import common, console
+from ketch.frontends.cli import common, console, mcp_serve_command
 from ketch.frontends.cli.parser import Parser
 from ketch.llm.routing import Router
 from ketch.text import well_formed
@@ -51,7 +51,7 @@ def _split_at_dashes(arguments: list[str]) -> tuple[list[str], list[str]]:
 
 
 def _parser() -> Parser:
-    parser = Parser("ketch mcp", "Add, list or remove MCP servers.", _EXAMPLES)
+    parser = Parser("ketch mcp", "Add, list or remove MCP servers, or be one.", _EXAMPLES)
     actions = parser.add_subparsers(required=True, metavar="ACTION")
 
     def action(name: str, summary: str, run: object, epilog: str = "") -> Parser:
@@ -79,6 +79,10 @@ def _parser() -> Parser:
     action("remove", "remove a server", _remove).add_argument("-s", "--scope", choices=_SCOPES)
     action("login", "sign in to a server in the browser", _login)
     action("logout", "forget a server's sign-in", _logout)
+    offer = "offer ketch's agents, mail and tasks to an MCP client"
+    serve = actions.add_parser("serve", help=offer, epilog=mcp_serve_command.EXAMPLES)
+    serve.set_defaults(run=mcp_serve_command.run)
+    mcp_serve_command.add_arguments(serve)
     return parser
 
 

@@ -1,0 +1,80 @@
+"""The socket at which a session that another program runs takes that program's calls.
+
+They run here, and not in `ketch mcp serve`, so they have just this session's rights, hooks,
+worktree and budget, and their approvals go where its others do.
+"""
+
+import asyncio
+import logging
+
+import msgspec
+
+from ketch.config.paths import make_private_folder
+from ketch.engine.runtime import Runtime
+from ketch.errors import KetchError
+from ketch.features.talkback import wire
+from ketch.features.talkback.service import Service
+from ketch.features.teams.backends import lanes
+
+log = logging.getLogger(__name__)
+_QUESTIONS: msgspec.json.Decoder[wire.Question] = msgspec.json.Decoder(wire.Question)
+
+
+class Door:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._service = Service(runtime)
+        self._socket = wire.socket_of(runtime.config.paths, runtime.conversation.id)
+        self._visits: set[asyncio.Task[None]] = set()
+
+    async def open(self) -> None:
+        try:
+            await asyncio.to_thread(make_private_folder, self._socket.parent)
+            # This replaces one that a crash has left. The session's lease rules out a live one.
+            with lanes.socket_address(self._socket) as address:
+                limit = lanes.MAX_LINE_BYTES
+                server = await asyncio.start_unix_server(self._admit, address, limit=limit)
+        except (KetchError, OSError) as error:
+            self._runtime.warn(f"The agent has no tools for mail and tasks: {error}")
+            return
+        self._runtime.cleanup.push_async_callback(self._close, server)
+
+    async def _close(self, server: asyncio.Server) -> None:
+        server.close()
+        for visit in self._visits:
+            visit.cancel()
+        await asyncio.gather(*self._visits, return_exceptions=True)
+        await asyncio.to_thread(self._socket.unlink, missing_ok=True)
+
+    def _admit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        visit = asyncio.create_task(self._serve(reader, writer))
+        self._visits.add(visit)
+        visit.add_done_callback(self._visits.discard)
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        tasks: list[asyncio.Task[object]] = []
+        try:
+            if line := await reader.readline():  # a knock says nothing
+                tasks.append(asyncio.create_task(self._answer(_QUESTIONS.decode(line), writer)))
+                tasks.append(asyncio.create_task(reader.read(1)))
+                await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        except (ValueError, ConnectionError) as error:
+            log.warning("A request on %s could not be read: %s", self._socket, error)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            writer.close()
+
+    async def _answer(self, question: wire.Question, writer: asyncio.StreamWriter) -> None:
+        def send(response: wire.Response) -> None:
+            writer.write(lanes.line_of(response))
+
+        try:
+            if isinstance(question, wire.Call):
+                send(await self._service.call(question, lambda text: send(wire.Progress(text))))
+            else:
+                send(wire.Offers(await self._service.offers()))
+        except Exception as error:
+            log.exception("A request on %s failed", self._socket)
+            send(wire.Reply(f"Internal error: {error!r}", is_error=True))

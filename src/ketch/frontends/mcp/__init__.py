@@ -1,0 +1,1 @@
+"""`ketch mcp serve`: agents, mail and tasks for any MCP client."""
