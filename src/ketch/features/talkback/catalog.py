@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from ketch.engine.tools import Parameters
+from ketch.errors import ToolError
 
 AGENT = "Agent"
 MERGE = "MergeWork"
@@ -43,6 +44,8 @@ class Alias(msgspec.Struct, frozen=True):
 
 
 def _for_agent(given: HandoffParameters) -> dict[str, Any]:
+    if not given.message.strip():
+        raise ToolError("The message is empty. Say what the agent is to do.")
     renamed = {"agent_profile": "subagent_type", "message": "prompt"}
     fields = msgspec.structs.asdict(given)
     arguments = {renamed.get(key, key): value for key, value in fields.items() if value}

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 # Some clients give up on a call that is silent.
 _STILL_THERE_SECONDS = 15
 # For a client that has been given a question, and never comes back.
-_ANSWER_SECONDS = 1800
+_ANSWER_SECONDS = 600
 ProgressSender = Callable[[float, None, str], Awaitable[None]]
 
 
