@@ -29,6 +29,7 @@ from ketch.engine.toolpath import ToolPath
 from ketch.engine.workers import WorkerSpec
 from ketch.engine.workspace import Workspace
 from ketch.errors import UsageError
+from ketch.features.guides.feature import program_endpoint
 from ketch.llm.endpoint import Endpoint
 from ketch.llm.routing import Router
 from ketch.store.ledger import Ledger, SessionRecord, new_id
@@ -145,7 +146,8 @@ async def open_session(options: Options) -> AsyncIterator[EngineSession]:
         secrets = Secrets([*router.providers.all_keys(), *in_environment(os.environ)])
         models = Models(config, secrets)
         cleanup.push_async_callback(models.client.close)
-        endpoint = await _choose_model(config, conversation, router, models)
+        endpoint = await program_endpoint(config, conversation, options.launch)
+        endpoint = endpoint or await _choose_model(config, conversation, router, models)
         outputs = await _open_outputs(config, ledger, record, cleanup)
         runtime = Runtime(
             config=config,

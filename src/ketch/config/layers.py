@@ -22,7 +22,7 @@ _SERVER_MAPS = ("mcpServers", "lspServers")
 _OTHER_VARIABLES = {"teammateMode": "KETCH_SPAWN_BACKEND"}
 _IGNORED = {
     project_parts.PLUGINS: "its plugins",
-    project_parts.AGENTS: "its agents' wider rights and MCP servers",
+    project_parts.AGENTS: "its agents' wider rights, programs and MCP servers",
 }
 
 

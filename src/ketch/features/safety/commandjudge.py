@@ -31,6 +31,7 @@ class CommandJudge:
         self._line = (subject.access.command or "").strip()
         self._cwd = subject.access.workdir or standing.workspace.cwd
         self._leaves_sandbox = subject.access.leaves_sandbox
+        self._is_foreign = subject.access.is_foreign
         self.analysis = analyse(self._line, self._cwd)
         self._rules = list(standing.rules.naming(subject.tool))
         self._line_rule = standing.rules.decide(subject.tool, self._matches_line)
@@ -54,7 +55,12 @@ class CommandJudge:
         if self._is_exempt_by_rule():
             return verdict
         problem = availability.problem()
-        if problem is None and not self._leaves_sandbox:
+        if self._is_foreign:
+            relies_on_it = verdict.by == "mode" and self.analysis.risk > Risk.SAFE
+            if setting == "on" or (relies_on_it and problem is None):
+                reason = "another program would run it, outside ketch's sandbox"
+                verdict.findings.append(Finding("ask", reason, is_firm=setting == "on"))
+        elif problem is None and not self._leaves_sandbox:
             verdict.is_confined = True
         elif problem is None:
             parts = self._deciding_parts()
