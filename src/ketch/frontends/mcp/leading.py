@@ -134,8 +134,10 @@ class Leading:
         return ToolResult(await mailbox.standing())
 
     def _take_notes(self) -> list[str]:
-        """What hooks have to tell the model. Those with a topic are about ketch's own tools."""
+        """From hooks and other sessions. Those with a topic are about ketch's own tools."""
         waiting, self.runtime.inbox[:] = self.runtime.inbox[:], []
+        for entry in waiting:
+            self.runtime.conversation.append_soon(entry)
         notes = [each.text for each in waiting if isinstance(each, Note) and not each.topic]
         return [self.runtime.secrets.redact(text) for text in notes]
 
