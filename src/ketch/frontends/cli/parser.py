@@ -49,6 +49,7 @@ SUBCOMMANDS = {
     "gain": Subcommand("gain_command", "show what output filters have saved"),
     "init": Subcommand("init_command", "add ketch's files to this project"),
     "doctor": Subcommand("doctor_command", "check the installation and the settings"),
+    "completion": Subcommand("completion_command", "print completions for bash, zsh or fish"),
     "gc": Subcommand("gc_command", "delete old stored outputs and checkpoints"),
 }
 _SHARED_SWITCHES = ("-v", "--verbose", "--trust", "--bare")
@@ -59,6 +60,13 @@ class _Formatter(argparse.RawDescriptionHelpFormatter):
         # Left to itself, argparse imports shutil for this on every run.
         columns = os.get_terminal_size(1).columns if os.isatty(1) else 0
         super().__init__(prog, width=(columns or 80) - 2)
+
+
+class HelpWanted(BaseException):
+    """Raised in place of printing, so that completions are made from the same parsers."""
+
+    def __init__(self, parser: "Parser") -> None:
+        self.parser = parser
 
 
 class Parser(argparse.ArgumentParser):
@@ -73,6 +81,9 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message[:1].upper()}{message[1:]}. See `{self.prog} --help`.")
+
+    def print_help(self, file: object = None) -> NoReturn:
+        raise HelpWanted(self)
 
     def add_shared(self) -> None:
         add = self.add_argument
