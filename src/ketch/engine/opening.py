@@ -7,11 +7,12 @@ from ketch.engine.entries import Entry, Prefix, TurnBegan, UserInput
 from ketch.engine.events import Prompt, SteerChanged
 from ketch.engine.image_kinds import image_block
 from ketch.engine.runtime import Runtime
-from ketch.errors import KetchError, UsageError
+from ketch.errors import KetchError, StorageError, UsageError
 from ketch.llm.messages import Block, Image, Message, Text
 from ketch.text import well_formed
 
 MAX_PROMPT_CHARACTERS = 10_000_000
+_PROMPT_NOT_STORED = "The turn ended before the prompt was stored. Send it again."
 
 
 def user_input(prompt: Prompt) -> UserInput:
@@ -25,17 +26,26 @@ def user_input(prompt: Prompt) -> UserInput:
 
 async def open_turn(runtime: Runtime, prompt: UserInput | None) -> None:
     """Without a prompt, a feature has something for the first request."""
-    conversation = runtime.conversation
+    try:
+        await _open_turn(runtime, prompt)
+    except (asyncio.CancelledError, StorageError):
+        is_stored = any(entry is prompt for entry in runtime.conversation.entries)
+        if prompt is not None and not is_stored:
+            runtime.warn(_PROMPT_NOT_STORED)
+        raise
+
+
+async def _open_turn(runtime: Runtime, prompt: UserInput | None) -> None:
     if prompt is not None:
         await _admit(runtime, prompt)
-    opening: list[Entry] = [*conversation.unanswered_calls(), TurnBegan()]
+    opening: list[Entry] = [*runtime.conversation.unanswered_calls(), TurnBegan()]
     opening += await new_prefix(runtime)
     for opener in runtime.seams.turn_openers:
         await opener()
     notes = [entry for entry in runtime.inbox if not isinstance(entry, UserInput)]
     # A steer that is already waiting was sent after the prompt.
     runtime.inbox[:] = [entry for entry in runtime.inbox if isinstance(entry, UserInput)]
-    await conversation.append(*opening, *notes, *filter(None, [prompt]))
+    await _store(runtime, [*opening, *notes, *filter(None, [prompt])], from_inbox=notes)
 
 
 def queue_steer(runtime: Runtime, steer: Prompt) -> None:
@@ -59,8 +69,33 @@ async def take_in_waiting_input(runtime: Runtime) -> None:
         judged = [entry for entry in runtime.inbox if id(entry) in verdicts]
         runtime.inbox[:] = [entry for entry in runtime.inbox if id(entry) not in verdicts]
         for entry in judged:
-            _announce(runtime, entry, "taken" if verdicts[id(entry)] else "withdrawn")
-        await runtime.conversation.append(*(entry for entry in judged if verdicts[id(entry)]))
+            if not verdicts[id(entry)]:
+                _announce(runtime, entry, "withdrawn")
+        admitted = [entry for entry in judged if verdicts[id(entry)]]
+        await _store(runtime, admitted, from_inbox=admitted)
+
+
+def withdraw_steers(runtime: Runtime) -> None:
+    """They cannot be stored. Left waiting, they would come after the next prompt."""
+    for entry in runtime.inbox:
+        _announce(runtime, entry, "withdrawn")
+    runtime.inbox[:] = [entry for entry in runtime.inbox if not isinstance(entry, UserInput)]
+
+
+async def _store(runtime: Runtime, new: list[Entry], from_inbox: list[Entry]) -> None:
+    """A steer is `taken` only once it is stored. If that fails, notes wait for the next try."""
+    committed = runtime.conversation.commit(*new)
+    try:
+        await asyncio.shield(committed)
+    finally:
+        if not committed.done():  # a cancel has come first
+            await asyncio.wait([committed])
+        if committed.exception() is None:
+            for entry in from_inbox:
+                _announce(runtime, entry, "taken")
+        else:
+            runtime.inbox[:0] = from_inbox
+            withdraw_steers(runtime)
 
 
 def _announce(

@@ -26,6 +26,7 @@ from ketch.engine.opening import (
     take_back_steer,
     take_in_waiting_input,
     user_input,
+    withdraw_steers,
 )
 from ketch.engine.runtime import Runtime
 from ketch.engine.turn import Turn
@@ -124,6 +125,7 @@ class EngineSession:
             # A steer that came too late for this turn is kept for the next.
             await take_in_waiting_input(self.runtime)
         except StorageError as storage_error:
+            withdraw_steers(self.runtime)
             outcome, error = "failed", str(storage_error)
         self._end(outcome, error)
 
