@@ -117,7 +117,7 @@ class SlashCommands:
     def _load(self) -> list[SlashCommand]:
         return [command for source in self.sources for command in source()]
 
-    async def _find(self, name: str) -> SlashCommand:
+    async def find(self, name: str) -> SlashCommand:
         if found := _named(await self.all(), name):
             return found
         for wait_for in self.awaiters:
@@ -132,7 +132,7 @@ class SlashCommands:
         name, argument = split(well_formed(request.line))
         finished = CommandFinished(request.command_id, name)
         try:
-            command = await self._find(name)
+            command = await self.find(name)
             output = await self._carry_out(command, argument, is_busy)
             fields = msgspec.structs.asdict(output)
             if fields.pop("prompt") and output.prompt and self.submit:

@@ -50,7 +50,8 @@ def require_free(db: sqlite3.Connection, session_id: str) -> None:
     if host != os.uname().nodename or _is_held(pid, token):
         raise SessionInUseError(
             f"Session {session_id[:8]} is in use by process {pid} on {host}. "
-            "Wait for it to end, or work on a copy with --fork."
+            f"If it has a terminal UI, `ketch attach {session_id[:8]}` returns to it. "
+            "Otherwise wait for it to end, or work on a copy with --fork."
         )
 
 

@@ -70,6 +70,11 @@ def write_stderr(text: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
+def has_screen() -> bool:
+    """Whether the terminal UI can be shown."""
+    return is_terminal() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+
+
 def is_terminal() -> bool:
     """Whether a person can be asked something."""
     return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()

@@ -2,11 +2,15 @@
 
 import argparse
 import logging
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ketch.frontends.cli import console
+from ketch.frontends.cli.main import exit_code_of
 from ketch.frontends.tui.early import EarlyStage
+from ketch.frontends.tui.tether import Tether
 
 if TYPE_CHECKING:
     from ketch.api import Session
@@ -14,11 +18,32 @@ if TYPE_CHECKING:
 
 
 def main(options: argparse.Namespace) -> int:
+    return tethered(partial(_run, options))
+
+
+def tethered(run: Callable[[Tether], int]) -> int:
+    """In a process that can leave the shell. Whoever waits for it at its end gets its exit code."""
+    tether = Tether.split_off()
+    try:
+        code = run(tether)
+    except BaseException as error:
+        tether.tell(exit_code_of(error))
+        raise
+    tether.tell(code)
+    return code
+
+
+def hold_log() -> "_HeldLog":
     held = _HeldLog()
     logging.getLogger("ketch").handlers = [held]
     for name in ("asyncio", "py.warnings"):
         logging.getLogger(name).addHandler(held)
     logging.captureWarnings(True)
+    return held
+
+
+def _run(options: argparse.Namespace, tether: Tether) -> int:
+    held = hold_log()
     early = EarlyStage()
     farewell: list[str] = []
     try:
@@ -27,7 +52,7 @@ def main(options: argparse.Namespace) -> int:
 
             from ketch.frontends.tui import launch
 
-            ending = asyncio.run(launch.run(early, _request(options, farewell)))
+            ending = asyncio.run(launch.run(early, request_of(options, farewell, tether)))
     finally:
         if unsent := early.take_unsent():  # the settings did not load, so it has no place
             farewell += ["Your unsent text:", unsent]
@@ -50,7 +75,7 @@ class _HeldLog(logging.Handler):
         self.lines = [*self.lines[-200:], self.format(record)]
 
 
-def _request(options: argparse.Namespace, farewell: list[str]) -> "Request":
+def request_of(options: argparse.Namespace, farewell: list[str], tether: Tether) -> "Request":
     from ketch.frontends.cli import building
     from ketch.frontends.tui.launch import Request
 
@@ -69,4 +94,5 @@ def _request(options: argparse.Namespace, farewell: list[str]) -> "Request":
         first_session=lambda: changed(new=options.new or wants_picker),
         other_session=other,
         farewell=farewell,
+        tether=tether,
     )

@@ -65,4 +65,12 @@ def _report(error: Exception, is_verbose: bool) -> int:
 
         traceback.print_exception(error)
     console.note(f"ketch: {console.describe(error)}")
+    return exit_code_of(error)
+
+
+def exit_code_of(error: BaseException) -> int:
+    if isinstance(error, SystemExit) and isinstance(error.code, int):
+        return error.code
+    if isinstance(error, KeyboardInterrupt):
+        return EXIT_INTERRUPTED
     return EXIT_USAGE if isinstance(error, UsageError) else EXIT_FAILED

@@ -17,7 +17,7 @@ def main(options: argparse.Namespace, is_one_shot: bool) -> int:
         if not prompt.strip() and (is_one_shot or not console.is_terminal()):
             raise UsageError('There is no prompt. Run `ketch "what to do"`, or pipe one in.')
         if console.is_terminal() and not options.trust:
-            _offer_trust(options)
+            offer_trust(options)
         try:
             return asyncio.run(_run(options, prompt))
         except NoProviderError:
@@ -32,7 +32,7 @@ def main(options: argparse.Namespace, is_one_shot: bool) -> int:
         raise
 
 
-def _offer_trust(options: argparse.Namespace) -> None:
+def offer_trust(options: argparse.Namespace) -> None:
     config = layers.load(Paths.discover(options.cwd, os.environ), os.environ, {}, bare=options.bare)
     if config.untrusted:
         from ketch.frontends.cli import questions

@@ -11,10 +11,14 @@ SILENT_PIPE_SECONDS = 3
 MAX_PIPED_BYTES = 10_000_000
 
 
-def prompt_from(words: list[str]) -> str:
+def joined(words: list[str]) -> str:
     typed = " ".join(word for word in words if word != "-")
     # Bytes that the locale could not read are most likely UTF-8.
-    typed = typed.encode("utf-8", "surrogateescape").decode("utf-8", "replace")
+    return typed.encode("utf-8", "surrogateescape").decode("utf-8", "replace")
+
+
+def prompt_from(words: list[str]) -> str:
+    typed = joined(words)
     must_wait = "-" in words
     if sys.stdin is None or (sys.stdin.isatty() and not must_wait):
         return typed

@@ -18,11 +18,12 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from ketch.errors import UsageError
-from ketch.frontends.tui import driver, frame, lifecycle, mouse
+from ketch.frontends.tui import detaching, driver, frame, lifecycle, mouse, tether
 from ketch.frontends.tui.draw.palette import Palette
 from ketch.frontends.tui.draw.rows import BLANK, Row
 from ketch.frontends.tui.keys import decoder, router
 from ketch.frontends.tui.launch import Ending, Start
+from ketch.frontends.tui.moving import Mover
 from ketch.frontends.tui.ui import Ui
 
 # Between frames that events cause. A key's frame never waits.
@@ -66,6 +67,7 @@ class KetchApp(App[None], inherit_bindings=False):
             driver_class=driver.taking_over(start.early, self._decoder), ansi_color=True
         )
         self.ending = Ending()
+        self.mover = Mover(self, start.request.tether)
         self.ui = Ui(self, start)
         self._canvas = Canvas(self.ui.palette)
         self._next_frame: asyncio.Handle | None = None
@@ -78,9 +80,11 @@ class KetchApp(App[None], inherit_bindings=False):
     def on_mount(self) -> None:
         loop = asyncio.get_running_loop()
         loop.set_task_factory(None)  # the engine counts on a task starting after its creator yields
-        for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, self._on_signal, number)
+        loop.add_signal_handler(signal.SIGHUP, self.on_hangup)
         loop.add_signal_handler(signal.SIGTSTP, self.stop_process)
+        self.mover.watch()
         self._decoder.splits_escapes = self.ui.uses_vim
         self.repaint(at_once=True)
 
@@ -88,7 +92,8 @@ class KetchApp(App[None], inherit_bindings=False):
         lifecycle.begin(self.ui)
 
     def on_hangup(self) -> None:
-        self._on_signal(signal.SIGHUP)
+        if not self.mover.is_detached:  # one hangup is told in several ways
+            self.ui.spawn(self._outlive_terminal())
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste | events.MouseEvent):
@@ -118,12 +123,36 @@ class KetchApp(App[None], inherit_bindings=False):
     def leave(self) -> None:
         self.ui.spawn(self._leave())
 
+    def fail(self, error: Exception) -> None:
+        self.ending.error = error
+        self.exit()
+
     def stop_process(self) -> None:
-        if self._borrower is not None:  # it has restored the terminal itself
+        if self.mover.has_left_home:  # the shell's job is `ketch attach`
+            if self._borrower is None:
+                self.ui.spawn(self.mover.detach("", tether.SUSPEND))
+        elif self._borrower is not None:  # it has restored the terminal itself
             _stop_until_foreground()
-            return
-        with self.suspend():
-            _stop_until_foreground()
+        else:
+            with self.suspend():
+                _stop_until_foreground()
+
+    @property
+    def can_move(self) -> bool:
+        return self.ui.has_begun and self.is_running and not self._exit
+
+    async def hide(self) -> None:
+        assert isinstance(self._driver, driver.Driver)
+        await self._end_loan()
+        self._driver.let_go()
+
+    def show(self) -> None:
+        assert isinstance(self._driver, driver.Driver)
+        self.ui.has_focus = None
+        with self._context():
+            self._driver.take_new_terminal()
+            self.refresh(layout=True)
+        self.repaint(at_once=True)
 
     @asynccontextmanager
     async def lent(self) -> AsyncIterator[None]:
@@ -155,7 +184,7 @@ class KetchApp(App[None], inherit_bindings=False):
 
     def _paint(self) -> None:
         self._next_frame = None
-        if self.is_running:
+        if self.is_running and not self.mover.is_detached:
             try:
                 drawn = frame.draw(self.ui, *self.size)
             except Exception as error:  # noqa: BLE001 - better to end than to leave a frozen screen
@@ -171,17 +200,23 @@ class KetchApp(App[None], inherit_bindings=False):
             self.ending.code = 128 + number
             self.leave()
 
+    async def _outlive_terminal(self) -> None:
+        if not await detaching.outlive_terminal(self.ui):
+            self._on_signal(signal.SIGHUP)
+
     async def _leave(self) -> None:
+        await self._end_loan()
+        self.exit()
+
+    async def _end_loan(self) -> None:
         """An editor must have given the terminal back before it can be restored."""
         if (borrower := self._borrower) is not None:
             borrower.cancel()
             await asyncio.wait([borrower])
-        self.exit()
 
     def _handle_exception(self, error: Exception) -> None:
         """Textual would print a traceback with every local variable, keys included."""
-        self.ending.error = error
-        self.exit()
+        self.fail(error)
 
 
 def _stop_until_foreground() -> None:

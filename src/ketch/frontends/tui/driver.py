@@ -4,11 +4,14 @@ import os
 import select
 import signal
 import sys
+import termios
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 from textual.drivers.linux_driver import LinuxDriver
+from textual.events import Resize
+from textual.geometry import Size
 from textual.message import Message
 
 from ketch.frontends.tui.early import ALTERNATE_SCREEN, EarlyStage
@@ -16,6 +19,7 @@ from ketch.frontends.tui.keys.decoder import Decoder
 
 # Textual asks for every movement of the mouse, which would wake an idle process.
 _ALL_MOVEMENT, _DRAGS = "\x1b[?1003", "\x1b[?1002"
+_USUAL_SIZE = Size(80, 24)
 
 
 class CaughtUp(Message):
@@ -53,14 +57,30 @@ class Driver(LinuxDriver):
 
     def start_application_mode(self) -> None:
         self.early.stop()
+        if self.early.attributes is None:  # it starts without a terminal
+            self._send([Resize(_USUAL_SIZE, _USUAL_SIZE), CaughtUp()])
+            return
         self.is_active = True
         super().start_application_mode()  # type: ignore[no-untyped-call]
         self.attrs_before = self.early.attributes
         self.early.holds_screen = True
 
     def stop_application_mode(self) -> None:
-        super().stop_application_mode()
+        if self.is_active:
+            super().stop_application_mode()
         self.is_active = self.early.holds_screen = False
+
+    def let_go(self) -> None:
+        self.suspend_application_mode()
+        self.early.attributes = None
+
+    def take_new_terminal(self) -> None:
+        """Nothing that the last one said of itself, or left half typed, holds for this one."""
+        with suppress(termios.error):  # it is gone already, and its caller with it
+            self.early.attributes = termios.tcgetattr(self.fileno)
+        self.input_tty, self._in_band_window_resize, self._mouse_pixels = True, False, False
+        list(self.decoder.flush())
+        self.resume_application_mode()
 
     def write(self, data: str) -> None:
         # Entering it twice would lose the place of the shell's cursor.
@@ -68,6 +88,8 @@ class Driver(LinuxDriver):
             super().write(data.replace(_ALL_MOVEMENT, _DRAGS))
 
     def disable_input(self) -> None:
+        if not self.is_active:
+            return
         os.write(self._wake, b".")
         super().disable_input()
         os.read(self._wake_end, 64)
@@ -94,7 +116,7 @@ class Driver(LinuxDriver):
             columns, lines = os.get_terminal_size(self.fileno)
         except OSError:
             columns = lines = 0  # the terminal is gone
-        return columns or 80, lines or 24
+        return columns or _USUAL_SIZE.width, lines or _USUAL_SIZE.height
 
     def _send(self, messages: Iterable[Message]) -> None:
         for message in messages:

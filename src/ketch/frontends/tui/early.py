@@ -11,23 +11,28 @@ import signal
 import sys
 import termios
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
-from typing import Self
+from typing import Any, Self
 
 ALTERNATE_SCREEN = "\x1b[?1049h"
 _PASTE_MARKS = "\x1b[?2004h"
 # Mouse and focus reports, paste marks, line wrap, the cursor and colours.
 _ORDINARY_MODES = "\x1b[?1000l\x1b[?1002l\x1b[?1006l\x1b[?1004l\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[0m"
 _MAIN_SCREEN = "\x1b[?1049l"
+# Kitty's keyboard protocol, and reports of the window's size.
+_ORDINARY_KEYS = "\x1b[<u\x1b[?2048l"
+_ECHO_SECONDS = 1
 
 
 class EarlyStage:
     """Whatever happens inside its `with` block, the terminal is restored."""
 
     def __init__(self) -> None:
-        self.attributes = termios.tcgetattr(sys.stdin)
+        # As the terminal was found. A start without a terminal never enters the block.
+        self.attributes: list[Any] | None = None
         self.draft = ""
         self.submitted: list[str] = []
         # How many of those a session or the prompt has taken.
@@ -36,11 +41,13 @@ class EarlyStage:
         self.decode = codecs.getincrementaldecoder("utf-8")("replace").decode
         # Called from the reading thread.
         self.on_submit: Callable[[], object] = lambda: None
-        self.holds_screen = True
+        self.holds_screen = False
         self._wake_end, self._wake = os.pipe()
         self._thread = threading.Thread(target=self._read, daemon=True)
 
     def __enter__(self) -> Self:
+        self.attributes = termios.tcgetattr(sys.stdin)
+        self.holds_screen = True
         try:
             self._take_terminal()
         except BaseException:  # Ctrl+C too
@@ -49,8 +56,7 @@ class EarlyStage:
         return self
 
     def _take_terminal(self) -> None:
-        for number in (signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, _exit_by_signal)
+        exit_on_signals()
         quiet = termios.tcgetattr(sys.stdin)
         quiet[0] &= ~(termios.ICRNL | termios.IXON)
         quiet[3] &= ~(termios.ECHO | termios.ICANON | termios.IEXTEN)
@@ -68,9 +74,8 @@ class EarlyStage:
 
     def __exit__(self, *_exception: object) -> None:
         self.stop()
-        _write(_ORDINARY_MODES + (_MAIN_SCREEN if self.holds_screen else ""))
-        with suppress(termios.error):  # the terminal is gone
-            termios.tcsetattr(sys.stdin, termios.TCSANOW, self.attributes)
+        if self.attributes is not None:
+            _restore(self.attributes, _MAIN_SCREEN if self.holds_screen else "")
 
     def stop(self) -> None:
         if self._thread.is_alive():
@@ -146,5 +151,26 @@ def _write(text: str) -> None:
         os.write(sys.stdout.fileno(), text.encode())
 
 
-def _exit_by_signal(number: int, _frame: FrameType | None) -> None:
-    raise SystemExit(128 + number)
+def restore_after_kill(attributes: list[Any]) -> None:
+    """For a terminal that the UI had no time to give back."""
+    _restore(attributes, _ORDINARY_KEYS + _MAIN_SCREEN)
+
+
+def _restore(attributes: list[Any], more: str) -> None:
+    _write(_ORDINARY_MODES + more)
+    with suppress(termios.error):  # the terminal is gone
+        termios.tcsetattr(sys.stdin, termios.TCSANOW, attributes)
+
+
+def exit_on_signals() -> None:
+    """One that is sent to the whole job comes twice, as the shell's child passes it on too."""
+    deaf_until = 0.0
+
+    def leave(number: int, _frame: FrameType | None) -> None:
+        nonlocal deaf_until
+        if time.monotonic() >= deaf_until:
+            deaf_until = time.monotonic() + _ECHO_SECONDS
+            raise SystemExit(128 + number)
+
+    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        signal.signal(number, leave)

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from importlib import import_module
 
@@ -14,6 +14,7 @@ from ketch.config.layers import Configuration
 from ketch.config.paths import Paths
 from ketch.events import Event
 from ketch.frontends.tui.early import EarlyStage
+from ketch.frontends.tui.tether import Tether
 from ketch.llm.routing import NoProviderError
 
 # Lets a request go out before the imports take the interpreter.
@@ -33,6 +34,18 @@ class Opened(msgspec.Struct, frozen=True):
         return cls(session, await asyncio.to_thread(list, session.history()), closer)
 
 
+class Errand(msgspec.Struct, frozen=True):
+    """What a start without a terminal is to do before it lets its caller go."""
+
+    # The part of the prompt that can name a command or a file, and all of it.
+    typed: str
+    text: str
+    # It raises if the session cannot be left alone.
+    check: Callable[[Session], Awaitable[None]]
+    # Given the session's id, once it is at work.
+    report: Callable[[str], None]
+
+
 class Request(msgspec.Struct, frozen=True):
     """What the command line asked for."""
 
@@ -45,6 +58,8 @@ class Request(msgspec.Struct, frozen=True):
     other_session: Callable[[str | None, str | None], Session]
     # To print once the terminal is restored, however it has ended.
     farewell: list[str]
+    tether: Tether = msgspec.field(default_factory=Tether)
+    errand: Errand | None = None
 
 
 class Start(msgspec.Struct):
@@ -72,6 +87,8 @@ async def run(early: EarlyStage, request: Request) -> Ending:
     loop = asyncio.get_running_loop()
     try:
         start.opened = await _first_session(start)
+        if start.opened is not None and request.errand is not None:
+            await request.errand.check(start.opened.session)
         early.on_submit = lambda: loop.call_soon_threadsafe(start.send_waiting)
         start.send_waiting()
         if start.opened is not None and early.submitted:
@@ -95,6 +112,8 @@ def _configuration(request: Request) -> Configuration:
 
 
 async def _first_session(start: Start) -> Opened | None:
+    if start.request.errand is not None:  # nothing can be asked later
+        return await Opened.of(start.request.first_session())
     if start.config.untrusted:
         return None
     try:

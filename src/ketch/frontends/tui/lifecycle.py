@@ -4,9 +4,11 @@ import asyncio
 
 from ketch import __version__
 from ketch.config import trust
+from ketch.errors import KetchError
 from ketch.events import Event
 from ketch.frontends.tui import (
     connecting,
+    detaching,
     frame,
     items,
     own_commands,
@@ -17,8 +19,9 @@ from ketch.frontends.tui import (
 from ketch.frontends.tui.asking import Asker
 from ketch.frontends.tui.bell import Bell
 from ketch.frontends.tui.draw import blocks
-from ketch.frontends.tui.launch import Opened
+from ketch.frontends.tui.launch import Errand, Opened
 from ketch.frontends.tui.overlays.dialog import Choice, Dialog
+from ketch.frontends.tui.prompt.draft import Message
 from ketch.frontends.tui.tab import Tab
 from ketch.frontends.tui.ui import Ui
 from ketch.llm.routing import NoProviderError
@@ -35,8 +38,9 @@ async def prepare(ui: Ui) -> None:
         sessions.attach(ui, ui.tab, ui.start.opened)
     for problem in problems:
         ui.say(problem, "warning")
-    with ui.guarded():
-        ui.start.kept_draft = await asyncio.to_thread(ui.history.take_draft)
+    if ui.start.request.errand is None:  # or it would wait where nobody looks for it
+        with ui.guarded():
+            ui.start.kept_draft = await asyncio.to_thread(ui.history.take_draft)
 
 
 def take_over(ui: Ui) -> None:
@@ -94,6 +98,19 @@ async def _begin(ui: Ui) -> None:
             _send_or_put_back(ui, start.early.take_submitted())
     if start.request.wants_picker:
         await sessions.pick(ui)
+    if start.request.errand is not None:
+        await _run_errand(ui, start.request.errand)
+
+
+async def _run_errand(ui: Ui, errand: Errand) -> None:
+    try:
+        if errand.text.strip():
+            await submitting.send_given(ui, Message(errand.typed, errand.text, []))
+        errand.report(ui.tab.session.id)
+    except (KetchError, OSError) as error:
+        ui.host.fail(error)  # there is no screen to show it on
+    else:
+        await detaching.detach(ui)
 
 
 async def _open_late(ui: Ui) -> None:

@@ -6,7 +6,8 @@ from collections.abc import Awaitable, Callable
 import msgspec
 
 from ketch.events import CommandInfo
-from ketch.frontends.tui import connecting, copying, items, preferences, sessions
+from ketch.features.neighbours.commands import DETACH
+from ketch.frontends.tui import connecting, copying, detaching, items, preferences, sessions
 from ketch.frontends.tui.overlays.dialog import Dialog
 from ketch.frontends.tui.ui import Ui
 
@@ -61,6 +62,7 @@ async def _help(ui: Ui, _argument: str) -> None:
 OWN = [
     OwnCommand(CommandInfo("help", "List the commands and keys", aliases=("h", "?")), _help),
     OwnCommand(CommandInfo("exit", "Leave ketch", aliases=("quit", "q")), _exit),
+    OwnCommand(DETACH, lambda ui, _: detaching.detach(ui)),
     OwnCommand(CommandInfo("copy", "Copy the last reply, or its last code", "[code]"), _copy),
     OwnCommand(CommandInfo("theme", "Choose the colours", "[NAME]"), preferences.choose_theme),
     OwnCommand(

@@ -6,7 +6,7 @@ import time
 from ketch import __version__
 from ketch.engine import replay
 from ketch.features.sessions import removal
-from ketch.frontends.tui import items
+from ketch.frontends.tui import detaching, items
 from ketch.frontends.tui.draw import blocks
 from ketch.frontends.tui.draw.blocks import GAP, Line
 from ketch.frontends.tui.launch import Opened
@@ -26,6 +26,7 @@ def attach(ui: Ui, tab: Tab, opened: Opened) -> None:
     if not opened.history:
         tab.timeline.items.insert(0, _welcome(ui, opened.session.model))
     tab.attach(opened)
+    detaching.announce(ui, tab, lambda: switch_to(ui, tab))
     if not ui.commands:
         ui.spawn(_learn_commands(ui, tab))
 

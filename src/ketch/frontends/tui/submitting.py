@@ -38,6 +38,14 @@ def submit(ui: Ui) -> None:
     remember(ui, message.text)
 
 
+async def send_given(ui: Ui, message: Message) -> None:
+    """A prompt from the command line. It returns once the session has it."""
+    if await typed.is_command_of(ui.tab.session, message.typed):
+        ui.spawn(run_command(ui, message.typed))
+    else:
+        await _send(ui, ui.tab, message)
+
+
 def remember(ui: Ui, text: str) -> None:
     ui.history.add(text)
     ui.spawn(ui.history.store(text))

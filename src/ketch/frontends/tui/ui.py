@@ -17,6 +17,7 @@ from ketch.frontends.tui.draw.blocks import Tone
 from ketch.frontends.tui.keys.keymap import Keymap
 from ketch.frontends.tui.keys.typist import Typist
 from ketch.frontends.tui.launch import Start
+from ketch.frontends.tui.moving import Mover
 from ketch.frontends.tui.overlays.base import Field, Overlay
 from ketch.frontends.tui.prompt.history import History
 from ketch.frontends.tui.tab import Tab
@@ -29,11 +30,15 @@ FLASH_SECONDS = 2.5
 class Host(Protocol):
     """The terminal."""
 
+    mover: Mover
+
     def repaint(self, at_once: bool = False) -> None: ...
 
     def send_control(self, sequence: str) -> None: ...
 
     def leave(self) -> None: ...
+
+    def fail(self, error: Exception) -> None: ...
 
     def stop_process(self) -> None: ...
 
