@@ -21,7 +21,8 @@ _DESCRIPTIONS = {
     "TaskList": "List the tasks, with their owners and blockers.",
     "TaskGet": "One task in full.",
     "TaskUpdate": "Change a task. in_progress claims it, pending gives it back.",
-    "SendMessage": "Mail an agent by name, team-lead, or * for your team. message is text, or an "
+    "SendMessage": "Mail an agent by name, team-lead, * for your team, or another running session "
+    "by id. message is text, or an "
     "object with a type: shutdown_request, shutdown_response, plan_approval_response, "
     "join_request or join_response. With wait, your task stays open until the answer.",
     "TeamCreate": "Lead a new team of agents, which share your task board.",
