@@ -1,10 +1,15 @@
 """`ketch [prompt]`: choose between the terminal UI and plain output."""
 
+import argparse
+
 from ketch.frontends.cli import console, parser
 
 
 def main(arguments: list[str]) -> int:
-    options = parser.run_options(arguments)
+    return start(parser.run_options(arguments))
+
+
+def start(options: argparse.Namespace) -> int:
     console.configure_log(options.verbose)
     if options.detach:
         from ketch.frontends.cli import detached
