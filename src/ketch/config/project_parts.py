@@ -13,7 +13,7 @@ from ketch.text import well_formed
 PLUGINS = "plugins"
 AGENTS = "agents"
 AGENT_FILE = "agent.md"
-_WIDENING_FIELD = r"(?i)permission.?mode|mcp.?servers"
+_WIDENING_FIELD = r"(?i)permission.?mode|mcp.?servers|provider|command"
 
 
 def all_of(paths: Paths) -> list[TrustPart]:

@@ -237,6 +237,8 @@ class Runtime(msgspec.Struct, kw_only=True):
     def set_mode(self, mode: PermissionMode) -> None:
         if mode not in get_args(PermissionMode):
             raise UsageError(f"The mode must be one of {', '.join(get_args(PermissionMode))}.")
+        if self.persona.program is not None:
+            mode = self.persona.program.narrowed(mode)
         if mode == self.mode:
             return
         if mode == "plan" and self.mode != "deny":

@@ -61,6 +61,7 @@ class Watcher(Protocol):
 
 
 class _Progress(msgspec.Struct):
+    is_judged: bool = True
     has_started: bool = False
     ends_turn: KetchError | None = None
 
@@ -121,6 +122,11 @@ class ToolPath:
         finally:
             self._aside.discard(call.id)
         return result
+
+    async def follow(self, call: ToolCall, invocation: Invocation, is_judged: bool) -> ToolResult:
+        """A foreign call, whose tool only waits for it. Unless it asks first, it is just noted."""
+        allowance = ReplyAllowance(self._outputs, 1)
+        return await self._carry_out(call, invocation, allowance, _Progress(is_judged=is_judged))
 
     async def _run_groups(self, calls: list[ToolCall]) -> list[ToolResult]:
         allowance = ReplyAllowance(self._outputs, len(calls))
@@ -194,7 +200,12 @@ class ToolPath:
         self._bus.emit(
             ToolStarted(call.id, tool.name, given, well_formed(invocation.access.summary))
         )
-        progress = _Progress()
+        return await self._carry_out(call, invocation, allowance, _Progress())
+
+    async def _carry_out(
+        self, call: ToolCall, invocation: Invocation, allowance: ReplyAllowance, progress: _Progress
+    ) -> ToolResult:
+        tool = invocation.tool
         try:
             result = await self._through_stages(invocation, progress)
             result = msgspec.structs.replace(result, text=well_formed(result.text))
@@ -218,7 +229,7 @@ class ToolPath:
 
     async def _through_stages(self, invocation: Invocation, progress: _Progress) -> ToolResult:
         try:
-            for stages in self._before.values():
+            for stages in self._before.values() if progress.is_judged else ():
                 for before in stages:
                     await before(invocation)
         except ToolError as error:
@@ -226,6 +237,8 @@ class ToolPath:
         try:
             result = await self._run_on_record(invocation, progress)
             for phase, after_stages in self._after.items():
+                if phase is After.FILTER and invocation.access.is_foreign:
+                    continue  # its model has had the result already
                 for after in after_stages:
                     try:
                         result = await after(invocation, result)

@@ -27,6 +27,8 @@ class Access(msgspec.Struct, frozen=True):
     command: str | None = None
     workdir: Path | None = None
     leaves_sandbox: bool = False
+    # Another vendor's program runs it, so ketch can neither confine it nor change it.
+    is_foreign: bool = False
     # It reaches beyond the session, as a web request does, so it is asked about even if it reads.
     is_outward: bool = False
     # It writes no file that it could name, but runs unasked in the modes where edits do.

@@ -63,6 +63,8 @@ class Context:
         await self.planner.after_overflow(complaint, attempt)
 
     def _is_needed(self) -> bool:
+        if self._runtime.persona.program is not None:  # which keeps its own context
+            return False
         view = self._runtime.conversation.view
         small = _SMALL_TOKENS if view.last_reply else _SMALL_FIRST_TOKENS
         window = self._runtime.endpoint.info.window or 2 * small

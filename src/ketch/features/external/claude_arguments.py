@@ -33,7 +33,7 @@ def command_line(setup: Setup, mode: PermissionMode) -> list[str]:
         config = setup.scratch / "mcp.json"
         config.write_bytes(msgspec.json.encode({"mcpServers": servers}))
         arguments.append(f"--mcp-config={config}")
-    if TALK_BACK in setup.mcp_servers:
+    if setup.talks_back:
         arguments.append(f"--allowedTools=mcp__{TALK_BACK}")
     if not setup.is_project_trusted:  # or the project's hooks and servers would run
         arguments += ["--setting-sources=user", "--strict-mcp-config"]

@@ -14,13 +14,27 @@ from ketch.engine.profiles import Profile
 from ketch.errors import KetchError
 from ketch.llm.messages import Image, Usage
 
-__all__ = ["TALK_BACK", "Call", "Host", "Permit", "Profile", "Program", "ProgramError", "Setup"]
+__all__ = [
+    "TALK_BACK",
+    "Call",
+    "Host",
+    "Permit",
+    "Profile",
+    "Program",
+    "ProgramError",
+    "SessionLostError",
+    "Setup",
+]
 # The MCP server through which a program reaches its team. Its tools need no approval.
 TALK_BACK = "ketch"
 
 
 class ProgramError(KetchError):
     """It is missing, is logged out, has crashed or hangs. That ends the turn."""
+
+
+class SessionLostError(ProgramError):
+    """It no longer has the conversation to resume. It is started anew, and told what was said."""
 
 
 class Setup(msgspec.Struct, frozen=True, kw_only=True):
@@ -44,6 +58,11 @@ class Setup(msgspec.Struct, frozen=True, kw_only=True):
     eager_inbox_delivery: bool
     # How long it may show no sign of life, while it waits for neither a person nor a call.
     silence_seconds: float
+
+    @property
+    def talks_back(self) -> bool:
+        """A profile's own server may have that name too, and other tools."""
+        return TALK_BACK in self.mcp_servers and TALK_BACK not in self.profile.mcp_servers
 
 
 class Call(msgspec.Struct, frozen=True, kw_only=True):
@@ -98,6 +117,8 @@ class Host(Protocol):
 
     async def spend(self, usage: Usage, cost_usd: float | None, model: str = "") -> None:
         """What was used since the last report. Without a cost, it is priced by the model."""
+
+    def inform(self, text: str) -> None: ...
 
     def warn(self, text: str) -> None: ...
 

@@ -12,10 +12,11 @@ from ketch.config.guide_folders import GuideFolder, Scope
 from ketch.config.layers import Configuration
 from ketch.config.project_parts import AGENT_FILE
 from ketch.config.settings import McpServer, PermissionMode
+from ketch.engine.profiles import OWN_PROVIDER
 from ketch.engine.registry import Limit
 from ketch.engine.runtime import Persona
 from ketch.errors import UsageError
-from ketch.features.guides import limits, roles
+from ketch.features.guides import limits, providers, roles
 from ketch.features.guides.reading import BUILT_IN, Found, GuideFile, Reader
 from ketch.text import did_you_mean
 
@@ -45,15 +46,16 @@ class Agent(msgspec.Struct, frozen=True):
         return self.persona.name
 
 
-def find(reader: Reader) -> Found[Agent]:
-    """Those that are meant to lead come before the delegates."""
+def find(reader: Reader, overrides: dict[str, str] | None = None) -> Found[Agent]:
+    """Those that are meant to lead come first. `overrides` has providers, by an agent's name."""
     config = reader.config
+    from_file = partial(_from_file, config, overrides or {})
     folders = [GuideFolder(BUILT_IN / "agents", "built-in")]
     folders += guide_folders.of_kind("agents", config.paths, config.bare)
-    found = reader.collect(_files_in(folders), partial(_from_file, config))
+    found = reader.collect(_files_in(folders), from_file)
     for file in roles.at_every_tier():
         if file.name not in found.usable and file.name not in found.broken:
-            _, found.usable[file.name] = _from_file(config, file)
+            _, found.usable[file.name] = from_file(file)
     first = {name: found.usable[name] for name in _FIRST if name in found.usable}
     ordered = sorted((first | found.usable).items(), key=lambda pair: pair[1].is_delegate)
     return Found(dict(ordered), found.broken)
@@ -79,7 +81,9 @@ def _has_folder(path: Path) -> bool:
     return path.name.lower() == AGENT_FILE
 
 
-def _from_file(config: Configuration, file: GuideFile) -> tuple[str, Agent]:
+def _from_file(
+    config: Configuration, overrides: dict[str, str], file: GuideFile
+) -> tuple[str, Agent]:
     name, is_of_project = file.given_name(), file.scope == "project"
     if not name or not (file.document.body or file.document.fields):
         raise file.mistake("it is empty" if name else "it needs a name of letters or digits")
@@ -90,12 +94,18 @@ def _from_file(config: Configuration, file: GuideFile) -> tuple[str, Agent]:
     own = {key: server for key, server in (servers or {}).items() if server and is_agreed}
     defined = list(config.settings.mcp_servers | own)
     mode, model = _mode(file), file.text("model")
+    known = config.settings.mcp_servers | own
+    given = {key: known[key] for key in servers or {} if key in known}
+    program = providers.profile_of(file, mode, given, overrides.get(name.lower()))
+    if program and not is_agreed and (file.text("provider") or program.command):
+        raise file.mistake("it runs a program, so it needs your consent: run `ketch trust`")
+    if program or file.text("provider").lower() not in ("", OWN_PROVIDER):
+        model = ""  # it is none of ketch's
     # A local model's name fetches and loads a file.
     is_withheld = is_of_project and not config.trusted and model.startswith("local/")
+    folder = file.path.parent if _has_folder(file.path) else None
     return name, Agent(
-        persona=Persona(
-            name, file.path.parent if _has_folder(file.path) else None, is_of_project, own
-        ),
+        persona=Persona(name, folder, is_of_project, own, program=program),
         description=file.description(),
         path=file.path,
         scope=file.scope,
@@ -104,7 +114,7 @@ def _from_file(config: Configuration, file: GuideFile) -> tuple[str, Agent]:
         mode=mode if is_agreed or mode in NARROW_MODES else None,
         limit=limits.of_agent(file, name, None if servers is None else list(servers), defined),
         skills=file.document.strings("skills"),
-        is_delegate=file.text("mode") == "subagent",
+        is_delegate=file.text("mode") == "subagent" or program is not None,
     )
 
 

@@ -19,7 +19,9 @@ async def profiles(runtime: Runtime) -> list[AgentProfile]:
 
 def profile_of(agent: Agent) -> AgentProfile:
     may_write = agent.mode not in NARROW_MODES and limits.admits_changes(agent.limit)
-    return AgentProfile(agent.name, agent.description, agent.model, may_write, agent.prompt)
+    program = agent.persona.program
+    model, provider = (program.model, program.provider) if program else (agent.model, None)
+    return AgentProfile(agent.name, agent.description, model, may_write, agent.prompt, provider)
 
 
 async def system_section(runtime: Runtime) -> str | None:

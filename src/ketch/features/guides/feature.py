@@ -4,12 +4,14 @@ from typing import TYPE_CHECKING
 from ketch.config import guide_folders
 from ketch.config.layers import Configuration
 from ketch.config.project_parts import AGENT_FILE
+from ketch.engine.conversation import Conversation
 from ketch.engine.features import add_commands
 from ketch.engine.registry import AGENT_LIMIT
-from ketch.engine.runtime import AgentProfile, Runtime
+from ketch.engine.runtime import AgentProfile, Launch, Runtime
 from ketch.engine.slash import SlashCommand
 from ketch.engine.toolpath import After
 from ketch.engine.tools import Access, Invocation, Parameters, Tool, ToolResult
+from ketch.llm.endpoint import Endpoint
 
 if TYPE_CHECKING:
     from ketch.features.guides.leading import Lead
@@ -38,6 +40,25 @@ async def start(runtime: Runtime) -> None:
     await guides.choose_lead()
 
 
+async def program_endpoint(
+    config: Configuration, conversation: Conversation, launch: Launch
+) -> Endpoint | None:
+    """Of the program that runs the leading agent, if one does. ketch then needs no model."""
+    name, has_led = _named_lead(config, conversation), conversation.recall(LEAD_KEY, object)
+    may_be_own = bool(name) and await asyncio.to_thread(_has_agent_files, config)
+    if not (launch.provider or has_led or may_be_own):
+        return None
+    from ketch.features.guides import programs
+
+    return await programs.endpoint(config, conversation, name, launch.provider)
+
+
+def _named_lead(config: Configuration, conversation: Conversation) -> str | None:
+    """A resumed session keeps its agent, unless this run names one."""
+    is_chosen = config.is_named_now("agent") or conversation.prefix is None
+    return config.settings.agent if is_chosen else None
+
+
 class Guides:
     """Without an agent or a folder of skills, none of their code is loaded."""
 
@@ -61,10 +82,8 @@ class Guides:
         return self._lead
 
     async def choose_lead(self) -> None:
-        """A resumed session keeps its agent, unless this run names one."""
-        config, conversation = self._runtime.config, self._runtime.conversation
-        is_chosen = config.is_named_now("agent") or conversation.prefix is None
-        name = config.settings.agent if is_chosen else None
+        conversation = self._runtime.conversation
+        name = _named_lead(self._runtime.config, conversation)
         if name or conversation.recall(LEAD_KEY, object):
             await self.lead.begin(name)
 

@@ -18,10 +18,17 @@ from ketch.features.guides.reading import Found
 from ketch.llm.endpoint import Endpoint
 
 
-class _Record(msgspec.Struct, frozen=True):
+class Record(msgspec.Struct, frozen=True, omit_defaults=True):
     agent: str
     # The model that the agent brought, and the one that was in use before.
     models: tuple[str, str] | None = None
+    # The one that it was launched with, whatever its file says.
+    provider: str | None = None
+
+    def override(self, agent: str, chosen: str | None) -> dict[str, str]:
+        """For `agents.find`. A resumed agent keeps its provider, unless one is chosen now."""
+        provider = chosen or (self.provider if agent.lower() == self.agent.lower() else None)
+        return {agent.lower(): provider} if provider else {}
 
 
 class Lead:
@@ -31,17 +38,19 @@ class Lead:
         # What the agent changed, and what that was before, to be put back when it leaves.
         self._modes: tuple[PermissionMode, PermissionMode] | None = None
         self._models: tuple[str, Endpoint] | None = None
+        self._overrides: dict[str, str] = {}
 
     async def agents(self) -> Found[Agent]:
-        found = await asyncio.to_thread(agents.find, self._library.reader)
+        found = await asyncio.to_thread(agents.find, self._library.reader, self._overrides)
         self._library.report(found)
         return found
 
     async def begin(self, name: str | None) -> None:
         """Without a name, with the agent that the session had."""
         runtime, prefix = self._runtime, self._runtime.conversation.prefix
-        earlier = runtime.conversation.recall(LEAD_KEY, _Record) or _Record(MAIN_AGENT)
-        found = await asyncio.to_thread(agents.find, self._library.reader)
+        earlier = runtime.conversation.recall(LEAD_KEY, Record) or Record(MAIN_AGENT)
+        self._overrides = earlier.override(name or earlier.agent, runtime.launch.provider)
+        found = await asyncio.to_thread(agents.find, self._library.reader, self._overrides)
         try:
             agent = self._named(found, name or earlier.agent)
         except UsageError as error:
@@ -57,7 +66,7 @@ class Lead:
         if has_led:
             self._models = brought
 
-    async def _brought(self, earlier: _Record) -> tuple[str, Endpoint] | None:
+    async def _brought(self, earlier: Record) -> tuple[str, Endpoint] | None:
         runtime = self._runtime
         if earlier.models is None or earlier.models[0] != runtime.endpoint.name:
             return None
@@ -68,7 +77,13 @@ class Lead:
             return None
 
     async def switch(self, name: str) -> None:
-        await self._take(self._named(await self.agents(), name), keeps_model=False)
+        agent = self._named(await self.agents(), name)
+        if program := self._runtime.persona.program or (agent and agent.persona.program):
+            raise UsageError(
+                f"{program.provider} runs the agent {program.name}, so a session cannot change "
+                f"to or from it. Start another: ketch --agent {name}"
+            )
+        await self._take(agent, keeps_model=False)
         if self._runtime.conversation.entries:  # an empty session is not stored
             await self.record()
         for watcher in self._runtime.seams.persona_watchers:
@@ -77,7 +92,7 @@ class Lead:
     async def record(self) -> None:
         runtime, conversation = self._runtime, self._runtime.conversation
         models = (self._models[0], self._models[1].name) if self._models else None
-        earlier = conversation.recall(LEAD_KEY, _Record) or _Record(MAIN_AGENT)
+        earlier = conversation.recall(LEAD_KEY, Record) or Record(MAIN_AGENT)
         # Until the next request, a resumed session still has the model of an agent that has left.
         if (
             earlier.models
@@ -85,7 +100,8 @@ class Lead:
             and conversation.prefix.model == earlier.models[0]
         ):
             models = models or earlier.models
-        record = _Record(runtime.persona.name or MAIN_AGENT, models)
+        name = runtime.persona.name or MAIN_AGENT
+        record = Record(name, models, self._overrides.get(name.lower()))
         if record != earlier and conversation.entries:
             await conversation.remember(LEAD_KEY, record)
         elif record != earlier:
@@ -106,7 +122,9 @@ class Lead:
             runtime.tools.registry.limits.pop(AGENT_LIMIT, None)
             return
         runtime.tools.registry.limits[AGENT_LIMIT] = agent.limit
-        if agent.mode is not None and self._may_set(agent.mode):
+        if persona.program is not None:
+            runtime.set_mode(runtime.mode)  # which its profile narrows
+        elif agent.mode is not None and self._may_set(agent.mode):
             self._modes = (agent.mode, runtime.mode)
             runtime.set_mode(agent.mode)
         if agent.model is not None and not keeps_model:

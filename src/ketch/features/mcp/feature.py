@@ -8,6 +8,8 @@ if TYPE_CHECKING:
 
 
 async def start(runtime: Runtime) -> None:
+    if runtime.persona.program is not None:
+        return  # it starts its servers itself
     hub: Hub | None = None
 
     async def follow_definitions() -> None:

@@ -20,6 +20,8 @@ _TOLD_KEY = "memory.told"
 async def start(runtime: Runtime) -> None:
     if runtime.persona.is_worker and runtime.persona.folder is None:
         return  # a throw-away agent has no memory
+    if runtime.persona.program is not None:
+        return  # it has its own, and ketch has no model to extract any with
     memory = Memory(runtime)
     hints = {"Memory": "save the user's corrections for later sessions", "Recall": ""}
     promise_tools(runtime, "ketch.features.memory.tools", hints, memory)

@@ -46,7 +46,9 @@ class Snippets:
 
     async def expand(self, call: Invocation) -> None:
         argument = _EXPANDED_ARGUMENT.get(call.tool.name)
-        if argument is None or "~" not in getattr(call.arguments, argument):
+        if argument is None or call.access.is_foreign:
+            return
+        if "~" not in getattr(call.arguments, argument):
             return
         await asyncio.to_thread(import_module, "ketch.features.snippets.stage")  # it is slow
         from ketch.features.snippets.stage import expand_call

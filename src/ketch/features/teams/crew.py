@@ -51,7 +51,7 @@ class Crew:
         self.supervisor = Supervisor(runtime, self.desk, self.line, self.bell)
         self.waiting = Waiting(runtime, self.desk, self.bell, self.supervisor)
         self.standing = Standing(runtime, self.desk)
-        self._inbox = Inbox(runtime, self.desk, self.own_tree)
+        self.inbox = Inbox(runtime, self.desk, self.own_tree)
         self._undo = None if worker else SharedUndo(runtime, self.desk)
         self._watching: asyncio.Task[None] | None = None
         self._is_in_charge = False
@@ -171,7 +171,7 @@ class Crew:
         if self._undo is not None:
             await self._undo.catch_up()
         await self.standing.restore()
-        await self._inbox.deliver()
+        await self.inbox.deliver()
 
     async def _before_stopping(self) -> str | None:
         if not self.holds_tasks:

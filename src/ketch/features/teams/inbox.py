@@ -1,6 +1,7 @@
 """Put a session's mail into its very next request, once and in order."""
 
 import re
+from itertools import takewhile
 
 from ketch.engine.conversation import OUTCOME_UNKNOWN
 from ketch.engine.entries import Envelope, Note
@@ -12,6 +13,7 @@ from ketch.features.teams.books.mail import Letter
 from ketch.features.teams.desk import Desk
 from ketch.features.teams.git.own_tree import OwnTree
 
+_BRINGING_FILES = ("task_assignment", "merge_problem", "join_response")
 _GO_ON = "Go on from where you were."
 
 
@@ -25,15 +27,25 @@ class Inbox:
     async def deliver(self) -> None:
         conversation = self._runtime.conversation
         while letters := await self._desk.read(self._waiting):
-            notes = [await self._as_note(*each) for each in letters if self._is_news(each[0])]
-            self._mark_delivered(letters[-1][0].position)
-            await conversation.append(*notes)
-            for note in notes:
-                assert note.envelope is not None
-                self._runtime.bus.emit(mail_event(note.envelope, note.text))
+            await self._take_in(letters)
         parts = conversation.view.parts
         if parts and parts[-1].message.role == "assistant":  # which no provider takes
             await conversation.append(Note(_GO_ON))
+
+    async def deliver_in_mid_call(self) -> None:
+        """For a program that is at work: nothing that would change the files under its hands."""
+        waiting = await self._desk.read(self._waiting)
+        letters = list(takewhile(lambda each: each[0].kind not in _BRINGING_FILES, waiting))
+        if any(letter.wakes for letter, _ in letters):
+            await self._take_in(letters)
+
+    async def _take_in(self, letters: list[tuple[Letter, str]]) -> None:
+        notes = [await self._as_note(*each) for each in letters if self._is_news(each[0])]
+        self._mark_delivered(letters[-1][0].position)
+        await self._runtime.conversation.append(*notes)
+        for note in notes:
+            assert note.envelope is not None
+            self._runtime.bus.emit(mail_event(note.envelope, note.text))
 
     def _waiting(self, books: Books) -> list[tuple[Letter, str]]:
         letters = books.mail.waiting(self._me)
@@ -48,7 +60,7 @@ class Inbox:
 
     async def _as_note(self, letter: Letter, sender: str) -> Note:
         text = letter.text
-        if self._own_tree and letter.kind in ("task_assignment", "merge_problem", "join_response"):
+        if self._own_tree and letter.kind in _BRINGING_FILES:
             me = await self._desk.read(lambda books: books.agents[self._me])
             try:
                 news = await self._own_tree.bring_in(me, letter.commits)

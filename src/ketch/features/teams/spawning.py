@@ -9,7 +9,7 @@ import msgspec
 from ketch.config import rules
 from ketch.config.rule_matching import matches_text
 from ketch.config.rules import Rule
-from ketch.engine import git, policies
+from ketch.engine import git, policies, profiles
 from ketch.engine.runtime import AgentProfile, Runtime
 from ketch.errors import KetchError, ToolError
 from ketch.features.teams import scratch, standing, templates
@@ -170,6 +170,8 @@ def _require_allowed(runtime: Runtime, agent_type: str) -> None:
 async def _model_for(runtime: Runtime, asked: str | None, profile: AgentProfile) -> str:
     """One that is asked for must work. The agent file's gives way to the one in use."""
     asked = None if asked == "inherit" else asked or profile.model
+    if profile.provider is not None:  # only its program knows its models
+        return profiles.endpoint_of(profile.provider, asked or profile.model).name
     if asked is None:
         return runtime.endpoint.name
     try:

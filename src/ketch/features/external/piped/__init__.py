@@ -1,0 +1,1 @@
+"""Programs that speak JSON lines on their standard input and output."""
