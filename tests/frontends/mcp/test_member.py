@@ -44,6 +44,11 @@ def with_ann(agent, model, ids):
     return opened
 
 
+async def hear(lead, text):
+    while text not in (mail := await said(lead, "wait_for_mail")):
+        assert "No mail." not in mail
+
+
 @runs
 async def test_a_member_mails_and_keeps_the_board_under_its_own_name(model, with_ann):
     async with with_ann() as (lead, ann, gate):
@@ -55,7 +60,7 @@ async def test_a_member_mails_and_keeps_the_board_under_its_own_name(model, with
         assert await said(ann, "send_message", to="team-lead", message="Hello") == "Sent."
         assert '<mail from="ann">\nHello' in await said(lead, "wait_for_mail")
         gate.open()
-        await said(lead, "wait_for_mail")
+        await hear(lead, "Again.")
     assert mail_in(model.of("ann")[-1]) == [("team-lead", "message", "For your worker")]
 
 
@@ -66,7 +71,7 @@ async def test_a_task_for_another_is_handed_out_at_once(model, with_ann):
         await said(lead, "assign", message="Get ready.", name="bob", team_name="crew")
         await said(lead, "wait_for_mail")
         await said(ann, "task_create", subject="Help", owner="bob")
-        assert "Completed task 1: Help" in await said(lead, "wait_for_mail")
+        await hear(lead, "Completed task 1: Help")
 
 
 @runs
@@ -85,7 +90,7 @@ async def test_its_own_agents_have_no_more_rights_and_go_no_deeper(agent, model,
             assert "is no running agent" in await refusal(cy, "task_list")
         await said(lead, "send_message", to="ann", message="More")
         gate.open()
-        await said(lead, "wait_for_mail")
+        await hear(lead, "Again.")
     assert "plan mode" in model.of("Inner.")[-1].raw_body.decode()
     assert not list(agent.project.parent.rglob("new.txt"))
     assert [text for _, _, text in mail_in(model.of("ann")[-1])] == ["More"]

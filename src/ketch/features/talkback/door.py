@@ -30,6 +30,8 @@ class Door:
     async def open(self) -> None:
         try:
             await asyncio.to_thread(make_private_folder, self._socket.parent)
+            # Not awaited, so that a worker that is killed as it closes leaves none behind.
+            self._runtime.cleanup.callback(self._socket.unlink, missing_ok=True)
             # This replaces one that a crash has left. The session's lease rules out a live one.
             with lanes.socket_address(self._socket) as address:
                 limit = lanes.MAX_LINE_BYTES
@@ -44,7 +46,6 @@ class Door:
         for visit in self._visits:
             visit.cancel()
         await asyncio.gather(*self._visits, return_exceptions=True)
-        await asyncio.to_thread(self._socket.unlink, missing_ok=True)
 
     def _admit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         visit = asyncio.create_task(self._serve(reader, writer))
