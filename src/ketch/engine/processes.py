@@ -3,16 +3,19 @@
 import asyncio
 import os
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import msgspec
 
 from ketch.engine.excerpts import decode_output
+from ketch.engine.warden import WARDEN
+from ketch.shielding import whole_or_undone
 
+P = TypeVar("P", bound=asyncio.SubprocessProtocol)
 MAX_OUTPUT_BYTES = 10_000_000
 _GRACE_SECONDS = 2
 
@@ -49,19 +52,33 @@ async def run(
 
 
 async def start(*arguments: str | bytes, **options: Any) -> asyncio.subprocess.Process:
-    """In a session of its own, so that it cannot prompt on the terminal, and ends as a group.
+    """In a session of its own, so that it cannot prompt on the terminal, and ends as a group."""
+    starting = asyncio.create_subprocess_exec(*arguments, start_new_session=True, **options)
+    return await whole_or_undone(starting, _abandon)
 
-    Cancelled in mid-start, asyncio would kill only the leader, and wait for its children's pipes.
-    """
-    starting = asyncio.ensure_future(
-        asyncio.create_subprocess_exec(*arguments, start_new_session=True, **options)
-    )
-    try:
-        return await asyncio.shield(starting)
-    except asyncio.CancelledError:
-        with suppress(OSError, ValueError):  # it could not start, so there is nothing to end
-            await end(await starting)
-        raise
+
+async def start_with(
+    protocol: Callable[[], P], *arguments: str | Path, **options: Any
+) -> tuple[asyncio.SubprocessTransport, P]:
+    """Like `start`, for a server whose pipes a protocol reads."""
+    loop = asyncio.get_running_loop()
+    starting = loop.subprocess_exec(protocol, *arguments, start_new_session=True, **options)
+    return await whole_or_undone(starting, _abandon_transport)
+
+
+async def _abandon(process: asyncio.subprocess.Process) -> None:
+    # Its pipes are read, since asyncio reports no exit while one is full.
+    await asyncio.gather(end(process), process.communicate())
+
+
+async def _abandon_transport(started: tuple[asyncio.SubprocessTransport, object]) -> None:
+    transport, _ = started
+    signal_group(transport.get_pid(), signal.SIGKILL)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_GRACE_SECONDS):
+            while transport.get_returncode() is None:  # noqa: ASYNC110 - only its protocol is told
+                await asyncio.sleep(0.005)
+    transport.close()
 
 
 async def end(process: asyncio.subprocess.Process) -> None:
@@ -88,13 +105,17 @@ async def wait_at_most(event: asyncio.Event, seconds: float) -> None:
 
 
 async def _exit_code(process: asyncio.subprocess.Process, seconds: float) -> int | None:
+    WARDEN.watch(process.pid)
     try:
         return await asyncio.wait_for(process.wait(), seconds)
     except TimeoutError:
         return None
     finally:
-        if process.returncode is None:
+        is_running = process.returncode is None
+        if is_running:
             signal_group(process.pid, signal.SIGKILL)
+        WARDEN.forget(process.pid)
+        if is_running:
             await process.wait()
 
 

@@ -7,21 +7,24 @@ from contextlib import suppress
 
 from ketch.llm.endpoint import Key
 from ketch.llm.failures import Cause, ModelError
+from ketch.shielding import whole_or_undone
 
 # Enough to unlock a vault by hand.
 TIMEOUT_SECONDS = 60
 _MAX_KEY_BYTES = 16_384
+_DRAIN_SECONDS = 1
 
 
 async def run(key: Key) -> str:
     """The first line that it prints. Its output is never quoted, as that may hold the key."""
-    process = await asyncio.create_subprocess_shell(
+    starting = asyncio.create_subprocess_shell(
         key.command,
         stdin=asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.DEVNULL,
         start_new_session=True,
     )
+    process = await whole_or_undone(starting, _kill)
     assert process.stdout is not None
     output = b""
     try:
@@ -34,16 +37,21 @@ async def run(key: Key) -> str:
     except TimeoutError:
         raise _failure(key, f"did not finish in {TIMEOUT_SECONDS} s") from None
     finally:
-        if process.returncode is None:
-            with suppress(ProcessLookupError):  # it has just ended by itself
-                os.killpg(process.pid, signal.SIGKILL)
-            await process.communicate()
+        if process.returncode is None or not process.stdout.at_eof():
+            await _kill(process)
     if process.returncode:
         raise _failure(key, f"ended with exit code {process.returncode}")
     value = output.decode("utf-8-sig", "replace").strip().partition("\n")[0].strip()
     if not (value and value.isascii() and value.isprintable()):
         raise _failure(key, "printed no key")
     return value
+
+
+async def _kill(process: asyncio.subprocess.Process) -> None:
+    with suppress(ProcessLookupError, PermissionError):  # it has just ended by itself
+        os.killpg(process.pid, signal.SIGKILL)
+    with suppress(TimeoutError):  # an agent that it has started may keep the pipe
+        await asyncio.wait_for(process.communicate(), _DRAIN_SECONDS)
 
 
 def _failure(key: Key, problem: str) -> ModelError:

@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from ketch.config.paths import absolute
+from ketch.engine import processes
 from ketch.engine.events import Notice, Progress
 from ketch.engine.runtime import Runtime
 from ketch.errors import KetchError, UsageError
@@ -100,14 +101,13 @@ class _Server:
             self._runtime.bus.emit(Notice(_WARNING))
         self._address = ""
         pipe = asyncio.subprocess.PIPE
-        process = await asyncio.create_subprocess_exec(
+        process = await processes.start(
             # -P keeps the project's files off the child's import path.
             *(sys.executable, "-P", "-m", "ketch.features.local.server"),
             stdin=pipe,
             stdout=pipe,
             stderr=pipe,
             env=self._runtime.workspace.environ,
-            start_new_session=True,  # Ctrl+C cancels a turn, and must not unload the model
         )
         assert process.stdin is not None and process.stderr is not None
         order = Order(self._model, str(self._runtime.config.paths.models), window, self._api_key)

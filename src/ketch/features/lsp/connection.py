@@ -20,7 +20,7 @@ from pygls.protocol import (
     JsonRPCResponseMessage,
 )
 
-from ketch.engine.processes import signal_group, wait_at_most
+from ketch.engine.processes import signal_group, start_with, wait_at_most
 from ketch.features.lsp.catalog import Program
 from ketch.features.lsp.failures import RefusalError, ServerError
 from ketch.text import human_size, one_line, printable
@@ -105,13 +105,12 @@ class Connection:
     @classmethod
     async def open(cls, program: Program, root: Path, handlers: Handlers) -> "Connection":
         try:
-            transport, output = await asyncio.get_running_loop().subprocess_exec(
+            transport, output = await start_with(
                 _Output,
                 program.executable,
                 *program.definition.args,
                 cwd=root,
                 env=program.environ,
-                start_new_session=True,
             )
         except (OSError, ValueError) as error:
             raise ServerError(f"cannot start: {error}") from error

@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager
 from typing import cast
 
 from ketch.config.settings import McpServer
-from ketch.engine.processes import signal_group, wait_at_most
+from ketch.engine.processes import signal_group, start_with, wait_at_most
 from ketch.features.mcp.definition import ServerError
 from ketch.features.mcp.serverlog import ServerLog
 from ketch.text import human_size
@@ -101,13 +101,12 @@ async def running(
     process = ServerProcess(log)
     command = server.command or ""
     try:
-        await asyncio.get_running_loop().subprocess_exec(
+        await start_with(
             lambda: process,
             command,
             *server.args,
             cwd=server.cwd,
             env={**environ, **server.env},
-            start_new_session=True,
         )
     except OSError as error:
         is_command = error.filename in (None, command)

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ketch.engine import programs
+from ketch.engine import processes, programs
 from ketch.errors import ToolError
 from ketch.text import one_line
 
@@ -21,7 +21,7 @@ async def stream(
     program = programs.ripgrep()
     if any("\0" in argument for argument in arguments):
         raise ToolError("A pattern cannot hold a NUL character. Write it as \\x00.")
-    process = await asyncio.create_subprocess_exec(
+    process = await processes.start(
         *(program, *arguments, *_COMMON, "--", target),
         stdin=asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.PIPE,

@@ -28,7 +28,6 @@ from ketch.errors import ToolError
 from ketch.features.shell.capture import Capture
 from ketch.features.shell.jobs import STATUS_BYTES, Jobs
 from ketch.features.shell.process import Launch, ShellProcess, ShellState
-from ketch.features.shell.warden import Warden
 
 _CWD_KEY = "shell.cwd"
 _LIVE_SECONDS = 0.2
@@ -58,11 +57,10 @@ class BashParameters(Parameters, frozen=True):
 
 
 class Bash:
-    def __init__(self, runtime: Runtime, jobs: Jobs, warden: Warden) -> None:
+    def __init__(self, runtime: Runtime, jobs: Jobs) -> None:
         self._runtime = runtime
         self._workspace = runtime.workspace
         self._jobs = jobs
-        self._warden = warden
         self._environ = runtime.workspace.environ | _UNATTENDED
         self._environ.pop("CDPATH", None)  # `cd` must go where its argument says
         self._definitions = b""
@@ -139,7 +137,7 @@ class Bash:
         capture = Capture(runtime.outputs.new_path(), limit, runtime.secrets)
         launch = Launch(command, ShellState(cwd, self._definitions), self._environ, confinement)
         try:
-            return await ShellProcess.start(launch, capture, self._warden)
+            return await ShellProcess.start(launch, capture)
         except asyncio.CancelledError:
             # On a busy machine it has run for a while before we learn that it has started.
             call.partial_output = await capture.text(self._cap, quick=True)

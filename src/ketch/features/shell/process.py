@@ -12,10 +12,11 @@ from typing import BinaryIO
 import msgspec
 
 from ketch.engine import programs
+from ketch.engine.family import GRACE_SECONDS, Family
 from ketch.engine.tools import Confinement, prose
+from ketch.engine.warden import WARDEN
 from ketch.features.shell.capture import Capture
-from ketch.features.shell.family import GRACE_SECONDS, Family
-from ketch.features.shell.warden import Warden
+from ketch.shielding import whole_or_undone
 
 _READ_BYTES = 1 << 18
 # Stragglers, such as the reader in `> >(tee log)`, get this long before they count as a job.
@@ -73,19 +74,11 @@ class ShellProcess:
         self.ended = asyncio.create_task(self._follow())
 
     @classmethod
-    async def start(cls, launch: Launch, capture: Capture, warden: Warden) -> "ShellProcess":
-        launching = asyncio.create_task(cls._launch(launch, capture, warden))
-        try:
-            return await asyncio.shield(launching)
-        except asyncio.CancelledError:
-            # Left to asyncio, a cancel here would end the shell but not what it has started.
-            await asyncio.wait([launching])
-            if launching.exception() is None:
-                await launching.result().kill()
-            raise
+    async def start(cls, launch: Launch, capture: Capture) -> "ShellProcess":
+        return await whole_or_undone(cls._launch(launch, capture), cls.kill)
 
     @classmethod
-    async def _launch(cls, launch: Launch, capture: Capture, warden: Warden) -> "ShellProcess":
+    async def _launch(cls, launch: Launch, capture: Capture) -> "ShellProcess":
         script = launch.script()
         with ExitStack() as always, ExitStack() as on_failure:
             launcher = []
@@ -109,8 +102,8 @@ class ShellProcess:
             on_failure.pop_all()
         os.set_blocking(pipe, False)
         shell = cls(process, pipe, exchange, len(script), capture, launch.confinement)
-        warden.watch(process.pid)
-        shell.ended.add_done_callback(lambda _: warden.forget(process.pid))
+        WARDEN.watch(process.pid)
+        shell.ended.add_done_callback(lambda _: WARDEN.forget(process.pid))
         return shell
 
     @property
