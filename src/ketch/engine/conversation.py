@@ -1,6 +1,7 @@
 """A session's entries, and the view of them that the model gets."""
 
-from collections.abc import Callable, Iterable
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 import msgspec
@@ -58,6 +59,10 @@ class Conversation:
 
     async def append(self, *new: Entry) -> None:
         """Commit entries together. Once called, cancelling does not undo it."""
+        await asyncio.shield(self.commit(*new))
+
+    def commit(self, *new: Entry) -> "asyncio.Future[None]":
+        """They show at once, and go again if they cannot be stored, whether or not anyone waits."""
         committed = self._writer.append([entries.encode(entry) for entry in new], _title(new))
         start = len(self.entries)
         self.entries += new
@@ -68,19 +73,12 @@ class Conversation:
         else:
             for position, entry in enumerate(new, start):
                 self._apply(position, entry)
-        try:
-            await committed
-        except Exception:
-            failed = {id(entry) for entry in new}
-            self._replay([entry for entry in self.entries if id(entry) not in failed])
-            raise
+        committed.add_done_callback(lambda done: self._drop_if_failed(done, new))
+        return committed
 
     def append_soon(self, entry: Entry) -> None:
         """For an entry that may be lost. A fault of the disk shows at the next append."""
-        self.entries.append(entry)
-        self._apply(len(self.entries) - 1, entry)
-        committed = self._writer.append([entries.encode(entry)])
-        committed.add_done_callback(lambda done: done.cancelled() or done.exception())
+        self.commit(entry)
 
     async def remember(self, key: str, value: object, is_volatile: bool = False) -> None:
         state = State(key, msgspec.to_builtins(value), is_volatile)
@@ -105,6 +103,12 @@ class Conversation:
             CallResult(call_id, OUTCOME_UNKNOWN if started else NOT_RUN, is_error=True)
             for call_id, started in self._open_calls.items()
         ]
+
+    def _drop_if_failed(self, committed: "asyncio.Future[None]", new: Sequence[Entry]) -> None:
+        """Entries name each other by position, so these must be just those of the ledger."""
+        if not committed.cancelled() and committed.exception() is not None:
+            failed = {id(entry) for entry in new}
+            self._replay([entry for entry in self.entries if id(entry) not in failed])
 
     def _replay(self, stored: list[Entry]) -> None:
         self.entries = stored

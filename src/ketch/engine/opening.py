@@ -42,7 +42,7 @@ async def _open_turn(runtime: Runtime, prompt: UserInput | None) -> None:
     opening += await new_prefix(runtime)
     for opener in runtime.seams.turn_openers:
         await opener()
-    notes = [entry for entry in runtime.inbox if not isinstance(entry, UserInput)]
+    notes: list[Entry] = [entry for entry in runtime.inbox if not isinstance(entry, UserInput)]
     # A steer that is already waiting was sent after the prompt.
     runtime.inbox[:] = [entry for entry in runtime.inbox if isinstance(entry, UserInput)]
     await _store(runtime, [*opening, *notes, *filter(None, [prompt])], from_inbox=notes)

@@ -180,22 +180,45 @@ class SessionWriter:
         self._database = database
         self._token = token
         self.record = record
+        # The id of the last entry that is on its way. What is sent after it builds on it.
+        self._pending: str | None = None
 
     def append(self, bodies: Sequence[str], title: str = "") -> "asyncio.Future[None]":
-        """Commit entries together. `title` names the session, unless it has a name."""
+        """Commit entries together. `title` names the session, unless it has a name.
+
+        If they cannot be stored, nor are those that were sent before that was known.
+        """
         now = time.time()
         record = msgspec.structs.replace(self.record, title=self.record.title or title, updated=now)
         self.record = record
+        rows = [(new_id(), record.id, now, body) for body in bodies]
+        before = self._pending
 
         def work(db: sqlite3.Connection) -> None:
             lease.renew(db, record.id, self._token)
+            self._require_stored(db, before)
             _save_session(db, record)
             db.executemany(
-                "INSERT INTO entries (id, session_id, created, body) VALUES (?, ?, ?, ?)",
-                [(new_id(), record.id, now, body) for body in bodies],
+                "INSERT INTO entries (id, session_id, created, body) VALUES (?, ?, ?, ?)", rows
             )
 
-        return self._database.write(work)
+        committed = self._database.write(work)
+        if rows:
+            last = self._pending = rows[-1][0]
+            committed.add_done_callback(lambda _: self._settled(last))
+        return committed
+
+    def _settled(self, entry_id: str) -> None:
+        if self._pending == entry_id:
+            self._pending = None
+
+    def _require_stored(self, db: sqlite3.Connection, entry_id: str | None) -> None:
+        query = "SELECT id FROM entries WHERE session_id = ? ORDER BY position DESC LIMIT 1"
+        if entry_id and db.execute(query, (self.record.id,)).fetchall() != [(entry_id,)]:
+            raise StorageError(
+                f"Cannot write to {self._database.path}. "
+                "Check that its disk is writable and not full."
+            )
 
 
 def _save_session(db: sqlite3.Connection, record: SessionRecord) -> None:
