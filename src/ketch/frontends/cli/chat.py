@@ -5,9 +5,9 @@ import signal
 
 from ketch import __version__
 from ketch.api import Session, runtime_of
-from ketch.features.cron.feature import host_jobs
 from ketch.errors import UsageError
 from ketch.events import Result, TurnStarted
+from ketch.features.cron.feature import host_jobs
 from ketch.frontends.cli import console, lines, questions
 from ketch.frontends.cli.progress import ProgressPrinter
 
@@ -23,7 +23,7 @@ async def run(session: Session, is_verbose: bool) -> int:
         loop.add_signal_handler(number, chat.cancel)
     try:
         async with session:
-        host_jobs(runtime_of(session), lambda notice: console.note(f"\n{notice.text}"))
+            host_jobs(runtime_of(session), lambda notice: console.note(f"\n{notice.text}"))
             console.note(f"ketch {__version__} on {session.model}. Ctrl+C cancels; Ctrl+D quits.")
             while True:
                 loop.add_signal_handler(signal.SIGINT, chat.cancel)
