@@ -35,7 +35,7 @@ class Inbox:
     async def deliver_in_mid_call(self) -> None:
         """For a program that is at work: nothing that would change the files under its hands."""
         waiting = await self._desk.read(self._waiting)
-        letters = list(takewhile(lambda each: each[0].kind not in _BRINGING_FILES, waiting))
+        letters = list(takewhile(lambda each: _suits_mid_call(each[0]), waiting))
         if any(letter.wakes for letter, _ in letters):
             await self._take_in(letters)
 
@@ -77,3 +77,8 @@ class Inbox:
 def as_plain_text(text: str) -> str:
     """So that it can neither end its wrapper, nor pass for ketch's words or the user's."""
     return re.sub(r"(?i)<(?=\s*/?\s*(?:mail|note)\b)", "&lt;", text)
+
+
+def _suits_mid_call(letter: Letter) -> bool:
+    """The result of a call is left for that call to read."""
+    return letter.kind not in _BRINGING_FILES and not letter.call_id

@@ -21,6 +21,7 @@ from ketch.features.teams.books.tasks import TaskEditor
 from ketch.features.teams.crew import Crew
 from ketch.features.teams.feature import SpawnParameters, Teams
 from ketch.features.teams.templates import Member, Template
+from ketch.llm.endpoint import Endpoint
 from ketch.store.ledger import new_id
 from ketch.text import one_line, well_formed
 
@@ -172,17 +173,24 @@ async def _model_for(runtime: Runtime, asked: str | None, profile: AgentProfile)
     asked = None if asked == "inherit" else asked or profile.model
     if profile.provider is not None:  # only its program knows its models
         return profiles.endpoint_of(profile.provider, asked or profile.model).name
+    in_use = runtime.endpoint if runtime.persona.program is None else None
     if asked is None:
-        return runtime.endpoint.name
+        return (in_use or await _usual_endpoint(runtime)).name
     try:
-        endpoint = await runtime.models.resolve(asked, runtime.endpoint)
+        endpoint = await runtime.models.resolve(asked, in_use)
         policies.require_known_price(runtime.settings.max_budget, endpoint)
     except KetchError as error:
         if asked != profile.model:
             raise ToolError(str(error)) from error
-        runtime.warn(f"{profile.name} runs on {runtime.endpoint.name}, not {asked}. {error}")
-        return runtime.endpoint.name
+        endpoint = in_use or await _usual_endpoint(runtime)
+        runtime.warn(f"{profile.name} runs on {endpoint.name}, not {asked}. {error}")
     return endpoint.name
+
+
+async def _usual_endpoint(runtime: Runtime) -> Endpoint:
+    """For an agent whose parent another program runs. The flags name that program's model."""
+    named = [layer.values.get("model") for layer in runtime.config.layers[:-1]]
+    return await runtime.models.resolve(next(filter(None, reversed(named)), ""))
 
 
 def _on_roster(lead: str, given: SpawnParameters, books: Books) -> Agent | None:
