@@ -10,6 +10,7 @@ from frontends.mcp.serving import client, raw, runs, said
 from support.model import call
 
 
+@pytest.mark.slow
 @runs
 async def test_the_real_client_hands_off_with_the_flags_given(agent, model):
     model.play("Write.", call("Write", file_path="new.txt", content="made\n"), "Written.")

@@ -2,6 +2,7 @@
 
 import subprocess
 
+from support.cast import LEAD, mail_in
 from support.driver import COMMAND
 from support.model import call
 from support.vendors import CLAUDE_MODEL, isolated, model_type, vendors  # noqa: F401
@@ -44,3 +45,20 @@ def test_codex_is_offered_the_tools(agent, model, vendors):  # noqa: F811
         config.write(f"env_vars = [{names}]\ntool_timeout_sec = 3600\nrequired = true\n")
     run(agent, "codex", "exec", "Delegate.")
     assert "wait_for_mail" in model.of("codex")[-1].raw_body.decode()
+
+
+@isolated("claude")
+def test_claude_code_as_a_member_mails_its_lead_and_hands_off(agent, model, vendors):  # noqa: F811
+    profile = f"description: Other.\nprovider: claude_code\nmodel: {CLAUDE_MODEL}"
+    agent.write(agent.home / "agents/other.md", f"---\n{profile}\n---\nBe brief.")
+    model.play("Inner.", "Report 4711.")
+    model.play(
+        "claude",
+        call("mcp__ketch__send_message", to="team-lead", message="Hello"),
+        call("mcp__ketch__handoff", message="Inner."),
+        "Finished.",
+    )
+    model.script(call("Agent", subagent_type="other", prompt="Work.", name="ann"), "Done.")
+    assert agent.run("Go").returncode == 0
+    assert model.of("claude")[-1].raw_body.decode().count("Report 4711.") == 1
+    assert mail_in(model.of(LEAD)[-1]) == [("ann", "message", "Hello")]
