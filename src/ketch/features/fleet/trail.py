@@ -1,0 +1,115 @@
+"""A job's checkpoints in the remote: a chain of commits, each with its files as a parent.
+
+Nothing is pushed by force. So once an attempt has added to the chain, an earlier one that is
+still alive can add neither a checkpoint nor a result.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from ketch.errors import KetchError
+from ketch.features.fleet.jobs import JobResult
+from ketch.features.fleet.orders import ORDER_VERSION, Commit
+from ketch.features.fleet.remote import JOBS, SPEND, Remote, RemoteError
+
+_STATE_FILE = "job.json"
+_ENTRIES = "entries-"
+
+
+class SupersededError(KetchError):
+    def __init__(self) -> None:
+        super().__init__("Another attempt has taken the job over.")
+
+
+class JobState(msgspec.Struct, frozen=True, kw_only=True):
+    version: int = ORDER_VERSION
+    # Each order that has run it, the latest last, and that one's latest attempt.
+    orders: list[str] = []
+    attempt: int = 0
+    # Makes each attempt's commits its own.
+    holder: str = ""
+    request: str = ""
+    base: Commit
+    # The worktree's HEAD, and a commit of its files as they are.
+    head: Commit
+    files: Commit
+    spent: float = 0
+    is_price_unknown: bool = False
+    result: JobResult | None = None
+
+
+class Trail:
+    def __init__(self, remote: Remote, batch: str, name: str) -> None:
+        self._remote = remote
+        self._repository = remote.repository
+        self._ref = JOBS + name
+        self._spend_ref = f"{SPEND}{batch}/{name}"
+        self._tip = self._spend_tip = ""
+        self._blobs: dict[str, str] = {}
+        self.state: JobState | None = None
+
+    async def load(self) -> None:
+        self._tip = await self._remote.fetch_tip(self._ref)
+        if self._tip:
+            (self.state,) = await self._remote.decoded([self._tip], _STATE_FILE, JobState)
+            self._blobs = await self._repository.blobs_of(self._tip)
+            self._spend_tip = await self._remote.fetch_tip(self._spend_ref)
+
+    async def entries(self) -> list[str]:
+        parts = [blob for name, blob in sorted(self._blobs.items()) if name.startswith(_ENTRIES)]
+        data = b"".join(await self._repository.read(parts)) if parts else b""
+        return [line.decode() for line in data.splitlines()]
+
+    async def add(
+        self, state: JobState, entries: Sequence[str] = (), refs: Mapping[str, str] | None = None
+    ) -> None:
+        """With the entries that are new, and other refs that must move with it or not at all."""
+        repository, blobs, updates = self._repository, dict(self._blobs), dict(refs or {})
+        if entries:
+            lines = "".join(f"{entry}\n" for entry in entries).encode()
+            blobs[f"{_ENTRIES}{len(blobs):06}.jsonl"] = await repository.store(lines)
+        blobs[_STATE_FILE] = await repository.store(msgspec.json.encode(state))
+        parents = [self._tip, state.files, state.base]
+        updates[self._ref] = await repository.commit(blobs, parents, "ketch: a checkpoint")
+        if state.spent != (self.state.spent if self.state else 0):
+            # Apart, so that the batch's total is known without fetching anybody's files.
+            updates[self._spend_ref] = await repository.commit(
+                {}, [self._spend_tip], repr(state.spent)
+            )
+        await self._push(updates)
+        self._tip, self._spend_tip = (
+            updates[self._ref],
+            updates.get(self._spend_ref, self._spend_tip),
+        )
+        self._blobs, self.state = blobs, state
+
+    async def spent_by_others(self) -> float:
+        tips = await self._remote.tips(f"{self._spend_ref.rpartition('/')[0]}/*")
+        commits = [commit for ref, commit in tips.items() if ref != self._spend_ref]
+        if not commits:
+            return 0
+        await self._remote.fetch(set(commits))
+        showing = ("rev-list", "--no-walk", "--format=%s", "--stdin")
+        rows = (await self._repository.ask(*showing, given="\n".join(commits).encode())).split("\n")
+        # Two jobs that spend the same in the same second make the same commit.
+        amounts = dict(zip(rows[::2], rows[1::2], strict=True))
+        return sum(float(amounts[f"commit {commit}"]) for commit in commits)
+
+    async def _push(self, updates: dict[str, str]) -> None:
+        try:
+            await self._remote.push(updates)
+        except RemoteError as error:
+            now = (await self._remote.tips(self._ref)).get(self._ref, "")
+            if now == self._tip:
+                raise
+            if now != updates[self._ref]:  # or else only the answer was lost
+                raise SupersededError from error
+
+
+async def states(remote: Remote, prefix: str) -> dict[str, JobState]:
+    """Of each job whose name starts so, by name."""
+    tips = await remote.tips(f"{JOBS}{prefix}*")
+    await remote.fetch(tips.values())
+    found = await remote.decoded(list(tips.values()), _STATE_FILE, JobState)
+    return {ref.removeprefix(JOBS): state for ref, state in zip(tips, found, strict=True)}

@@ -1,0 +1,1 @@
+"""Batches and fleet workers. Each job runs in a process of its own."""
