@@ -3,8 +3,10 @@
 import json
 import os
 import signal
+import termios
 
 import pytest
+from support.cast import LEAD, Cast, Gate
 from support.driver import require_program
 from support.model import call
 from support.neighbours import end, listed, none_left, running
@@ -113,19 +115,57 @@ def test_a_hangup_is_survived_when_the_setting_says_so_even_in_the_editor(agent)
     assert list(agent.home.glob("run/sessions/*")) == []
 
 
-def test_attach_takes_a_session_from_its_first_terminal(agent):
+def test_attach_takes_a_session_from_a_terminal_that_has_stalled(agent):
+    """As one does behind a connection that has dropped unnoticed."""
     with Terminal(agent.project) as first:
         first.ready()
         first.type("a draft")
         first.prompt_is("a draft")
         session = listed(agent, attachable=True, detached=False)
+        stalled = os.open(first.ask("pane_tty"), os.O_RDWR | os.O_NOCTTY)
+        termios.tcflow(stalled, termios.TCOOFF)
+        for _ in range(40):  # more frames than Textual would queue
+            first.type(".")
+        agent.model.script("Worked on.")
+        agent.run("send", session.id, "go")
+        first.until(lambda _: agent.model.requests, "a request")
         with Terminal(agent.project, "attach", session.id) as second:
-            first.expect("attached in another terminal", "exit code 0")
-            second.prompt_is("a draft")
+            second.idle("Worked on.", "a draft")
+            termios.tcflow(stalled, termios.TCOON)
+            os.close(stalled)
+            first.expect("exit code 0")
             os.kill(second.pid, signal.SIGTERM)
             second.expect("Detached.", "exit code 0")
-            assert first.is_restored() and second.is_restored()
+            assert second.is_restored()
     assert listed(agent).detached
+
+
+@pytest.mark.parametrize("model_type", [Cast])
+def test_a_teammate_and_a_job_go_on_and_the_teammates_approval_waits(agent, model):
+    (agent.project / ".git").rename(agent.project / "not-git")
+    _, gate = gated_command(agent)
+    job = call("Bash", command="cat gate", run_in_background=True)
+    hiring = call("SpawnTeammate", name="ann", prompt="Make a file.")
+    model.play(LEAD, [job, call("TeamCreate", name="crew")], hiring, then="Waiting.")
+    held = Gate()
+    model.play("ann", held.holding(call("Write", file_path="a.txt", content="x")), "Ann is done.")
+    flags = ("--team", "--teammate-mode", "subprocess", "--allowed-tools", "Bash")
+    with Terminal(agent.project, *flags) as first:
+        first.send("go")
+        with gate.open("w") as opened:
+            first.expect("Waiting.")
+            first.send("/detach")
+            first.expect("exit code 0")
+            first.close_window()
+            listed(agent, state="working")
+            held.open()
+            listed(agent, state="waiting_for_approval")
+            with Terminal(agent.project, "attach") as second:
+                second.asks("ann asks")
+                second.type("y")
+                second.expect("idle: ann", "1 job")
+            opened.write("which fails unless the job still reads")
+    assert (agent.project / "a.txt").read_text() == "x"
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,8 @@ from ketch.frontends.cli import common, console
 from ketch.frontends.cli.parser import Parser
 from ketch.frontends.tui import early, tether
 
+_PASSED_ON = (signal.SIGWINCH, signal.SIGHUP, signal.SIGTERM)
+
 
 def main(arguments: list[str]) -> int:
     parser = Parser("ketch attach", "Return to a running session, in this terminal.")
@@ -59,9 +61,12 @@ def _lend_terminal(call: calling.Call) -> str:
     termios.tcdrain(sys.stdin)  # in the background, this stops it until `fg`
     attributes = termios.tcgetattr(sys.stdin)
     said = b""
+    # These are passed on, which must not get between the request and its receipt.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _PASSED_ON)
     call.ask(wire.Attach(), [sys.stdin.fileno(), sys.stdout.fileno()])
     call.connection.settimeout(None)
     with _passing_signals(call.connection), suppress(ConnectionError):
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         while more := call.connection.recv(4096):
             said += more
     if not said.split():

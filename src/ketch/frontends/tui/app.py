@@ -28,6 +28,8 @@ from ketch.frontends.tui.ui import Ui
 
 # Between frames that events cause. A key's frame never waits.
 _STREAM_FRAME_SECONDS = 1 / 25
+# Between looks at a terminal that takes no output. Sessions go on meanwhile.
+_BEHIND_SECONDS = 0.1
 
 
 class Canvas(Widget):
@@ -141,16 +143,19 @@ class KetchApp(App[None], inherit_bindings=False):
     def can_move(self) -> bool:
         return self.ui.has_begun and self.is_running and not self._exit
 
-    async def hide(self) -> None:
-        assert isinstance(self._driver, driver.Driver)
-        await self._end_loan()
-        self._driver.let_go()
+    async def end_loan(self) -> None:
+        """An editor must have given the terminal back before it can be restored."""
+        if (borrower := self._borrower) is not None:
+            borrower.cancel()
+            await asyncio.wait([borrower])
+
+    def hide(self) -> None:
+        self._terminal.let_go()
 
     def show(self) -> None:
-        assert isinstance(self._driver, driver.Driver)
         self.ui.has_focus = None
         with self._context():
-            self._driver.take_new_terminal()
+            self._terminal.take_new_terminal()
             self.refresh(layout=True)
         self.repaint(at_once=True)
 
@@ -170,6 +175,11 @@ class KetchApp(App[None], inherit_bindings=False):
         if failure is not None:
             raise failure
 
+    @property
+    def _terminal(self) -> driver.Driver:
+        assert isinstance(self._driver, driver.Driver)
+        return self._driver
+
     def _on_input(self, event: events.Key | events.Paste | events.MouseEvent) -> None:
         if isinstance(event, events.MouseMove) and not event.button:
             return
@@ -184,7 +194,9 @@ class KetchApp(App[None], inherit_bindings=False):
 
     def _paint(self) -> None:
         self._next_frame = None
-        if self.is_running and not self.mover.is_detached:
+        if self.is_running and self._terminal.is_behind:
+            self._next_frame = asyncio.get_running_loop().call_later(_BEHIND_SECONDS, self._paint)
+        elif self.is_running and not self.mover.is_detached:
             try:
                 drawn = frame.draw(self.ui, *self.size)
             except Exception as error:  # noqa: BLE001 - better to end than to leave a frozen screen
@@ -205,14 +217,8 @@ class KetchApp(App[None], inherit_bindings=False):
             self._on_signal(signal.SIGHUP)
 
     async def _leave(self) -> None:
-        await self._end_loan()
+        await self.end_loan()
         self.exit()
-
-    async def _end_loan(self) -> None:
-        """An editor must have given the terminal back before it can be restored."""
-        if (borrower := self._borrower) is not None:
-            borrower.cancel()
-            await asyncio.wait([borrower])
 
     def _handle_exception(self, error: Exception) -> None:
         """Textual would print a traceback with every local variable, keys included."""

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
+from textual.drivers._writer_thread import MAX_QUEUED_WRITES
 from textual.drivers.linux_driver import LinuxDriver
 from textual.events import Resize
 from textual.geometry import Size
@@ -62,6 +63,8 @@ class Driver(LinuxDriver):
             return
         self.is_active = True
         super().start_application_mode()  # type: ignore[no-untyped-call]
+        if self._writer_thread is not None:  # a full queue would stop the event loop
+            self._writer_thread._queue.maxsize = 0
         self.attrs_before = self.early.attributes
         self.early.holds_screen = True
 
@@ -69,6 +72,11 @@ class Driver(LinuxDriver):
         if self.is_active:
             super().stop_application_mode()
         self.is_active = self.early.holds_screen = False
+
+    @property
+    def is_behind(self) -> bool:
+        writer = self._writer_thread
+        return writer is not None and writer._queue.qsize() > MAX_QUEUED_WRITES
 
     def let_go(self) -> None:
         self.suspend_application_mode()

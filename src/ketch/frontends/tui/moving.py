@@ -5,7 +5,9 @@ import os
 import signal
 import socket
 import sys
-from contextlib import suppress
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Protocol
 
 from ketch.errors import KetchError
@@ -13,13 +15,18 @@ from ketch.frontends.tui.tether import Tether
 
 TAKEN_OVER = "The session was attached in another terminal."
 _STREAMS = (0, 1, 2)
+_STALL_SECONDS = 2
+_WRITING_THREADS = ("MainThread", "textual-output")
 
 
 class Display(Protocol):
     @property
     def can_move(self) -> bool: ...
 
-    async def hide(self) -> None:
+    async def end_loan(self) -> None:
+        """End the editor, if one has the terminal."""
+
+    def hide(self) -> None:
         """Restore the terminal, and use it no more."""
 
     def show(self) -> None:
@@ -60,11 +67,14 @@ class Mover:
     async def _let_go(self, farewell: str, word: int | str) -> None:
         if self.is_detached:
             return
-        await self._display.hide()
-        if farewell:
+        await self._display.end_loan()
+        with _giving_up_on_a_stall():
+            self._display.hide()
             with suppress(OSError):  # the terminal is gone
-                os.write(2, f"{farewell}\n".encode())
-        _silence_streams()
+                os.write(2, f"{farewell}\n".encode() if farewell else b"")
+        _silence(_STREAMS)
+        assert sys.__stdout__ is not None
+        sys.__stdout__.flush()  # what a dead terminal has refused is not for the next one
         if not self.has_left_home:
             os.setsid()  # before the waiter ends, which may hang up on all that is left
         self.is_detached = self.has_left_home = True
@@ -92,10 +102,28 @@ class Mover:
             os.kill(os.getpid(), signal.SIGKILL)
 
 
-def _silence_streams() -> None:
+@contextmanager
+def _giving_up_on_a_stall() -> Iterator[None]:
+    """Behind a connection that has dropped unnoticed, a write to the terminal never returns."""
+
+    def give_up() -> None:
+        _silence(_STREAMS[1:])
+        for thread in threading.enumerate():
+            if thread.ident and thread.name in _WRITING_THREADS:
+                signal.pthread_kill(thread.ident, signal.SIGURG)  # it tries again, and succeeds
+
+    signal.signal(signal.SIGURG, lambda _number, _frame: None)
+    timer = threading.Timer(_STALL_SECONDS, give_up)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()
+
+
+def _silence(streams: Sequence[int]) -> None:
     nothing = os.open(os.devnull, os.O_RDWR)
-    for stream in _STREAMS:
+    for stream in streams:
         os.dup2(nothing, stream)
     os.close(nothing)
-    assert sys.__stdout__ is not None
-    sys.__stdout__.flush()  # what a dead terminal has refused is not for the next one
