@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support.judging import Court
 
+from ketch.features.safety.shell import syntax, words
 from ketch.features.safety.shell.model import Risk
 from ketch.features.safety.shell.syntax import analyse
 
@@ -147,3 +148,58 @@ def test_git_needs_trust_where_the_repository_names_a_helper(project):
         assert Court(project, permissionMode=mode).bash("git status") == "ask"
         assert Court(project, permissionMode=mode, trust=True).bash("git status") == "allow"
     assert Court(project, permissionMode="plan", trust=True).bash("git -c a=b status") == "deny"
+
+
+@pytest.mark.parametrize("start", ["echo \\ ", 'echo "a"\\ ', "echo a\\\t", "[ a ]", "\ufeff"])
+def test_a_hash_within_a_word_hides_no_command(project, start):
+    line = f"{start}#; rm -rf build"
+    rules = {"deny": ["Bash(rm *)"]}
+
+    assert analyse(line, project).risk is Risk.DESTRUCTIVE
+    assert (
+        Court(project, permissionMode="bypassPermissions", permissions=rules).bash(line) == "deny"
+    )
+
+
+def test_an_escaped_blank_stays_in_its_word(project):
+    assert analyse("cat \\ a b\\\tc", project).parts[0].text == "cat  a b\tc"
+
+
+@pytest.mark.parametrize("line", ["cat a\\ b # c#d\\ e", "echo a#b $# 'c\\ #' \"d\\ #\";# e"])
+def test_plain_comments_and_escapes_raise_no_doubt(project, line):
+    assert analyse(line, project).risk is Risk.SAFE
+
+
+@pytest.mark.parametrize(
+    ("start", "piece", "times"),
+    [
+        *(("", wrapper, 1000) for wrapper in ("env ", "! ", "do ", "find -exec ", "fd -x ")),
+        ("", "ls|", 4000),
+        ("cat ", "*/", 1500),
+        ("cat ", "{a,b}", 1000),
+        ("cat {a,b}{a,b}{a,b}{a,b}{a,b}{a,b}", "x", 20_000),
+    ],
+)
+def test_a_line_beyond_the_limits_is_asked_about(project, start, piece, times):
+    assert Court(project).bash(f"{start}{piece * times}ls") == "ask"
+
+
+def test_a_deny_rule_may_apply_behind_too_many_wrappers(project):
+    court = Court(project, permissionMode="bypassPermissions", permissions={"deny": ["Bash(rm *)"]})
+
+    assert court.bash("env " * 20 + "rm a") == "ask"
+
+
+def test_a_line_that_takes_too_long_is_unknown(project, monkeypatch):
+    monkeypatch.setattr(syntax, "MAX_SECONDS", -1)
+
+    assert analyse("ls " * 200, project).unknowns == ["it takes too long to judge"]
+
+
+def test_a_glob_does_not_search_without_end(tmp_path, monkeypatch):
+    for name in "abc":
+        (tmp_path / name).mkdir()
+    assert analyse("cat */x", tmp_path).risk is Risk.SAFE
+
+    monkeypatch.setattr(words, "_MAX_SEARCHED_FOLDERS", 2)
+    assert analyse("cat */x", tmp_path).parts[0].has_unknown_words

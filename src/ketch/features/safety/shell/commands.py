@@ -13,9 +13,11 @@ from ketch.features.safety.shell.scripts import sed_only_prints
 from ketch.features.safety.shell.table import Entry, Wrapper
 from ketch.text import one_line
 
+MAX_WRAPPERS = 12
 _SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/sbin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin")
 _VERSIONED = re.compile(r"(python|pip)[\d.]*|(mkfs)\.\w+")
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh")
+_SHELL_FLAG = re.compile(r"[-+]|pipefail$")
 _INTERPRETERS = ("python", "node", "ruby", "perl", "php")
 _ANSWERS_VERSION = {"rustc", "gcc", "g++", "clang", "make", "curl", *_INTERPRETERS, *_SHELLS}
 # These hand over to a version that the project names.
@@ -42,6 +44,8 @@ class Place(msgspec.Struct, frozen=True):
     # The text of its here-document, if it has one.
     stdin: str | None = None
     stdin_is_listing: bool = False
+    # How many commands it is run through, as `ls` is through two in `sudo env ls`.
+    depth: int = 0
 
 
 def is_harmless_assignment(assignment: str) -> bool:
@@ -49,6 +53,10 @@ def is_harmless_assignment(assignment: str) -> bool:
 
 
 def judge(words: list[Word], place: Place) -> list[Part]:
+    if place.depth > MAX_WRAPPERS:
+        written = " ".join(word.text for word in words)
+        return [Part(written, Risk.UNKNOWN, "it is too tangled to judge", may_run_anything=True)]
+    place = msgspec.structs.replace(place, depth=place.depth + 1)
     assignments = []
     while words and _ASSIGNMENT.match(words[0].text):
         assignments.append(words[0].text)
@@ -325,8 +333,8 @@ def _judge_shell(words: list[Word], place: Place) -> list[Part]:
     name, arguments = words[0].text, words[1:]
     part = _judge_entry(None, words, 1, place.cwds)
     part.kind = ""
-    operands = [word for word in arguments if not re.match(r"[-+]|pipefail$", word.text)]
-    flags = [word.text for word in arguments if word not in operands]
+    operands = [word for word in arguments if not _SHELL_FLAG.match(word.text)]
+    flags = [word.text for word in arguments if _SHELL_FLAG.match(word.text)]
     takes_string = any(re.fullmatch(r"-[a-z]*c[a-z]*", flag) for flag in flags)
     if name == "eval":
         script: Word | None = Word(" ".join(word.text for word in arguments))

@@ -5,20 +5,22 @@ What is not understood is recorded as unknown, and its children are still search
 
 import os
 import re
-from functools import cache
+import time
 from pathlib import Path
 
 import msgspec
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
-from ketch.features.safety.shell import commands, words
+from ketch.features.safety.shell import commands, parsing, words
 from ketch.features.safety.shell.model import Analysis, Part, Risk, Word
 from ketch.features.safety.shell.words import Bindings, source
 from ketch.text import one_line
 
 MAX_BYTES = 1_000_000
+# An unfinished pipeline takes the grammar quadratic memory, in one step that cannot be stopped.
+MAX_PIPES = 3000
 MAX_DEPTH = 100
+MAX_SECONDS = 1.0
 _MAX_DIRECTORIES = 16
 _MAX_ROUNDS = 1000
 _SEQUENCES = {"program", "compound_statement", "do_group"}
@@ -51,45 +53,39 @@ class Outcome(msgspec.Struct, frozen=True):
         return self.passed | self.failed
 
 
-@cache
-def _parser() -> Parser:
-    return Parser(Language(tree_sitter_bash.language()))
-
-
 def analyse(command: str, cwd: Path) -> Analysis:
-    walker = _Walker(Analysis(), depth=0)
+    walker = _Walker(Analysis(), depth=0, deadline=time.thread_time() + MAX_SECONDS)
     if home := os.environ.get("HOME"):
         walker.bindings["HOME"] = home
-    walker.script(command, {cwd})
+    try:
+        walker.script(command, {cwd})
+    except parsing.TooSlowError:
+        walker.analysis.unknowns.append("it takes too long to judge")
     return walker.analysis
 
 
 class _Walker:
-    def __init__(self, analysis: Analysis, depth: int) -> None:
+    def __init__(self, analysis: Analysis, depth: int, deadline: float) -> None:
         self.analysis = analysis
         self.bindings: Bindings = {}
         self._depth = depth
+        self._deadline = deadline
         self._fed_listing = False
         self.rounds_left = _MAX_ROUNDS
 
     def script(self, text: str, cwds: Cwds) -> None:
-        if len(text) > MAX_BYTES:
+        if len(text) > MAX_BYTES or text.count("|") > MAX_PIPES:
             self._unknown("it is too long to judge")
             return
-        # The grammar splits a word at a line continuation, where bash joins it, and it takes
-        # a line that starts with a backslash for more arguments.
-        if re.search(r"[^\s\\]\\\n\S|#[^\n]*\\\n|\n\s*\\|[\r\x0b\x0c]", text):
-            self._unknown("it has an unusual line break")
-            text = re.sub(r"\n(\s*\\)", r"\n: ;\1", text.replace("\\\n", ""))
-        root = _parser().parse(text.encode("utf-8", "replace")).root_node
-        if root.has_error:
-            self._unknown("the command does not parse as bash")
+        root, doubts = parsing.parse(text, self._deadline)
+        self.analysis.unknowns += doubts
         self._walk(root, cwds)
 
     def _unknown(self, reason: str) -> None:
         self.analysis.unknowns.append(reason)
 
     def _walk(self, node: Node, cwds: Cwds) -> Outcome:
+        parsing.require_time(self._deadline)
         if self._depth > MAX_DEPTH or len(cwds) > _MAX_DIRECTORIES:
             self._unknown("it is too tangled to judge")
             return Outcome(cwds, cwds)
@@ -113,9 +109,8 @@ class _Walker:
         if kind in _SEQUENCES and not source(node).startswith("(("):
             return self._sequence(node, cwds)
         if kind in ("subshell", "command_substitution", "process_substitution"):
-            if source(node).lstrip().startswith("`") and re.search(
-                r"\\|`.*`.*`", source(node), re.S
-            ):
+            text = source(node)
+            if text.lstrip().startswith("`") and ("\\" in text or text.count("`") > 2):
                 self._unknown("it has nested backticks")
             self._sequence(node, cwds)
             return Outcome(cwds, cwds)
@@ -153,8 +148,10 @@ class _Walker:
         return Outcome(cwds, cwds)
 
     def _is_listing_since(self, start: int) -> bool:
-        first, *filters = self.analysis.parts[start:] or [Part("", Risk.SAFE)]
-        return first.lists_files and all(_NAME_FILTERS.fullmatch(part.text) for part in filters)
+        parts = self.analysis.parts
+        if start == len(parts) or not parts[start].lists_files:
+            return False
+        return all(_NAME_FILTERS.fullmatch(part.text) for part in parts[start + 1 :])
 
     def _branches(self, node: Node, cwds: Cwds) -> Outcome:
         variable = node.child_by_field_name("variable")
@@ -241,7 +238,7 @@ class _Walker:
     def _nested(self, text: str, cwds: Cwds) -> list[Part]:
         outer = self.analysis
         inner = Analysis([], outer.reads, outer.writes, outer.unknowns)
-        walker = _Walker(inner, self._depth + 10)
+        walker = _Walker(inner, self._depth + 10, self._deadline)
         walker.rounds_left = self.rounds_left
         walker.script(text, cwds)
         self.rounds_left = walker.rounds_left
@@ -251,6 +248,7 @@ class _Walker:
         found: list[Word] = []
         previous_end = -1
         for node in nodes:
+            parsing.require_time(self._deadline)
             if node.start_byte == previous_end:
                 self._unknown("it has a word that cannot be read with certainty")
             previous_end = node.end_byte
@@ -312,11 +310,12 @@ class _Walker:
         return extra
 
     def _require_all_parsed(self, body: Node) -> None:
-        text = source(body)
+        raw, pieces, at = body.text or b"", [], 0
         for child in body.named_children:
             if child.type != "heredoc_content":
-                text = text.replace(source(child), "")
-        self._require_plain(text)
+                pieces.append(raw[at : child.start_byte - body.start_byte])
+                at = child.end_byte - body.start_byte
+        self._require_plain(b"".join([*pieces, raw[at:]]).decode("utf-8", "replace"))
 
     def _require_plain(self, text: str) -> None:
         """The grammar misses substitutions in some places. They are searched, and not trusted."""

@@ -61,7 +61,8 @@ class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             return ""
         # All that follows `--` is an operand, whatever it looks like.
         end = arguments.index("--") if "--" in arguments else len(arguments)
-        operands = [each for each in arguments[:end] if each not in flags] + arguments[end + 1 :]
+        operands = [each for each in arguments[:end] if each == "-" or not each.startswith("-")]
+        operands += arguments[end + 1 :]
         return operands[self.max_operands] if len(operands) > self.max_operands else ""
 
 

@@ -10,9 +10,12 @@ from tree_sitter import Node
 from ketch.features.safety.shell.model import Word
 
 MAX_EXPANSION = 2000
+_MAX_EXPANDED_CHARACTERS = 1_000_000
+_MAX_GLOB_STEPS = 32
+_MAX_SEARCHED_FOLDERS = 20_000
 _PLAIN = re.compile(r"[\w@%+=:,./^-]+")
-_BRACES = re.compile(r"\{([^{}]*(?:,|\.\.)[^{}]*)\}")
-_WILDCARD = re.compile(r"[*?]|\[.*\]")
+_BRACES = re.compile(r"\{(?=[^{}]*?(?:,|\.\.))([^{}]*+)\}")
+_WILDCARD = re.compile(r"[*?]|\A[^\[]*+\[[^\]]*+\]")
 # Quoted characters are moved to a private plane while braces and globs are expanded.
 _SPECIAL = "*?[]{},~."
 _HIDE = str.maketrans({char: chr(0x10FF00 + ord(char)) for char in _SPECIAL})
@@ -108,17 +111,21 @@ def _bounded(values: list[str]) -> list[str]:
 
 def _with_braces(pattern: str) -> list[str]:
     done, waiting = [], [pattern]
+    room = _MAX_EXPANDED_CHARACTERS
     while waiting:
         text = waiting.pop()
         braces = _BRACES.search(text)
         if braces is None:
-            if re.search(r"\{.*,.*\}", text):
+            if re.match(r"[^{]*+\{[^,]*+,[^}]*+\}", text):
                 raise _UnknownError
             done.append(text)
         elif "," not in braces[1]:
             raise _UnknownError
         else:
-            choices = reversed(braces[1].split(","))
+            choices = braces[1].split(",")[::-1]
+            room -= len(choices) * len(text)
+            if room < 0:
+                raise _UnknownError
             waiting += [text[: braces.start()] + each + text[braces.end() :] for each in choices]
         _bounded(done + waiting)
     return done
@@ -136,5 +143,18 @@ def _globbed(pattern: str, cwds: set[Path], bindings: Bindings) -> list[str]:
     wanted = pattern.translate(_SHOW_ESCAPED)
     matches: set[str] = set()
     for cwd in cwds:
+        _require_short_search(wanted, cwd)
         matches.update(islice(glob.iglob(wanted, root_dir=cwd), MAX_EXPANSION + 1))  # noqa: PTH207
     return _bounded(sorted(matches)) or [pattern.translate(_SHOW)]
+
+
+def _require_short_search(pattern: str, cwd: Path) -> None:
+    """A limit on matches does not stop `/*/*/*/*/*/x`, which reads the disk and finds nothing."""
+    steps = pattern.split("/")
+    if len(steps) > _MAX_GLOB_STEPS:
+        raise _UnknownError
+    for count in range(1, len(steps)):
+        if _WILDCARD.search(steps[count - 1]):
+            folders = glob.iglob("/".join(steps[:count]) + "/", root_dir=cwd)  # noqa: PTH207
+            if next(islice(folders, _MAX_SEARCHED_FOLDERS, None), None):
+                raise _UnknownError
