@@ -40,6 +40,7 @@ def test_text_is_read_as_the_type_of_its_key(tmp_path, key, text, expected):
         (b"{}", "providers..apiKey", "x", "is not a key"),
         (b"{}", "maxTurns", "many", "Expected a whole number"),
         (b"{}", "model", "caf\udce9", "not valid UTF-8"),
+        pytest.param(b"{}", "denyTools", "[" * 5000, "Expected a list", id="deep"),
         (b"{,", "model", "x", "line 1"),
         (b'["mine"]', "model", "x", "expected an object"),
         (b"{} // caf\xe9", "model", "模型", "cannot hold"),

@@ -58,3 +58,9 @@ def test_text_is_shortened_for_people():
 
 def test_a_declaration_counts_while_the_file_is_still_ascii():
     assert detect(b"# coding: latin-1\nx = 1\n").encode("é") == b"\xe9"
+
+
+def test_a_declared_codec_that_would_drop_the_last_bytes_is_not_believed():
+    data = b"# coding: iso2022_jp\n\x1b(B"
+    encoding = detect(data)
+    assert encoding.encode(encoding.decode(data)) == data

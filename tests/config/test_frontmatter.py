@@ -39,6 +39,11 @@ def test_horizontal_rules_are_not_front_matter(text):
     [
         ("---\npaths: a\nBody", "no closing ---"),
         ("---\na: 1\n  b: 2\n---\n", "f, line 3: unreadable front matter"),
+        ("---\n{a: !!bool x}\n---\n", "does not fit its type"),
+        ("---\n{a: !!timestamp x}\n---\n", "does not fit its type"),
+        ("---\n{a: !!int ''}\n---\n", "does not fit its type"),
+        ('---\na: "\\UFFFFFFFF"\n---\n', "does not fit its type"),
+        ("---\na: &a [*a]\n---\n", "nests more than 64"),
         ("---\npaths: {a: 1}\n---\n", "paths must be a list"),
     ],
 )
@@ -78,3 +83,24 @@ def test_the_quick_reader_agrees_with_pyyaml_or_leaves_it_to_that(first, lines):
 def test_the_usual_forms_need_no_pyyaml():
     text = 'a: b: c\nd: >-\n  e\n  f\ng:\n  - "h"\ni:\n  j: [k, l]\n'
     assert simple_yaml.load(text) == {"a": "b: c", "d": "e f", "g": ["h"], "i": {"j": ["k", "l"]}}
+
+
+def test_fields_are_named_by_text_and_hold_whole_characters():
+    document = frontmatter.parse('---\n1: a\nb: "\\ud83d\\ude00 \\ud800"\n---\n', "f")
+    assert document.fields == {"1": "a", "b": "😀 \ufffd"}
+
+
+def test_aliases_cannot_make_a_header_huge():
+    doublings = "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
+    with pytest.raises(UsageError, match="aliases"):
+        frontmatter.parse(f"---\na0: &a0 {'x' * 99}\n{doublings}---\n", "f")
+
+
+def test_long_runs_of_blanks_and_commas_are_read():
+    document = frontmatter.parse(f"---\na: *b{' ' * 9000}c, d  # e\n---\n", "f")
+    assert document.strings("a") == [f"*b{' ' * 9000}c", "d"]
+    assert len(frontmatter.Document("f", {"a": "b," * 100_000}, "").strings("a")) == 100_000
+
+
+def test_the_quick_reader_takes_no_key_that_is_too_long_for_yaml():
+    assert simple_yaml.load(f"{'a' * 1100}: b") is None

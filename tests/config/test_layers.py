@@ -7,6 +7,7 @@ import pytest
 from ketch.config import layers, report
 from ketch.config.paths import Paths
 from ketch.config.settings import json_schema
+from ketch.config.validation import Checker
 from ketch.errors import UsageError
 
 
@@ -173,3 +174,14 @@ def test_secrets_are_masked_whole(paths):
     assert "hush" not in str(shown)
     assert shown["providers.a.apiBase"] == "https://********@host/v1?api-key=********&v=2"
     assert shown["providers.b.apiKey"] == "$B_KEY"
+
+
+def test_each_warning_names_its_line_however_lines_end():
+    warnings = []
+    layers.check_text('{"a": 1,\r\n"b":\n2,\r"c": 3}', "f", warnings)
+    assert [each.partition(":")[0] for each in warnings] == ["f, line 1", "f, line 3", "f, line 4"]
+
+
+def test_a_stray_byte_in_a_typed_value_is_explained():
+    with pytest.raises(UsageError, match="permissionMode: Expected UTF-8"):
+        Checker(str).check({"permissionMode": "\udcff"})

@@ -8,12 +8,15 @@ from support import exchange, streams
 from support.model import Reply
 
 from ketch.llm.adapters.anthropic import MessagesAssembler
+from ketch.llm.adapters.bedrock import ConverseAssembler
 from ketch.llm.adapters.openai_chat_stream import ChatAssembler
 from ketch.llm.adapters.think_tags import Speech
-from ketch.llm.failures import Cause, ModelError
+from ketch.llm.failures import Cause, ModelError, from_stream
 from ketch.llm.framing import sse
+from ketch.llm.framing.eventstream import FrameParser
 from ketch.llm.framing.sse import EventParser
 from ketch.llm.messages import Message, Seal, Text, Thinking, ToolCall, Usage
+from ketch.llm.reading import reply_of
 
 TEXTS = st.text("aé😀\n\u2028")
 CUTS = st.lists(st.integers(0, 80), max_size=6)
@@ -32,7 +35,7 @@ def parsed(chunks):
 def assembled(assembler, events):
     for event in events:
         assembler.feed(event if isinstance(event, str) else json.dumps(event))
-    return assembler.finish()
+    return reply_of(assembler)
 
 
 def chat(*deltas, finish="stop"):
@@ -213,3 +216,43 @@ def test_a_gateways_nulls_and_zeros_lose_nothing():
     ]
     reply = assembled(MessagesAssembler(), events)
     assert (reply.message.text, reply.usage) == ("hi", Usage(9, 2))
+
+
+def test_a_data_field_without_a_colon_is_an_empty_line():
+    assert parsed([b"data: a\ndata\ndata: b"]) == ["a\n\nb"]
+
+
+def test_a_damaged_frame_does_not_take_those_before_it_in_its_chunk():
+    parser = FrameParser()
+    assert parser.feed(streams.frame("said", 1) + b"a gateway's trailer") == ['{"said": 1}']
+    with pytest.raises(ModelError, match="damaged"):
+        parser.close()
+
+
+@pytest.mark.parametrize("figure", [-1, 10**20, 10**400], ids=["negative", "huge", "no float"])
+def test_a_figure_that_cannot_be_true_is_left_out(figure):
+    chats = {"choices": [{"finish_reason": "stop"}], "usage": {"completion_tokens": figure}}
+    chats["usage"]["cost"] = figure
+    messages = {"type": "message_stop", "usage": {"input_tokens": True, "output_tokens": figure}}
+    messages["usage"]["\ud800"] = 1
+    converse = {"messageStop": {}, "metadata": {"usage": {"inputTokens": figure}}}
+    cases = [(ChatAssembler, chats), (MessagesAssembler, messages), (ConverseAssembler, converse)]
+    for assembler, event in cases:
+        reply = assembled(assembler(), [event])
+        assert (reply.usage, reply.cost_usd) == (Usage(), None)
+
+
+def test_a_reply_that_could_not_be_stored_is_tried_again():
+    with pytest.raises(ModelError, match="half a character") as caught:
+        chat(piece("{}", "Read", id="\ud800"))
+    assert caught.value.cause is Cause.TRANSIENT
+
+
+def test_endless_blanks_are_not_held_back_for_a_tag():
+    speech = Speech()
+    assert speech.add(None, " " * 1000) == []
+    assert [delta.kind for delta in speech.add(None, " ")] == ["text"]
+
+
+def test_an_error_that_repeats_itself_is_read_at_once():
+    assert from_stream("reached your specified " * 12_000).cause is Cause.TRANSIENT

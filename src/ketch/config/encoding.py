@@ -112,7 +112,8 @@ def _looks_western(sample: bytes) -> bool:
 def _round_trips(data: bytes, codec: str) -> bool:
     try:
         # Not final: the start of a large file may end in the middle of a character.
-        text = codecs.getincrementaldecoder(codec)().decode(data)
-        return isinstance(text, str) and data.startswith(text.encode(codec))
+        decoder = codecs.getincrementaldecoder(codec)()
+        text, (unfinished, _) = decoder.decode(data), decoder.getstate()
+        return isinstance(text, str) and text.encode(codec) + unfinished == data
     except (UnicodeError, LookupError):
         return False

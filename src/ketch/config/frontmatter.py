@@ -15,8 +15,8 @@ _HEADER = re.compile(
 )
 _CRAMPED_KEY = re.compile(r"^([A-Za-z][\w-]*):(?=[^\s/])", re.MULTILINE)
 # Up to the next key. Within an example, a line such as `user: ...` is none.
-_DESCRIPTION = r"(?ims)^description:((?:<example>.*?</example>|(?!\n[\w-]+:).)*+)"
-_PLAIN_VALUE = re.compile(r"^([ \t]*(?:[\w-]+:|-)[ \t]+)([^\s\"'|>].*?)[ \t]*$", re.MULTILINE)
+_DESCRIPTION = r"(?ims)^description:((?:<example>(?:(?!<example>).)*?</example>|(?!\n[\w-]+:).)*+)"
+_PLAIN_VALUE = re.compile(r"^([ \t]*(?:[\w-]+:|-)[ \t]+)([^\s\"'|>].*)", re.MULTILINE)
 
 
 class Document(msgspec.Struct, frozen=True):
@@ -28,11 +28,20 @@ class Document(msgspec.Struct, frozen=True):
         """A field as a list, whether it was written as one or with commas."""
         value = self.fields.get(key) or []
         if isinstance(value, str):
-            # A comma inside braces or brackets is part of a glob or a rule.
-            value = re.split(r",(?![^{(]*[})])", value)
+            value = _split_at_commas(value)
         if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
             raise UsageError(f"{self.source}: {key} must be a list of text values.")
         return [item.strip().strip("\"'") for item in value if item.strip()]
+
+
+def _split_at_commas(text: str) -> list[str]:
+    """A comma inside braces or brackets is part of a glob or a rule."""
+    items = [""]
+    for stretch in re.findall(r"[^{(})]*+[{(})]?", text):
+        first, *others = [stretch] if stretch.endswith(("}", ")")) else stretch.split(",")
+        items[-1] += first
+        items += others
+    return items
 
 
 def header_of(text: str) -> str:
@@ -86,27 +95,31 @@ def _around_description(header: str, source: str) -> dict[str, Any] | None:
 def _load_yaml(header: str, source: str) -> object:
     import yaml
 
+    from ketch.config import full_yaml
+
     try:
         try:
-            return yaml.safe_load(header)
+            return full_yaml.load(header)
         except yaml.YAMLError:
             # People write `paths: **/*.py`, tabs, and colons in descriptions.
-            return yaml.safe_load(_PLAIN_VALUE.sub(_quoted_if_needed, header.expandtabs(2)))
+            return full_yaml.load(_PLAIN_VALUE.sub(_quoted_if_needed, header.expandtabs(2)))
     except yaml.MarkedYAMLError as error:
         # The mark counts from 0, and from below the opening line.
         place = f", line {error.problem_mark.line + 2}" if error.problem_mark else ""
         raise UsageError(f"{source}{place}: unreadable front matter: {error.problem}.") from error
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
+    except (yaml.YAMLError, full_yaml.LimitError) as error:
         raise UsageError(f"{source}: unreadable front matter: {one_line(str(error))}") from error
 
 
 def _quoted_if_needed(match: re.Match[str]) -> str:
     import yaml
 
+    from ketch.config import full_yaml
+
     try:
-        yaml.safe_load(match[0])
+        full_yaml.load(match[0])
     except yaml.YAMLError:
-        value = re.sub(r"\s+#.*", "", match[2])
+        value = re.sub(r"\s#.*", "", match[2]).rstrip()
         if value.startswith("[") and value.endswith("]"):
             value = value[1:-1]  # Document.strings splits it
         return match[1] + "'" + value.replace("'", "''") + "'"

@@ -40,6 +40,11 @@ def line_of(text: str, offset: int) -> int:
     return len(_NEWLINE.findall(text, 0, offset)) + 1
 
 
+def line_starts(text: str) -> list[int]:
+    """For finding the lines of many offsets, with `bisect`."""
+    return [0, *(newline.end() for newline in _NEWLINE.finditer(text))]
+
+
 class _Parser:
     def __init__(self, text: str, source: str) -> None:
         self.text = text

@@ -1,6 +1,7 @@
 """Load the settings layers and merge them."""
 
 import re
+from bisect import bisect
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, get_origin
@@ -170,11 +171,13 @@ def check_text(text: str, source: str, warnings: list[str]) -> dict[str, Any]:
     if root is None:
         return {}
 
+    line_starts = jsonc.line_starts(text)
+
     def locate(path: KeyPath) -> str:
         node = root
         for key in path:
             node = node.members[key]
-        return f"{source}, line {jsonc.line_of(text, node.start)}"
+        return f"{source}, line {bisect(line_starts, node.start)}"
 
     checker = Checker(locate)
     values = checker.check(root.value)

@@ -25,7 +25,7 @@ def load(text: str) -> dict[str, Any] | None:
 def _mapping(lines: list[str]) -> dict[str, Any]:
     fields: list[tuple[str, str, list[str]]] = []
     for line in lines:
-        if found := re.fullmatch(r"([A-Za-z][\w-]*):(?: (.*))?", line):
+        if found := re.fullmatch(r"([A-Za-z][\w-]{0,999}):(?: (.*))?", line):
             fields.append((found[1], (found[2] or "").strip(" "), []))
         elif fields and line.startswith((" ", "- ")):
             fields[-1][2].append(line)

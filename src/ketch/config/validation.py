@@ -78,6 +78,8 @@ class Checker:
         except msgspec.ValidationError as error:
             problem = _explain(error, value, annotation)
             raise UsageError(f"{self._locate(path)}: {'.'.join(path)}: {problem}.") from error
+        except UnicodeError as error:
+            raise UsageError(f"{self._locate(path)}: {'.'.join(path)}: Expected UTF-8.") from error
         return value
 
     def _map(self, values: dict[str, Any], annotation: Any, path: KeyPath) -> dict[str, Any]:
@@ -136,5 +138,5 @@ def value_from_text(text: str, annotation: Any) -> object:
         return text.lower() in ("1", "true")
     try:
         return msgspec.json.decode(text)
-    except (msgspec.DecodeError, UnicodeError):
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
         return text  # the check that follows says what was expected

@@ -13,7 +13,7 @@ from ketch.llm.catalog.facts import Controls
 from ketch.llm.endpoint import Endpoint
 from ketch.llm.failures import LONGEST_WAIT_SECONDS, Cause, ModelError
 from ketch.llm.messages import Delta, Image, Reply, Request, Usage
-from ketch.llm.reading import Reader
+from ketch.llm.reading import Reader, reply_of
 from ketch.llm.transport import Stream, Transport
 
 _LONGEST_BACKOFF_SECONDS = 30
@@ -123,7 +123,7 @@ class ModelClient:
             except ModelError:
                 if not assembler.is_done:
                     raise
-            return assembler.finish()
+            return reply_of(assembler)
         except (ModelError, asyncio.CancelledError):
             on_waste(assembler.usage)
             raise

@@ -51,7 +51,8 @@ _BAD_KEY = (
 )
 _NO_MONEY = (
     r"enforced_spend_limit_reached|insufficient[_ ](?:quota|balance|credits)|billing_hard_limit"
-    r"|credit balance is too low|used all available credits|reached your specified .*usage limits"
+    r"|credit balance is too low|used all available credits"
+    r"|reached your specified .{0,80}usage limits"
     r"|quotaId\W+\w*PerDay|tokens per day, please|free-models-per-day|key limit exceeded"
     r"|credits are depleted|monthly spending cap|doesn't have any credits"
     r"|request too large for .{1,200} on tokens per"

@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 import msgspec
 
+_MAX_TOKENS = 10**10
+
 
 class _Block(msgspec.Struct, frozen=True, tag_field="type", omit_defaults=True):
     pass
@@ -95,9 +97,14 @@ class Usage(msgspec.Struct, frozen=True):
     cache_creation_input_tokens: int = 0
 
     @classmethod
+    def reported(cls, *counts: int) -> "Usage":
+        """From a server's figures. One that cannot be true would spoil budgets and the ledger."""
+        return cls(*(count if 0 <= count <= _MAX_TOKENS else 0 for count in counts))
+
+    @classmethod
     def of_whole_prompt(cls, prompt: int, output: int, read: int, written: int) -> "Usage":
         """From a vendor whose count of the prompt includes the cache's share."""
-        return cls(max(0, prompt - read - written), output, read, written)
+        return cls.reported(prompt - read - written, output, read, written)
 
     @property
     def prompt_tokens(self) -> int:

@@ -3,9 +3,11 @@
 import asyncio
 from collections.abc import Callable
 
-from ketch.llm.adapters.wire import Assembler, Framer
+import msgspec
+
+from ketch.llm.adapters.wire import Assembler, Framer, garbled
 from ketch.llm.failures import Cause, ModelError
-from ketch.llm.messages import Delta
+from ketch.llm.messages import Delta, Reply
 from ketch.llm.transport import Stream
 
 MAX_REPLY_CHARACTERS = 16_000_000
@@ -45,3 +47,15 @@ class Reader:
             if not self._assembler.is_done:  # gateways add trailers in other formats
                 deltas += self._assembler.feed(data)
         return deltas
+
+
+def reply_of(assembler: Assembler) -> Reply:
+    """The whole reply, if the ledger can store it and a later request can hold it."""
+    reply = assembler.finish()
+    try:
+        msgspec.json.encode(reply)
+    except UnicodeError as error:
+        raise garbled("an id, a name or a signature holds half a character") from error
+    except RecursionError as error:
+        raise garbled("it nests too deeply") from error
+    return reply

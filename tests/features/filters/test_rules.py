@@ -238,3 +238,16 @@ def test_a_spill_is_streamed(tmp_path):
     finally:
         tracemalloc.stop()
     assert text.startswith("[500 lines omitted]\nend\n") and peak < path.stat().st_size / 3
+
+
+@pytest.mark.parametrize("replacement", [r"\U99999999", r"\g<²>"])
+def test_a_replacement_that_cannot_be_made_drops_its_filter(replacement):
+    table = f"replace = [{{pattern = 'step', replacement = '{replacement}'}}]"
+    catalog = Catalog(f"[filters.mine]\nmatch_command = ''\n{table}", "filters.toml")
+    assert shorten(RawOutput("tool", "\n".join(STEPS), 0), catalog, Path("raw"), 9000).text is None
+    assert "the replacement for `step` is invalid" in catalog.take_problems()[0]
+
+
+def test_a_replacement_cannot_put_half_a_character_into_a_result():
+    table = r"replace = [{pattern = '.+', replacement = '\ud800'}]"
+    assert filtered(table, STEPS) == ["\ufffd [30 times]"]

@@ -84,3 +84,11 @@ def test_each_language_has_its_own_strings(family, arguments):
 def test_a_malformed_call_says_what_is_wrong(text, reason):
     with pytest.raises(ToolError, match=reason):
         expand(text, Site(None), SNIPPETS)
+
+
+@pytest.mark.parametrize(
+    ("family", "piece"), [(None, '"\\'), (None, "'\\"), ("script", "`\\"), ("rust", ' r#"')]
+)
+def test_calls_with_unclosed_strings_do_not_hang(family, piece):
+    found = calls.find(f"~s({piece * (19_000 // len(piece))}\n" * 20, ["s"], family)
+    assert len(found) == 20 and all(call.problem for call in found)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 import regex
 
-from ketch.text import did_you_mean, one_line
+from ketch.text import did_you_mean, one_line, well_formed
 
 _PATTERN_SECONDS = 0.5
 # The regex package unrolls counted repeats as it compiles, which no time limit covers.
@@ -127,12 +127,12 @@ class Filter:
                 text = self._compile(pattern).sub(template, text, timeout=_PATTERN_SECONDS)
             except (TimeoutError, MemoryError) as error:
                 raise self._too_slow(pattern) from error
-            except (regex.error, IndexError) as error:
+            except (regex.error, IndexError, ValueError, OverflowError) as error:
                 problem = f"the replacement for {_quoted(pattern)} is invalid: {error}"
                 raise RunawayError(self, problem) from error
             if len(text) > _MAX_UNROLLED:
                 raise RunawayError(self, f"replacing {_quoted(pattern)} makes a line too long")
-        return text
+        return well_formed(text)
 
     def _too_slow(self, pattern: str) -> RunawayError:
         return RunawayError(self, f"the pattern {_quoted(pattern)} takes too long")

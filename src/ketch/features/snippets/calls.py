@@ -25,7 +25,7 @@ _BACKTICKS = r"`(?:\\.|[^`\\])*+`"
 _STRINGS: dict[Family | None, list[str]] = {
     "go": [_DOUBLE, _CHARACTER, r"`[^`]*+`"],
     "python": [*_TRIPLE, _DOUBLE, _SINGLE],
-    "rust": [r'\br(?P<fence>#*)".*?"(?P=fence)', r'"(?:\\.|[^"\\])*+"', _CHARACTER],
+    "rust": [r'\br(?P<fence>#*)".*?(?:"(?P=fence)|\Z)', r'"(?:\\.|[^"\\])*+"', _CHARACTER],
     "script": [_DOUBLE, _SINGLE, _BACKTICKS],
     None: [_DOUBLE, _SINGLE, _BACKTICKS],
 }
@@ -42,7 +42,8 @@ class Call(msgspec.Struct, frozen=True):
 
 
 def string_pattern(family: Family | None) -> str:
-    return f"(?s:{'|'.join(_STRINGS[family])})"
+    # Were an escaped quote to open a string, each in an unclosed one would start a new search.
+    return rf"(?<!\\)(?s:{'|'.join(_STRINGS[family])})"
 
 
 def find(text: str, names: Collection[str], family: Family | None) -> list[Call]:

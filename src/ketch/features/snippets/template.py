@@ -1,6 +1,7 @@
 """Fill a template in, and indent it for its place."""
 
 import re
+from bisect import bisect
 from collections.abc import Callable
 
 import msgspec
@@ -36,9 +37,9 @@ def render(
         value = value_of(field["name"])
         if not value and field["name"] == "ReturnZeros":
             return ""  # and its comma, for a function that returns only an error
-        around = next((s[0] for s in strings if s.start() < field.start() < s.end()), None)
-        if around is not None:
-            value = _inside_quotes(value, around[-1], family)
+        begun = bisect(strings, field.start(), key=re.Match.start)
+        if begun and field.start() < strings[begun - 1].end():
+            value = _inside_quotes(value, template[strings[begun - 1].end() - 1], family)
         elif line_start := template.rfind("\n", 0, field.start()) + 1:
             deeper = indent_of(template[line_start:]).removeprefix(layout.indent)
             value = _shifted(value, deeper, family)
@@ -69,7 +70,7 @@ def _inside_quotes(value: str, quote: str, family: Family | None) -> str:
     is_raw = quote == "#" or (quote == "`" and family == "go")
     if is_raw:
         return value
-    return re.sub(rf"\\.|{quote}", lambda found: found[0].rjust(2, "\\"), value)
+    return re.sub(rf"\\.|{re.escape(quote)}", lambda found: found[0].rjust(2, "\\"), value)
 
 
 def _shifted(value: str, indent: str, family: Family | None) -> str:

@@ -162,7 +162,7 @@ class MessagesAssembler:
         self.is_done = False
         self.usage = Usage()
         self._drafts: dict[int, _Draft] = {}
-        self._tokens: dict[str, int] = {}
+        self._tokens = dict.fromkeys(Usage.__struct_fields__, 0)
         self._stop_reason: str | None = None
 
     def feed(self, data: str) -> list[Delta]:
@@ -172,10 +172,10 @@ class MessagesAssembler:
         usage = (event.message.usage if event.message else event.usage) or {}
         for name, count in usage.items():
             # Counts only grow. Some gateways close with 0 for what they reported at the start.
-            if isinstance(count, int):
-                self._tokens[name] = max(count, self._tokens.get(name, 0))
+            if name in self._tokens and type(count) is int:
+                self._tokens[name] = max(count, self._tokens[name])
         if usage:
-            self.usage = msgspec.convert(self._tokens, Usage)
+            self.usage = Usage.reported(*self._tokens.values())
         if event.type == "content_block_start" and event.content_block:
             self._drafts[event.index] = _Draft(event.content_block, [], "")
             return self._extend(event.index, event.content_block)

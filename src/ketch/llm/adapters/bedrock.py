@@ -193,7 +193,7 @@ class ConverseAssembler:
         if event.message_stop:
             self._stop_reason = event.message_stop.stop_reason or "end_turn"
         if event.metadata and event.metadata.usage:
-            self.usage = Usage(*msgspec.structs.astuple(event.metadata.usage))
+            self.usage = Usage.reported(*msgspec.structs.astuple(event.metadata.usage))
             self.is_done = self._stop_reason is not None
         about = event.content_block_start or event.content_block_delta
         if about is None or (part := about.start or about.delta) is None:

@@ -18,6 +18,7 @@ _STOPS: dict[str, Stop] = {
     "model_length": "length",
     "content_filter": "refusal",
 }
+_MAX_DOLLARS = 1e9
 _FAILED_FINISHES = ("error", "insufficient_system_resource")
 
 
@@ -82,7 +83,7 @@ class _Usage(msgspec.Struct):
 
     def charged(self) -> float | None:
         """With the person's own upstream key, the figure is only the router's fee."""
-        is_price = isinstance(self.cost, int | float) and 0 <= self.cost < float("inf")
+        is_price = isinstance(self.cost, int | float) and 0 <= self.cost < _MAX_DOLLARS
         return float(self.cost) if is_price and not self.is_byok else None
 
 

@@ -6,6 +6,7 @@ from ketch.llm.messages import Block, Delta, Seal, Text, Thinking
 from ketch.text import well_formed
 
 _OPENING, _CLOSING = "<think>", "</think>"
+_MAX_BLANKS_BEFORE_TAG = 1000
 
 
 class Speech:
@@ -42,7 +43,9 @@ class Speech:
     def _sorted(self, piece: str) -> list[Delta]:
         text, self._held = self._held + piece, ""
         if self._place == "start":
-            if text.lstrip().startswith(_OPENING):
+            if len(text) - len(text.lstrip()) > _MAX_BLANKS_BEFORE_TAG:
+                self._place = "text"
+            elif text.lstrip().startswith(_OPENING):
                 self._place, text = "inside", text.lstrip().removeprefix(_OPENING)
             elif _OPENING.startswith(text.lstrip()):
                 self._held = text

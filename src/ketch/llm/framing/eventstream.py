@@ -23,20 +23,31 @@ class FrameParser:
     def feed(self, chunk: bytes) -> list[str]:
         self._held += chunk
         events = []
-        while len(self._held) >= _PRELUDE.size:
-            length, headers_length, checksum = _PRELUDE.unpack_from(self._held)
-            least = _PRELUDE.size + headers_length + _CHECKSUM_BYTES
-            if crc32(self._held[:8]) != checksum or length < least:
-                raise _damaged()
-            require_small(length)
-            if len(self._held) < length:
-                break
-            events.append(_event(bytes(self._held[:length]), headers_length))
-            del self._held[:length]
+        try:
+            while event := self._take():
+                events.append(event)
+        except ModelError:
+            # Those before it may complete the reply. The bad frame stays, and the next call raises.
+            if not events:
+                raise
         return events
 
     def close(self) -> list[str]:
-        return []
+        return self.feed(b"")
+
+    def _take(self) -> str | None:
+        if len(self._held) < _PRELUDE.size:
+            return None
+        length, headers_length, checksum = _PRELUDE.unpack_from(self._held)
+        least = _PRELUDE.size + headers_length + _CHECKSUM_BYTES
+        if crc32(self._held[:8]) != checksum or length < least:
+            raise _damaged()
+        require_small(length)
+        if len(self._held) < length:
+            return None
+        event = _event(bytes(self._held[:length]), headers_length)
+        del self._held[:length]
+        return event
 
 
 def _event(frame: bytes, headers_length: int) -> str:

@@ -29,7 +29,7 @@ class EventParser:
                 break
             line = bytes(self._partial_line).rstrip(b"\r\n").removeprefix(b"\xef\xbb\xbf")
             self._partial_line.clear()
-            if line.startswith(b"data:"):
+            if line.startswith(b"data:") or line == b"data":
                 self._data.append(line[5:].removeprefix(b" "))
             elif not line:
                 events.append(b"\n".join(self._data).decode("utf-8", "replace"))
