@@ -4,7 +4,7 @@ from typing import Literal
 
 from ketch.config.rule_matching import matches_text
 from ketch.engine.tools import Decision
-from ketch.features.safety import narrowing, pathjudge
+from ketch.features.safety import narrowing, pathjudge, scheduling
 from ketch.features.safety.standing import Standing
 from ketch.features.safety.verdict import Finding, Subject, Verdict, allow_rule
 
@@ -19,12 +19,16 @@ def judge(standing: Standing, subject: Subject, hook_said: Decision | None = Non
         command = CommandJudge(standing, subject)
         verdict = command.verdict()
         verdict.findings += narrowing.of_command(standing, subject, command.analysis)
+        verdict.findings += scheduling.of_command(command.analysis)
         return command.with_sandbox(_with_hook(verdict, hook_said))
     findings = [pathjudge.reading(standing, subject.tool, path) for path in access.reads]
     findings += [pathjudge.writing(standing, subject.tool, path) for path in access.writes]
     if not access.writes and not (access.reads and subject.read_only and not access.is_outward):
         findings.append(_by_name(standing, subject))
     findings += narrowing.of_call(standing, subject)
+    if subject.tool == scheduling.TOOL:
+        findings = [each for each in findings if each.behavior == "deny"]
+        findings.append(scheduling.of_call(access))
     return _with_hook(Verdict(findings), hook_said)
 
 

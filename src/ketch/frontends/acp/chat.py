@@ -10,6 +10,7 @@ from ketch.api import runtime_of
 from ketch.engine.events import SetMode
 from ketch.errors import UsageError
 from ketch.events import Answer, ApprovalRequest, CommandFinished, QuestionRequest, Request
+from ketch.features.cron.feature import host_jobs
 from ketch.features.models.commands import model_choices
 from ketch.frontends.acp import asking, buffers, content, controls, opening, stored
 from ketch.frontends.acp.prompting import Prompting, require_success
@@ -31,6 +32,7 @@ class Chat:
         async with AsyncExitStack() as opened:
             await opened.enter_async_context(self.session)
             self._runtime = runtime = runtime_of(self.session)
+            host_jobs(runtime, runtime.bus.emit)
             if files.read_text_file:
                 may_write = bool(files.write_text_file)
                 editor = buffers.ClientEditor(self._client, self.session.id, may_write)

@@ -19,7 +19,7 @@ from ketch.text import well_formed
 _INTERNAL = (
     *("Gateway", "TaskOutput", "TaskStop", "Context", "Skill", "Memory", "Recall"),
     *("AskUser", "EnterPlanMode", "ExitPlanMode", "Agent", "SendMessage"),
-    *("advisor", "Harness"),
+    *("advisor", "Harness", "CronList"),
     *("TaskCreate", "TaskList", "TaskGet", "TaskUpdate"),
     *("TeamCreate", "InstantiateTeam", "SpawnTeammate", "TeamDelete"),
 )

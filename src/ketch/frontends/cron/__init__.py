@@ -1,0 +1,1 @@
+"""One run of a scheduled job, in a process of its own."""
