@@ -31,6 +31,8 @@ class Call:
     name: str
     arguments: str
     id: str = field(default_factory=lambda: f"call_{next(_call_numbers)}")
+    # The Responses API's group of tools, in which Codex puts an MCP server's.
+    namespace: str = ""
 
 
 def call(tool, /, **arguments):

@@ -70,7 +70,9 @@ def anthropic_events(reply, body):
         blocks.append(({"type": "tool_use", "id": call.id, "name": call.name, "input": {}}, deltas))
     usage = {"input_tokens": reply.input_tokens, "cache_read_input_tokens": reply.cached_tokens}
     usage |= {"cache_creation_input_tokens": reply.stored_tokens, "output_tokens": 0}
-    labels = {"id": "msg_1", "type": "message", "role": "assistant", "model": body.get("model")}
+    # Claude Code joins the replies that share an id.
+    own_id = f"msg_{len(body.get('messages', ()))}"
+    labels = {"id": own_id, "type": "message", "role": "assistant", "model": body.get("model")}
     yield event("message_start", message={**labels, "content": [], "usage": usage})
     yield event("ping")
     for index, (start, deltas) in enumerate(blocks):
@@ -150,6 +152,7 @@ def _response_items(reply, body):
         items.append({**labels, "status": "completed", "content": [part]})
     for at, call in enumerate(reply.calls):
         labels = {"type": "function_call", "id": f"fc_{tag}_{at}", "call_id": call.id}
+        labels |= {"namespace": call.namespace} if call.namespace else {}
         items.append(
             {**labels, "status": "completed", "name": call.name, "arguments": call.arguments}
         )
