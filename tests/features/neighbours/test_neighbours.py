@@ -40,6 +40,7 @@ async def first(session, kind, after=0):
         async for event in session.events(after):
             if isinstance(event, kind):
                 return event
+    return None
 
 
 def message_to(to, text="hello", **more):

@@ -37,12 +37,14 @@ def test_garbage_is_answered_and_the_end_leaves_no_process(agent, model, ending)
         server.call(1, "handoff", message="Sleep.")
         with pipe.open() as alive:
             if ending == "stdin":
+                server.send("tools/list", {}, id=2)
                 server.process.stdin.close()
             else:
                 server.process.send_signal(signal.SIGTERM)
             assert server.process.wait() == 0
             assert alive.read() == ""  # which returns once the command has gone
-        assert all(json.loads(line)["jsonrpc"] == "2.0" for line in server.process.stdout)
+        rest = {each["id"]: each for each in map(json.loads, server.process.stdout)}
+        assert ending == "signal" or rest[2]["result"]["tools"]
         assert "Traceback" not in server.process.stderr.read()
 
 

@@ -165,7 +165,7 @@ def test_schemathesis_finds_the_description_true(agent, model, api):
     done = subprocess.run(
         [*command, *options, *headers], cwd=agent.home.parent, capture_output=True, text=True
     )
-    assert done.returncode == 0 and "Tested: 14" in done.stdout, done.stdout[-6000:]
+    assert done.returncode == 0 and "Tested: 23" in done.stdout, done.stdout[-6000:]
 
 
 def test_it_makes_a_token_and_says_why_it_cannot_start(agent):

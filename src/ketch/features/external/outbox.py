@@ -30,6 +30,8 @@ class _Given(msgspec.Struct, frozen=True):
     # The entries before this position.
     until: int = 0
     mode_note: str = ""
+    # The position at which the program's conversation began.
+    since: int = 0
 
 
 class Batch(msgspec.Struct, frozen=True):
@@ -59,6 +61,10 @@ class Outbox:
     def session_id(self) -> str | None:
         return self._given.session_id
 
+    def counted_usd(self) -> float:
+        entries = self._conversation.entries[self._given.since :] if self.session_id else []
+        return sum(each.cost_usd or 0 for each in entries if isinstance(each, ModelReply))
+
     def has_news(self) -> bool:
         return any(map(_is_for_program, self._conversation.entries[self._given.until :]))
 
@@ -86,12 +92,14 @@ class Outbox:
     async def confirm_first(self, session_id: str | None = None) -> None:
         given, first, self._first = self._given, self._first, None
         if first is not None:
-            given = msgspec.structs.replace(given, until=first.until, mode_note=first.mode_note)
+            since = given.since if given.session_id else first.until
+            given = _Given(self._thread, given.session_id, first.until, first.mode_note, since)
         await self._keep(msgspec.structs.replace(given, session_id=session_id or given.session_id))
         self.has_begun.set()
 
     async def mark_given(self, batch: Batch) -> None:
-        await self._keep(_Given(self._thread, self.session_id, batch.until, batch.mode_note))
+        given = msgspec.structs.replace(self._given, until=batch.until, mode_note=batch.mode_note)
+        await self._keep(given)
 
     async def forget_session(self) -> None:
         await self._keep(_Given(self._thread))

@@ -58,6 +58,8 @@ class Setup(msgspec.Struct, frozen=True, kw_only=True):
     eager_inbox_delivery: bool
     # How long it may show no sign of life, while it waits for neither a person nor a call.
     silence_seconds: float
+    # What has been counted for the conversation to resume, for a program that reports a total.
+    counted_usd: float = 0
 
     @property
     def talks_back(self) -> bool:

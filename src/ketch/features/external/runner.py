@@ -5,6 +5,8 @@ import shutil
 from pathlib import Path
 from tempfile import mkdtemp
 
+import msgspec
+
 from ketch.engine import calling, policies
 from ketch.engine.opening import take_in_waiting_input
 from ketch.engine.profiles import Profile
@@ -114,6 +116,7 @@ class Runner:
             setup = await asyncio.to_thread(
                 preparing.setup_of, runtime, self._profile, resumed, scratch
             )
+            setup = msgspec.structs.replace(setup, counted_usd=self._outbox.counted_usd())
             kind = await asyncio.to_thread(preparing.kind_of, self._profile)
             self._host.calls.talks_back = setup.talks_back
             self._program, self._made_for = kind(setup, self._host), wanted

@@ -37,6 +37,7 @@ class Launch(msgspec.Struct, frozen=True):
     confinement: Confinement | None
     # Among ketch's own files, which every sandbox hides, even one that began earlier.
     private_folder: Path
+    columns: int = COLUMNS
 
 
 class Pane:
@@ -51,6 +52,16 @@ class Pane:
         self._opening = asyncio.create_task(self._open())
         self._closing: asyncio.Task[None] | None = None
 
+    @property
+    def folder(self) -> Path:
+        """Where `attaching` must be run, once it is open."""
+        assert self._folder is not None
+        return self._folder
+
+    @property
+    def attaching(self) -> list[str]:
+        return [*self._tmux, "attach"]
+
     async def opened(self) -> None:
         await asyncio.shield(self._opening)
 
@@ -63,20 +74,20 @@ class Pane:
         mark = os.urandom(8).hex()
         capture = ("capture-pane", "-p", "-J")  # -J joins wrapped rows
         state = f"{mark}#{{pane_dead}}#{{alternate_on}}{mark}"
-        output = await self._run(
+        output = await self.tmux(
             *("display-message", "-p", state, ";", *capture, "-S", "-", ";"),
             *("display-message", "-p", mark, ";", *capture, ";", "display-message", "-p", mark),
         )
         _, flags, whole, visible, _ = output.split(mark)
-        ending = await asyncio.to_thread(self._ending) if flags[0] == "1" else None
+        ending = await asyncio.to_thread(self.ending) if flags[0] == "1" else None
         return Screen.of(whole[1:], visible[1:], is_full=flags[1] == "1", ending=ending)
 
     async def type_text(self, text: str) -> None:
         """Through a buffer, since tmux would read an argument as syntax."""
-        await self._run("load-buffer", "-", ";", "paste-buffer", "-d", given=text.encode())
+        await self.tmux("load-buffer", "-", ";", "paste-buffer", "-d", given=text.encode())
 
     async def press(self, key: str) -> None:
-        await self._run("send-keys", "--", key)
+        await self.tmux("send-keys", "--", key)
 
     async def running(self) -> list[keeper.Process]:
         return await asyncio.to_thread(keeper.descendants, [self._server])
@@ -86,7 +97,8 @@ class Pane:
         self._keeper = await processes.start(
             *(sys.executable, "-I", "-S", keeper.__file__),
             *(*self._tmux, "-f", str(Path(__file__).with_name("tmux.conf"))),
-            *("new-session", "-d", "-P", "-F", "#{pid}", "-x", str(COLUMNS), "-y", str(ROWS)),
+            *("new-session", "-d", "-P", "-F", "#{pid}"),
+            *("-x", str(self._launch.columns), "-y", str(ROWS)),
             *("/bin/sh", "-c", ". ./launch"),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
@@ -120,13 +132,13 @@ class Pane:
         script = f"trap : INT QUIT\n({' && '.join(steps)})\necho $? > status\n"
         (self._folder / "launch").write_bytes(os.fsencode(script))
 
-    def _ending(self) -> str:
+    def ending(self) -> str:
         assert self._folder is not None
         file = self._folder / "status"
         code = file.read_text().strip() if file.exists() else ""
         return f"exited with code {code}" if code else "was killed"
 
-    async def _run(self, *arguments: str, given: bytes = b"") -> str:
+    async def tmux(self, *arguments: str, given: bytes = b"") -> str:
         assert self._folder is not None
         command = [*self._tmux, *arguments]
         done = await processes.run(command, self._folder, self._environ, _TMUX_SECONDS, given)

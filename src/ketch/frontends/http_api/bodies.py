@@ -51,6 +51,16 @@ class CommandLine(_Given, frozen=True):
     line: Annotated[Text, Meta(examples=["/cost"])]
 
 
+class Input(_Given, frozen=True):
+    message: Annotated[Text | None, Meta(description="Here, or else in the query.")] = None
+
+
+class Mail(Input, frozen=True):
+    sender_id: Annotated[
+        Name | None, Meta(description="A terminal of the same session. Default: the user.")
+    ] = None
+
+
 class Health(msgspec.Struct, frozen=True):
     status: Literal["ok"]
 
@@ -89,3 +99,46 @@ class History(msgspec.Struct, frozen=True):
     events: list[events.Event]
     # To pass as `before` for the page before this one. 0 at the start.
     before: int
+
+
+TerminalStatus = Literal["idle", "processing", "waiting_user_answer", "completed", "error"]
+
+
+class Terminal(msgspec.Struct, frozen=True, kw_only=True):
+    """A session's lead, or one of its agents."""
+
+    id: str
+    name: str
+    session_name: str
+    provider: str
+    agent_profile: str
+    status: TerminalStatus
+    error: str | None
+    # The one that it waits with.
+    request: events.Request | None
+
+
+class TerminalSession(msgspec.Struct, frozen=True):
+    name: str
+    # The lead's comes first.
+    terminals: list[Terminal]
+
+
+class TerminalOutput(msgspec.Struct, frozen=True):
+    output: str
+    mode: Literal["full", "last"]
+
+
+class InboxMessage(msgspec.Struct, frozen=True):
+    id: int
+    # A terminal's id, `user` or `ketch`.
+    sender_id: str
+    receiver_id: str
+    message: str
+    status: Literal["pending", "delivered"]
+    # Seconds since 1970.
+    created: float
+
+
+class InboxMessages(msgspec.Struct, frozen=True):
+    messages: list[InboxMessage]

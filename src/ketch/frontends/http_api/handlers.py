@@ -81,11 +81,15 @@ async def create_session(hub: Hub, _: Request, body: bodies.NewSession) -> bodie
     if body.cwd is not None:
         given["cwd"] = await asyncio.to_thread(_folder_in, hub.config.paths, body.cwd)
     title = _title(body)
+    return await _state(hub, await stored_session(hub, given, title))
+
+
+async def stored_session(hub: Hub, given: dict[str, str | None], title: str = "") -> Hosted:
     hosted = await hub.create(**{key: value for key, value in given.items() if value is not None})
     conversation = hosted.session.runtime.conversation
     await conversation.rename(title)
     await conversation.remember(_CREATED_KEY, True)  # an empty one is otherwise not stored
-    return await _state(hub, hosted)
+    return hosted
 
 
 async def get_session(hub: Hub, request: Request, _body: None) -> bodies.SessionState:

@@ -15,7 +15,7 @@ _FAILURES = {
     400: "The request is malformed, or cannot be carried out.",
     401: "The token is missing or wrong.",
     403: "It comes from another origin, or names a path outside the project.",
-    404: "There is no such session or request.",
+    404: "There is no such session, terminal or request.",
     409: "The session is busy, or another process has it open.",
     410: "Those events are no longer kept.",
     413: "The body is over 32 MB.",

@@ -1,17 +1,19 @@
 """The one table that both the routes and their description are made from."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 from starlette.requests import Request
 
 from ketch import events
-from ketch.frontends.http_api import bodies, handlers
+from ketch.engine.profiles import OWN_PROVIDER, Provider
+from ketch.frontends.http_api import bodies, handlers, terminal_handlers
 from ketch.frontends.server.hub import Hub
 
 HEALTH_PATH = "/v1/health"
 _SESSION = "/v1/sessions/{id}"
+_TERMINAL = "/terminals/{id}"
 
 
 class Operation(msgspec.Struct, frozen=True):
@@ -68,4 +70,53 @@ OPERATIONS = [
         bodies.CommandLine,
         events.CommandFinished,
     ),
+]
+
+_TEXT: dict[str, object] = {"type": "string", "minLength": 1}
+_PROVIDER: dict[str, object] = {"type": "string", "enum": [OWN_PROVIDER, *get_args(Provider)]}
+OPERATIONS += [
+    Operation(
+        "POST",
+        "/sessions",
+        terminal_handlers.launch,
+        gives=bodies.Terminal,
+        status=201,
+        query={"provider": _PROVIDER, "agent_profile": _TEXT},
+    ),
+    Operation(
+        "GET", "/sessions/{name}", terminal_handlers.list_terminals, gives=bodies.TerminalSession
+    ),
+    Operation("DELETE", "/sessions/{name}", terminal_handlers.delete_terminals, status=204),
+    Operation("GET", _TERMINAL, terminal_handlers.get_terminal, gives=bodies.Terminal),
+    Operation(
+        "POST",
+        f"{_TERMINAL}/input",
+        terminal_handlers.send_input,
+        bodies.Input,
+        status=204,
+        query={"message": _TEXT},
+    ),
+    Operation(
+        "GET",
+        f"{_TERMINAL}/output",
+        terminal_handlers.get_output,
+        gives=bodies.TerminalOutput,
+        query={"mode": {"type": "string", "enum": ["full", "last"], "default": "full"}},
+    ),
+    Operation(
+        "GET",
+        f"{_TERMINAL}/inbox/messages",
+        terminal_handlers.list_mail,
+        gives=bodies.InboxMessages,
+    ),
+    Operation(
+        "POST",
+        f"{_TERMINAL}/inbox/messages",
+        terminal_handlers.send_mail,
+        bodies.Mail,
+        bodies.InboxMessage,
+        status=201,
+        query={"message": _TEXT, "sender_id": _TEXT},
+    ),
+    Operation("POST", f"{_TERMINAL}/exit", terminal_handlers.exit_terminal, status=204),
 ]

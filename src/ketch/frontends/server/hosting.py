@@ -11,7 +11,7 @@ import msgspec
 from starlette.exceptions import HTTPException
 
 from ketch import events
-from ketch.api import Session
+from ketch.api import Session, with_provider
 from ketch.engine.bus import EventBus
 from ketch.engine.events import MAIN_AGENT
 from ketch.engine.runtime import Runtime
@@ -26,8 +26,11 @@ _IDS_PER_SECOND = 100_000
 class HostedSession(Session):
     """It uses the server's ledger, and a bus that outlasts it."""
 
-    def __init__(self, ledger: Ledger, bus: EventBus, **options: Any) -> None:
+    def __init__(
+        self, ledger: Ledger, bus: EventBus, provider: str | None = None, **options: Any
+    ) -> None:
         super().__init__(interactive=True, **options)
+        with_provider(self, provider)
         self._options = msgspec.structs.replace(self._options, ledger=ledger, bus=bus)
 
     @property
@@ -37,6 +40,12 @@ class HostedSession(Session):
     @property
     def is_busy(self) -> bool:
         return self._engine.is_busy
+
+    @property
+    def has_pane(self) -> bool:
+        """A person may be at work in it, of which no event tells."""
+        program = self.runtime.persona.program
+        return program is not None and program.transport == "tmux"
 
     def choices_to_keep(self, agent: str) -> dict[str, Any]:
         """Arguments for opening it again. The ledger has a model or an agent only after a turn."""
@@ -69,6 +78,8 @@ class Hosted:
         # The last event, and how many entries there were, when its session was opened.
         self.opened_after = self.entries_at_opening = 0
         self.request: events.Request | None = None
+        # Of the latest turn that has ended.
+        self.result: events.Result | None = None
         self.used_at = time.monotonic()
 
     @property
@@ -105,6 +116,12 @@ class Hosted:
     async def close_if_idle(self, seconds: float) -> None:
         """So that a terminal can have it."""
         await asyncio.shield(self._close_if_idle(seconds))
+
+    async def close(self) -> None:
+        """End its turn, its agents and its programs. The next request opens it again."""
+        async with self._switching:
+            if self._session is not None:
+                await self._close_for_now(self._session, await self._session.status())
 
     async def delete(self, remove: Callable[[], Awaitable[None]]) -> None:
         """No tab can open it between the closing and the removal."""
@@ -153,13 +170,16 @@ class Hosted:
 
     async def _close_if_idle(self, seconds: float) -> None:
         async with self._switching:
-            if self._session is None or not self.is_unused_for(seconds):
+            if self._session is None or self._session.has_pane or not self.is_unused_for(seconds):
                 return
             status = await self._session.status()
             has_work = status.running_jobs or any(a.status == "working" for a in status.agents)
             if not has_work and self.is_unused_for(seconds):
-                self._options = self._options | self._session.choices_to_keep(status.agent)
-                await self._close()
+                await self._close_for_now(self._session, status)
+
+    async def _close_for_now(self, session: HostedSession, status: events.Status) -> None:
+        self._options = self._options | session.choices_to_keep(status.agent)
+        await self._close()
 
     def _end(self, status: int, reason: str) -> None:
         self._refusal = (status, reason)
@@ -199,6 +219,8 @@ class Hosted:
                 self.request = event
             elif isinstance(event, events.RequestAnswered):
                 self.request = None
-            elif not isinstance(event, events.TurnStarted | events.Result | events.CommandFinished):
+            elif isinstance(event, events.Result):
+                self.result = event
+            elif not isinstance(event, events.TurnStarted | events.CommandFinished):
                 continue
             self._on_change()

@@ -26,7 +26,7 @@ class AcpProgram(RpcProgram):
         self._message: list[str] = []
         self._calls: dict[str, Json] = {}
         self._cost = 0.0
-        self._counted_cost: float | None = None
+        self._counted_cost = setup.counted_usd
 
     def prepare(self) -> tuple[list[str], dict[str, str]]:
         setup = self.setup
@@ -42,7 +42,10 @@ class AcpProgram(RpcProgram):
         self._takes_images = bool((can.get("promptCapabilities") or {}).get("image"))
         servers = [_described(*each) for each in self.setup.mcp_servers.items()]
         place = {"cwd": str(self.setup.folder), "mcpServers": servers}
-        opened = await (self._resume(can, place) if self.session_id else self._ask_for(place))
+        if self.session_id:
+            opened = await self._resume(can, place)
+        else:
+            opened = await self.request("session/new", place)
         self._session = self.session_id or opened["sessionId"]
         profile = self.setup.profile
         if profile.model:
@@ -115,10 +118,6 @@ class AcpProgram(RpcProgram):
                 return {"outcome": {"outcome": "selected", "optionId": option["optionId"]}}
         return {"outcome": {"outcome": "cancelled"}}
 
-    async def _ask_for(self, place: Json) -> Json:
-        self._cost = self._counted_cost = 0.0
-        return await self.request("session/new", place)
-
     async def _resume(self, can: Json, place: Json) -> Json:
         can_resume = "resume" in (can.get("sessionCapabilities") or {})
         if not (can_resume or can.get("loadSession")):
@@ -164,11 +163,15 @@ class AcpProgram(RpcProgram):
             await self.finish_call(call.id, acp_calls.text_of(about), status == "failed")
 
     async def _spend(self, counts: Json) -> None:
-        """Its cost is the whole session's, which after a resume includes what was counted."""
+        """Its cost is the whole session's, unless it has begun again from nothing."""
         usage = Usage(*(int(counts.get(key) or 0) for key in _COUNTS))
         counted, self._counted_cost = self._counted_cost, self._cost
-        cost = max(self._cost - counted, 0) if self._cost and counted is not None else None
-        await self.host.spend(usage, cost, (self.setup.profile.model or "").rpartition("/")[2])
+        cost = self._cost - counted if self._cost >= counted else self._cost
+        model = (self.setup.profile.model or "").rpartition("/")[2]
+        is_silent = not self._cost and usage == Usage()  # which is not the same as free
+        await self.host.spend(
+            usage, cost if self._cost else None, self.name if is_silent else model
+        )
 
 
 def _described(name: str, server: McpServer) -> Json:

@@ -25,10 +25,13 @@ _STRUCTURED = (
 # ketch keeps the mode and the worktree, and nothing may start a turn behind its back.
 _REFUSED = (
     *("EnterPlanMode", "ExitPlanMode", "EnterWorktree", "ExitWorktree"),
-    *("CronCreate", "ScheduleWakeup", "Monitor"),
+    *("CronCreate", "ScheduleWakeup", "Monitor", "Workflow"),
 )
 # A member would take these for its team's.
-_LOOKALIKES = ("SendMessage", "TeamCreate", "TaskCreate", "TaskUpdate", "TaskList", "TaskGet")
+_LOOKALIKES = (
+    *("SendMessage", "ListAgents", "TeamCreate"),
+    *("TaskCreate", "TaskUpdate", "TaskList", "TaskGet"),
+)
 _HOOK_SECONDS = 14 * 24 * 3600
 _LOGGED_OUT = "Claude Code is not logged in, or its key is refused. Run `claude auth login`."
 

@@ -53,7 +53,10 @@ class CodexProgram(RpcProgram):
         options: Json = {**_ASKING, "cwd": str(setup.folder), "sandbox": "read-only"}
         options |= {"model": setup.profile.model, "config": {"mcp_servers": servers}}
         options["developerInstructions"] = setup.system_prompt or None
-        opened = await (self._resume(options) if self.session_id else self._begin(options))
+        if self.session_id:
+            opened = await self._resume(options)
+        else:
+            opened = await self.request("thread/start", options)
         self._thread, self._model = opened["thread"]["id"], opened["model"]
 
     async def converse(self, text: str, images: list[Image]) -> None:
@@ -116,9 +119,6 @@ class CodexProgram(RpcProgram):
                 is_allowed = await self._may_call_server(given)
                 return {"action": "accept" if is_allowed else "decline", "content": None}
         return None
-
-    async def _begin(self, options: Json) -> Json:
-        return await self.request("thread/start", options)
 
     async def _resume(self, options: Json) -> Json:
         resumed = {"threadId": self.session_id, "excludeTurns": True}
