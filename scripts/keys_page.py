@@ -16,8 +16,8 @@ def page() -> str:
     lines = [
         "# Keys",
         "",
-        "These are the [terminal UI](terminal.md)'s defaults. Each heading ends with the context, and",
-        "each row with the action, that you name to [rebind](terminal.md#key-bindings) it.",
+        "These are the [terminal UI](terminal.md)'s defaults. Each heading ends with the context,",
+        "and each row with the action, that you name to [rebind](terminal.md#key-bindings) it.",
     ]
     bound = set()
     for context, bindings in Keymap(keyfile.defaults()).by_context().items():

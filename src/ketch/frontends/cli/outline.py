@@ -36,8 +36,8 @@ def _with_actions(line: str, parser: Parser) -> Iterator[Command]:
     positional = [each for each in parser._actions if not each.option_strings]
     actions = (positional[0].choices if positional else None) or []
     yield Command(line, list(actions), _flags(parser))
-    if isinstance(actions, dict):
-        for name, inner in actions.items():
+    if positional and isinstance(positional[0], argparse._SubParsersAction):
+        for name, inner in positional[0].choices.items():
             yield from _with_actions(f"{line} {name}", inner)
 
 
