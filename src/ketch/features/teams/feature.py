@@ -137,6 +137,12 @@ class Teams:
             await self.opened.close()
 
 
+def is_stand_in(runtime: Runtime) -> bool:
+    """It keeps a teammate's mail, tasks and worktree here, and a fleet's worker runs its turns."""
+    worker = runtime.launch.worker
+    return bool(worker and worker.team) and runtime.settings.teammate_mode == "fleet"
+
+
 def access_of_spawn(given: SpawnParameters) -> Access:
     """A rule such as Agent(explore) names the type."""
     what = one_line(given.description or given.prompt, 80)
