@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from support.model import call
 from support.turns import only
@@ -34,6 +36,22 @@ def test_files_come_from_home_down_to_the_working_directory(agent):
     assert [mark for mark in marks if mark[0] == "<"] == [f"<{n}>" for n in range(len(files))]
     bare = system(agent, bare=True)
     assert ("<0>" in bare, "<1>" in bare, "<3>" in bare) == (False, False, True)
+
+
+def test_claude_codes_files_are_read_in_place_until_ketch_has_its_own(agent, tmp_path):
+    home = tmp_path / "user/.claude"
+    theirs = [home / "CLAUDE.md", home / "rules/a.md", ".claude/rules/b.md", "CLAUDE.local.md"]
+    for number, name in enumerate(theirs):
+        agent.write(name, f"<{number}>")
+
+    def marks(**options):
+        return re.findall(r"<(\w+)>\n", system(agent, **options) + "\n")
+
+    assert marks() == ["0", "1", "2", "3"]
+    assert marks(bare=True) == ["2", "3"]
+    agent.write(agent.home / "KETCH.md", "<home>")
+    agent.write("KETCH.local.md", "<local>")
+    assert marks() == ["home", "1", "2", "local"]
 
 
 def test_a_deeper_file_is_added_once_when_its_folder_is_touched(agent, model):

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
@@ -17,6 +18,7 @@ FILE_NAMES = (
     *("KETCH.md", "AGENTS.md", "CLAUDE.md", "CLAUDIO.md"),
     *(".claude/CLAUDE.md", ".claudio/CLAUDE.md"),
 )
+_LOCAL_NAMES = ("KETCH.local.md", "CLAUDE.local.md")
 MAX_IMPORT_DEPTH = 10
 MAX_CHARACTERS = 200_000
 _IMPORT = re.compile(r"\s*@(\S.*?)\s*")
@@ -46,13 +48,16 @@ class Loader:
         self.warnings: list[str] = []
 
     def at_start(self) -> list[Instruction]:
-        paths = self._config.paths
+        paths, claudes_home = self._config.paths, absolute("~/.claude")
         found = []
         if not self._config.bare:
-            found += self._load(paths.home / "KETCH.md", from_project=False)
-            found += self._rules(paths.home / "rules", from_project=False)
-        if absolute(paths.project_config) != paths.home:
-            found += self._rules(paths.project_config / "rules", from_project=True)
+            own = [paths.home / "KETCH.md", claudes_home / "CLAUDE.md"]
+            found += self._load_first(own, from_project=False)
+            for folder in (claudes_home, paths.home):
+                found += self._rules(folder / "rules", from_project=False)
+        for folder in (paths.project / ".claude", paths.project_config):
+            if absolute(folder) not in (claudes_home, paths.home):  # as when run from ~
+                found += self._rules(folder / "rules", from_project=True)
         found += self.down_to(paths.cwd)
         self._at_start = (set(self._seen), set(self.visited_folders))
         return found
@@ -67,10 +72,13 @@ class Loader:
             if each in self.visited_folders or not each.is_relative_to(self._root):
                 continue
             self.visited_folders.add(each)
-            present = [each / name for name in FILE_NAMES if os.path.isfile(each / name)]  # noqa: PTH113
-            for path in [*present[:1], each / "KETCH.local.md"]:
-                found += self._load(path, from_project=True)
+            for names in (FILE_NAMES, _LOCAL_NAMES):
+                found += self._load_first((each / name for name in names), from_project=True)
         return found
+
+    def _load_first(self, paths: Iterable[Path], from_project: bool) -> list[Instruction]:
+        first = next(filter(os.path.isfile, paths), None)
+        return self._load(first, from_project) if first else []
 
     def _rules(self, folder: Path, from_project: bool) -> list[Instruction]:
         files = sorted([*folder.glob("**/*.md"), *folder.glob("*/**/*.md")])  # also linked folders
