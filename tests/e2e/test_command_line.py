@@ -158,6 +158,7 @@ def test_resume_fork_and_new(agent, model):
         (["go", "--nonsense"], None, 2, "--help"),
         (["go", "-c"], None, 2, "no session yet"),
         (["go", "--json-schema", "gone.json"], None, 2, "gone.json"),
+        (["go", "--json-schema", '{"type": }'], None, 2, "--json-schema, line 1"),
         (["go", "--max-turns", "1"], look(), 3, "--max-turns"),
         (["go", "--budget", "0.00001"], look(), 3, "--budget"),
     ],

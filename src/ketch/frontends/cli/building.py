@@ -56,26 +56,29 @@ def _context(name: str | None) -> str | None:
     return str(absolute(name)) if name and is_file else name
 
 
-def _read_schema(name: str) -> dict[str, Any]:
-    text = userfiles.read_text(absolute(name))
+def _json_given(flag: str, value: str) -> tuple[str, str]:
+    """The text of a flag that takes JSON or a file's name, and what to call it in a message."""
+    if value.lstrip().startswith("{"):
+        return value, flag
+    text = userfiles.read_text(absolute(value))
     if text is None:
-        raise UsageError(f"--json-schema: there is no file {name}.")
-    root = jsonc.parse(text, name)
+        raise UsageError(f"{flag}: there is no file {value}.")
+    return text, value
+
+
+def _read_schema(given: str) -> dict[str, Any]:
+    text, source = _json_given("--json-schema", given)
+    root = jsonc.parse(text, source)
     if root is None or not isinstance(root.value, dict):
-        raise UsageError(f"{name}: expected a JSON Schema, as in {{...}}.")
+        raise UsageError(f"{source}: expected a JSON Schema, as in {{...}}.")
     return root.value
 
 
 def _mcp_servers(given: list[str]) -> dict[str, Any]:
-    """Each is a file's name, or JSON."""
     servers: dict[str, Any] = {}
     warnings: list[str] = []
     for each in given:
-        is_json = each.lstrip().startswith("{")
-        text = each if is_json else userfiles.read_text(absolute(each))
-        if text is None:
-            raise UsageError(f"--mcp-config: there is no file {each}.")
-        servers |= mcp_files.servers_in(text, "--mcp-config" if is_json else each, warnings)
+        servers |= mcp_files.servers_in(*_json_given("--mcp-config", each), warnings)
     for warning in warnings:
         console.note(f"ketch: {warning}")
     return servers
