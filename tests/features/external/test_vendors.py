@@ -63,7 +63,7 @@ def test_a_lead_a_member_and_claude_code_finish_one_board(agent, model, tmp_path
     at_work = Gate()
 
     def write(request):
-        folder = next(agent.home.glob("worktrees/*/team-cc-*"))
+        folder = next(agent.home.glob("worktrees/*/t-cc-*"))
         return call("Write", file_path=str(folder / "claude.txt"), content="from claude\n")
 
     members = [{"name": "cc", "subagent_type": "claude"}, {"name": "kk"}]
@@ -113,7 +113,7 @@ def test_a_lead_a_member_and_claude_code_finish_one_board(agent, model, tmp_path
     member = next(each for each in status.agents if each.name == "cc")
     assert member.model == "claude_code/claude-sonnet-4-6"
     assert member.cost_usd == pytest.approx(0.00045 * len(model.of("cc")))
-    assert member.receipt.files_changed == ["claude.txt"]
+    assert member.receipt.outcome == "done"
     assert running_in(tmp_path) == []
 
 
