@@ -5,8 +5,7 @@ from subprocess import PIPE
 import pytest
 from support.model import call
 
-from ketch.engine import processes
-from ketch.llm import key_command
+from ketch.engine import key_command, processes
 from ketch.llm.endpoint import Key
 
 STARTERS = {
@@ -34,17 +33,26 @@ def test_a_cancel_in_mid_start_ends_the_children_that_hold_its_pipes(tmp_path, t
     assert asyncio.run(cancelled()) == (True, "")
 
 
-@pytest.mark.parametrize("kind", ["hook", "sensor"])
-def test_hooks_and_sensors_end_when_ketch_is_killed(agent, model, kind):
+@pytest.mark.parametrize("kind", ["hook", "sensor", "MCP server", "key command", "search"])
+def test_a_program_that_ketch_waits_for_ends_when_ketch_is_killed(agent, model, monkeypatch, kind):
     os.mkfifo(fifo := agent.project / "fifo")
     command = f"exec 3> {fifo}; sleep 1000 & echo started >&3; wait"
-    if kind == "hook":
-        agent.settings(
-            hooks={"PostToolUse": [{"hooks": [{"type": "command", "command": command}]}]}
-        )
-    else:
-        agent.settings(sensors=[{"name": "slow", "command": command, "sandbox": False}])
-    model.script(call("Write", file_path="a.txt", content="a"))
+    step = call("Write", file_path="a.txt", content="a")
+    match kind:
+        case "hook":
+            agent.settings(hooks={"PostToolUse": [{"hooks": [{"command": command}]}]})
+        case "sensor":
+            agent.settings(sensors=[{"name": "slow", "command": command, "sandbox": False}])
+        case "MCP server":
+            agent.settings(mcpServers={"deaf": {"command": "sh", "args": ["-c", command]}})
+            step = call("mcp__deaf__any")
+        case "key command":
+            agent.settings(providers={"anthropic": {"apiKeyCommand": command}})
+        case "search":
+            agent.write("bin/rg", f"#!/bin/sh\n{command}").chmod(0o755)
+            monkeypatch.setenv("PATH", str(agent.project / "bin"), prepend=os.pathsep)
+            step = call("Grep", pattern="a")
+    model.script(step)
 
     with agent.start("--yolo", "go") as process, fifo.open() as held:
         assert held.readline() == "started\n"

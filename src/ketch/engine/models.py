@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ketch.config.layers import Configuration
 from ketch.engine.secrets import Secrets
 from ketch.llm.client import ModelClient
-from ketch.llm.endpoint import Endpoint
+from ketch.llm.endpoint import Endpoint, Key
 from ketch.llm.routing import Router
 
 if TYPE_CHECKING:
@@ -22,7 +22,9 @@ class Models:
         settings = config.settings
         # Providers whose replies came without usage.
         self.uncounting: set[str] = set()
-        self.client = ModelClient(settings.max_retries, settings.stream_idle_timeout, secrets.add)
+        self.client = ModelClient(
+            settings.max_retries, settings.stream_idle_timeout, _fetch_key, secrets.add
+        )
 
     @cached_property
     def catalog(self) -> "Catalog":
@@ -57,3 +59,9 @@ class Models:
         if endpoint.is_described:
             return endpoint
         return await self.catalog.described(endpoint, may_ask)
+
+
+async def _fetch_key(key: Key) -> str:
+    from ketch.engine import key_command
+
+    return await key_command.run(key)

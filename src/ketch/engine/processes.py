@@ -1,4 +1,4 @@
-"""Run a program to its end, within a time limit, and keep what it printed."""
+"""Start programs and end them, so that none is left behind."""
 
 import asyncio
 import os
@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Any, TypeVar
+from typing import IO, Any, TypeVar, cast
 
 import msgspec
 
@@ -35,7 +35,7 @@ async def run(
     given: bytes = b"",
     merges_errors: bool = False,
 ) -> Finished:
-    """If it cannot be started, that raises OSError or ValueError."""
+    """To its end or its time limit. If it cannot start, that raises OSError or ValueError."""
     # Files, not pipes: it need not read its input, and may leave a child running.
     with TemporaryFile() as stdin, TemporaryFile() as stdout, TemporaryFile() as stderr:
         await asyncio.to_thread(_fill, stdin, given)
@@ -47,7 +47,8 @@ async def run(
             cwd=folder,
             env=environ,
         )
-        code = await _exit_code(process, seconds)
+        with WARDEN.watching(process.pid):
+            code = await _exit_code(process, seconds)
         return await asyncio.to_thread(lambda: Finished(code, _text(stdout), _text(stderr)))
 
 
@@ -60,10 +61,40 @@ async def start(*arguments: str | bytes, **options: Any) -> asyncio.subprocess.P
 async def start_with(
     protocol: Callable[[], P], *arguments: str | Path, **options: Any
 ) -> tuple[asyncio.SubprocessTransport, P]:
-    """Like `start`, for a server whose pipes a protocol reads."""
-    loop = asyncio.get_running_loop()
-    starting = loop.subprocess_exec(protocol, *arguments, start_new_session=True, **options)
-    return await whole_or_undone(starting, _abandon_transport)
+    """Like `start`, for a server whose pipes a protocol reads. It ends if ketch is killed."""
+    loop, own = asyncio.get_running_loop(), protocol()
+    starting = loop.subprocess_exec(
+        lambda: _Watched(own), *arguments, start_new_session=True, **options
+    )
+    transport, _ = await whole_or_undone(starting, _abandon_server)
+    return transport, own
+
+
+class _Watched(asyncio.SubprocessProtocol):
+    """Passes everything on, and keeps the warden told of a server."""
+
+    def __init__(self, own: asyncio.SubprocessProtocol) -> None:
+        self._own = own
+        self.exited = asyncio.Event()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._leader = cast(asyncio.SubprocessTransport, transport).get_pid()
+        WARDEN.watch(self._leader)
+        self._own.connection_made(transport)
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self._own.pipe_data_received(fd, data)
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        self._own.pipe_connection_lost(fd, exc)
+
+    def process_exited(self) -> None:
+        WARDEN.forget(self._leader)
+        self.exited.set()
+        self._own.process_exited()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._own.connection_lost(exc)
 
 
 async def _abandon(process: asyncio.subprocess.Process) -> None:
@@ -71,13 +102,10 @@ async def _abandon(process: asyncio.subprocess.Process) -> None:
     await asyncio.gather(end(process), process.communicate())
 
 
-async def _abandon_transport(started: tuple[asyncio.SubprocessTransport, object]) -> None:
-    transport, _ = started
+async def _abandon_server(started: tuple[asyncio.SubprocessTransport, _Watched]) -> None:
+    transport, server = started
     signal_group(transport.get_pid(), signal.SIGKILL)
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_GRACE_SECONDS):
-            while transport.get_returncode() is None:  # noqa: ASYNC110 - only its protocol is told
-                await asyncio.sleep(0.005)
+    await wait_at_most(server.exited, _GRACE_SECONDS)
     transport.close()
 
 
@@ -105,17 +133,13 @@ async def wait_at_most(event: asyncio.Event, seconds: float) -> None:
 
 
 async def _exit_code(process: asyncio.subprocess.Process, seconds: float) -> int | None:
-    WARDEN.watch(process.pid)
     try:
         return await asyncio.wait_for(process.wait(), seconds)
     except TimeoutError:
         return None
     finally:
-        is_running = process.returncode is None
-        if is_running:
+        if process.returncode is None:
             signal_group(process.pid, signal.SIGKILL)
-        WARDEN.forget(process.pid)
-        if is_running:
             await process.wait()
 
 

@@ -1,4 +1,4 @@
-"""End the commands, hooks and sensors that run if ketch itself is killed, and so cannot."""
+"""End the commands, servers and other programs that run if ketch is killed, and so cannot."""
 
 import os
 import subprocess
@@ -34,6 +34,14 @@ class Warden:
         finally:
             with self._changing():
                 self._keepers -= 1
+
+    @contextmanager
+    def watching(self, leader: int) -> Iterator[None]:
+        self.watch(leader)
+        try:
+            yield
+        finally:
+            self.forget(leader)
 
     def watch(self, leader: int) -> None:
         with self._changing():

@@ -1,23 +1,26 @@
 """Put a request in the person's name, when that takes more than a key that is at hand."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from ketch.llm.adapters.wire import HttpRequest
-from ketch.llm.endpoint import Endpoint
+from ketch.llm.endpoint import Endpoint, Key
 
 if TYPE_CHECKING:
     from ketch.llm.aws import Signer
 
 _SHORTEST_KEY = 8
+# Runs a key's command, and returns the key. This layer leaves processes to its caller.
+KeyFetcher = Callable[[Key], Awaitable[str]]
 
 
 class Authoriser:
-    def __init__(self, on_secret: Callable[[str], None]) -> None:
+    def __init__(self, fetch_key: KeyFetcher | None, on_secret: Callable[[str], None]) -> None:
+        self._fetch_key = fetch_key
         self._on_secret = on_secret
         self._printed: dict[str, str] = {}
         self._secrets: set[str] = set()
@@ -28,9 +31,8 @@ class Authoriser:
         key = endpoint.key
         async with self._lock:  # or each of several requests would unlock the vault
             if key.command and key.command not in self._printed:
-                from ketch.llm import key_command
-
-                self._printed[key.command] = await key_command.run(key)
+                assert self._fetch_key is not None, "this client was made without a key fetcher"
+                self._printed[key.command] = await self._fetch_key(key)
         if key.command:
             key = msgspec.structs.replace(key, value=self._printed[key.command])
             endpoint = msgspec.structs.replace(endpoint, key=key)

@@ -8,7 +8,7 @@ import msgspec
 
 from ketch.llm import failures, history
 from ketch.llm.adapters.wire import HttpRequest, adapter_for
-from ketch.llm.authorising import Authoriser
+from ketch.llm.authorising import Authoriser, KeyFetcher
 from ketch.llm.catalog.facts import Controls
 from ketch.llm.endpoint import Endpoint
 from ketch.llm.failures import LONGEST_WAIT_SECONDS, Cause, ModelError
@@ -37,12 +37,16 @@ def _ignore(_value: object) -> None:
 
 class ModelClient:
     def __init__(
-        self, max_retries: int, idle_seconds: float, on_secret: Callable[[str], None] = _ignore
+        self,
+        max_retries: int,
+        idle_seconds: float,
+        fetch_key: KeyFetcher | None = None,
+        on_secret: Callable[[str], None] = _ignore,
     ) -> None:
         self._max_retries = max_retries
         self._idle_seconds = idle_seconds
         self._transport = Transport()
-        self._authoriser = Authoriser(on_secret)
+        self._authoriser = Authoriser(fetch_key, on_secret)
         # Servers that have answered. If one of them fails, the address is not to blame.
         self._proven: set[str] = set()
         self._refusing_controls: set[str] = set()

@@ -7,8 +7,9 @@ from support.model import KEY, HttpError, call
 from support.slash import play
 
 from ketch.config.paths import Paths
+from ketch.engine import key_command
 from ketch.errors import UsageError
-from ketch.llm import credentials, key_command
+from ketch.llm import credentials
 from ketch.llm.credentials import Account
 
 OTHER = "other-key-9876543210"

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from ketch.config.layers import Configuration
+from ketch.engine import key_command
 from ketch.errors import UsageError
 from ketch.llm import credentials
 from ketch.llm.catalog.catalog import Catalog
@@ -37,7 +38,7 @@ class Keyring:
     @asynccontextmanager
     async def open(cls, config: Configuration) -> AsyncIterator["Keyring"]:
         router = await asyncio.to_thread(Router.of, config)
-        client = ModelClient(max_retries=0, idle_seconds=_TRIAL_SECONDS)
+        client = ModelClient(max_retries=0, idle_seconds=_TRIAL_SECONDS, fetch_key=key_command.run)
         try:
             yield cls(config, router, client)
         finally:

@@ -1,11 +1,12 @@
 """Run ripgrep."""
 
 import asyncio
+import signal
 from collections.abc import AsyncGenerator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from ketch.engine import processes, programs
+from ketch.engine.warden import WARDEN
 from ketch.errors import ToolError
 from ketch.text import one_line
 
@@ -32,6 +33,7 @@ async def stream(
     assert process.stdout is not None
     assert process.stderr is not None
     complaints = asyncio.create_task(process.stderr.read())
+    WARDEN.watch(process.pid)
     try:
         while chunk := await process.stdout.read(_READ_BYTES):
             yield chunk
@@ -39,9 +41,9 @@ async def stream(
         if await process.wait() == 2 and complaint and "No files were searched" not in complaint:
             raise ToolError(one_line(complaint, 600))
     finally:
+        WARDEN.forget(process.pid)
         if process.returncode is None:
-            with suppress(ProcessLookupError):  # it has just exited by itself
-                process.kill()
+            processes.signal_group(process.pid, signal.SIGKILL)
             await process.stdout.read()
             await asyncio.wait([complaints])
             await process.wait()

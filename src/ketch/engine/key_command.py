@@ -1,13 +1,13 @@
 """Get a key from the person's own command, such as a password manager's."""
 
 import asyncio
-import os
 import signal
 from contextlib import suppress
 
+from ketch.engine import processes
+from ketch.engine.warden import WARDEN
 from ketch.llm.endpoint import Key
 from ketch.llm.failures import Cause, ModelError
-from ketch.shielding import whole_or_undone
 
 # Enough to unlock a vault by hand.
 TIMEOUT_SECONDS = 60
@@ -17,14 +17,23 @@ _DRAIN_SECONDS = 1
 
 async def run(key: Key) -> str:
     """The first line that it prints. Its output is never quoted, as that may hold the key."""
-    starting = asyncio.create_subprocess_shell(
-        key.command,
+    process = await processes.start(
+        *("/bin/sh", "-c", key.command),
         stdin=asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.DEVNULL,
-        start_new_session=True,
     )
-    process = await whole_or_undone(starting, _kill)
+    with WARDEN.watching(process.pid):
+        output = await _output(process, key)
+    if process.returncode:
+        raise _failure(key, f"ended with exit code {process.returncode}")
+    value = output.decode("utf-8-sig", "replace").strip().partition("\n")[0].strip()
+    if not (value and value.isascii() and value.isprintable()):
+        raise _failure(key, "printed no key")
+    return value
+
+
+async def _output(process: asyncio.subprocess.Process, key: Key) -> bytes:
     assert process.stdout is not None
     output = b""
     try:
@@ -39,17 +48,11 @@ async def run(key: Key) -> str:
     finally:
         if process.returncode is None or not process.stdout.at_eof():
             await _kill(process)
-    if process.returncode:
-        raise _failure(key, f"ended with exit code {process.returncode}")
-    value = output.decode("utf-8-sig", "replace").strip().partition("\n")[0].strip()
-    if not (value and value.isascii() and value.isprintable()):
-        raise _failure(key, "printed no key")
-    return value
+    return output
 
 
 async def _kill(process: asyncio.subprocess.Process) -> None:
-    with suppress(ProcessLookupError, PermissionError):  # it has just ended by itself
-        os.killpg(process.pid, signal.SIGKILL)
+    processes.signal_group(process.pid, signal.SIGKILL)
     with suppress(TimeoutError):  # an agent that it has started may keep the pipe
         await asyncio.wait_for(process.communicate(), _DRAIN_SECONDS)
 
