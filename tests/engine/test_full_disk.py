@@ -1,12 +1,13 @@
 """The ledger refuses entries, as on a full disk, and later takes them again."""
 
 import asyncio
+import errno
 import sqlite3
 from contextlib import closing
 
 import pytest
 from support.model import call
-from support.turns import only, turn_with
+from support.turns import cancel, only, turn_with
 
 from ketch.engine import entries
 from ketch.engine.conversation import Conversation
@@ -90,3 +91,25 @@ def test_memory_and_ledger_agree_after_a_failure_that_nobody_awaited(tmp_path, h
             return conversation.entries, [entries.decode(each.body) for each in stored]
 
     assert asyncio.run(work()) == ([Note("later")], [Note("later")])
+
+
+def test_a_prompt_that_is_cancelled_at_once_says_so(agent):
+    events = turn_with(agent, TurnStarted, cancel)
+
+    assert "before the prompt was stored" in only(events, Notice)[-1].text
+
+
+def test_a_steer_that_crashes_a_guard_is_handed_back_and_the_turn_ends(agent, model):
+    async def guard(_text):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def act(session):
+        session._engine.runtime.seams.prompt_guards.append(guard)
+        session.steer("my steer")
+
+    model.script(call("Bash", command="true"))
+
+    events = turn_with(agent, ToolStarted, act)
+
+    assert [event.state for event in only(events, SteerChanged)] == ["queued", "withdrawn"]
+    assert "No space left" in events[-1].error

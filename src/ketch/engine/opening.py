@@ -7,12 +7,11 @@ from ketch.engine.entries import Entry, Prefix, TurnBegan, UserInput
 from ketch.engine.events import Prompt, SteerChanged
 from ketch.engine.image_kinds import image_block
 from ketch.engine.runtime import Runtime
-from ketch.errors import KetchError, StorageError, UsageError
+from ketch.errors import KetchError, UsageError
 from ketch.llm.messages import Block, Image, Message, Text
 from ketch.text import well_formed
 
 MAX_PROMPT_CHARACTERS = 10_000_000
-_PROMPT_NOT_STORED = "The turn ended before the prompt was stored. Send it again."
 
 
 def user_input(prompt: Prompt) -> UserInput:
@@ -26,16 +25,6 @@ def user_input(prompt: Prompt) -> UserInput:
 
 async def open_turn(runtime: Runtime, prompt: UserInput | None) -> None:
     """Without a prompt, a feature has something for the first request."""
-    try:
-        await _open_turn(runtime, prompt)
-    except (asyncio.CancelledError, StorageError):
-        is_stored = any(entry is prompt for entry in runtime.conversation.entries)
-        if prompt is not None and not is_stored:
-            runtime.warn(_PROMPT_NOT_STORED)
-        raise
-
-
-async def _open_turn(runtime: Runtime, prompt: UserInput | None) -> None:
     if prompt is not None:
         await _admit(runtime, prompt)
     opening: list[Entry] = [*runtime.conversation.unanswered_calls(), TurnBegan()]

@@ -34,6 +34,7 @@ from ketch.errors import ApprovalError, KetchError, LimitError, StorageError, Us
 from ketch.text import well_formed
 
 log = logging.getLogger(__name__)
+_PROMPT_NOT_STORED = "The turn ended before the prompt was stored. Send it again."
 _NOBODY_TO_ASK = (
     "A call needed an approval that nobody could give. "
     "Pass --permission-mode auto, --allowed-tools or --yolo, or run ketch in a terminal."
@@ -98,7 +99,7 @@ class EngineSession:
         runtime.bus.emit(TurnStarted(runtime.conversation.id, runtime.endpoint.name, *shown))
         self.is_busy = True
         self._work = asyncio.create_task(self._run(entry))
-        self._supervisor = asyncio.create_task(self._supervise(self._work))
+        self._supervisor = asyncio.create_task(self._supervise(self._work, entry))
 
     async def _run(self, prompt: UserInput | None) -> None:
         await open_turn(self.runtime, prompt)
@@ -110,37 +111,39 @@ class EngineSession:
         else:
             self._end("done", None)
 
-    async def _supervise(self, work: asyncio.Task[None]) -> None:
+    async def _supervise(self, work: asyncio.Task[None], prompt: UserInput | None) -> None:
         """Keep the time limit, and end a turn that did not reach its own end."""
         finished, _ = await asyncio.wait([work], timeout=self._timeout)
         if not finished:
             self.send(Cancel())
             await asyncio.wait([work])
-        if not work.cancelled() and work.exception() is None:
+        error = None if work.cancelled() else work.exception()
+        if error is not None:
+            ending = _failure(error)
+        elif not work.cancelled():
             return
-        outcome, error = self._failure(work, timed_out=not finished)
+        elif finished:
+            ending = "interrupted", "Interrupted. Go on with --continue."
+        else:
+            ending = "limit", f"Timed out after {self._timeout:g} s. Go on with --continue."
+        if prompt is not None and not _is_refusal(error):
+            self._warn_unless_stored(prompt)
         try:
-            if unanswered := self.runtime.conversation.unanswered_calls():
-                await self.runtime.conversation.append(*unanswered)
-            # A steer that came too late for this turn is kept for the next.
-            await take_in_waiting_input(self.runtime)
-        except StorageError as storage_error:
+            await self._tidy_up()
+        except Exception as problem:  # noqa: BLE001 - whatever it is, the turn must have a result
             withdraw_steers(self.runtime)
-            outcome, error = "failed", str(storage_error)
-        self._end(outcome, error)
+            ending = _failure(problem)
+        self._end(*ending)
 
-    def _failure(self, work: asyncio.Task[None], timed_out: bool) -> tuple[Outcome, str]:
-        if work.cancelled() and timed_out:
-            return "limit", f"Timed out after {self._timeout:g} s. Go on with --continue."
-        if work.cancelled():
-            return "interrupted", "Interrupted. Go on with --continue."
-        error = work.exception()
-        log.debug("The turn failed", exc_info=error)
-        if isinstance(error, ApprovalError):
-            return "needs_approval", str(error)
-        if isinstance(error, KetchError):
-            return "limit" if isinstance(error, LimitError) else "failed", str(error)
-        return "failed", f"Internal error: {error!r}. Run with --verbose for the traceback."
+    def _warn_unless_stored(self, prompt: UserInput) -> None:
+        if not any(entry is prompt for entry in self.runtime.conversation.entries):
+            self.runtime.warn(_PROMPT_NOT_STORED)
+
+    async def _tidy_up(self) -> None:
+        if unanswered := self.runtime.conversation.unanswered_calls():
+            await self.runtime.conversation.append(*unanswered)
+        # A steer that came too late for this turn is kept for the next.
+        await take_in_waiting_input(self.runtime)
 
     def _end(self, outcome: Outcome, error: str | None) -> None:
         turn = self.runtime.turn
@@ -161,3 +164,17 @@ class EngineSession:
         self.runtime.bus.emit(result)
         for closer in self.runtime.seams.turn_closers:
             closer()
+
+
+def _is_refusal(error: BaseException | None) -> bool:
+    """Sending the prompt again would not help."""
+    return isinstance(error, KetchError) and not isinstance(error, StorageError)
+
+
+def _failure(error: BaseException) -> tuple[Outcome, str]:
+    log.debug("The turn failed", exc_info=error)
+    if isinstance(error, ApprovalError):
+        return "needs_approval", str(error)
+    if isinstance(error, KetchError):
+        return "limit" if isinstance(error, LimitError) else "failed", str(error)
+    return "failed", f"Internal error: {error!r}. Run with --verbose for the traceback."
