@@ -252,3 +252,61 @@ def test_a_limit_admits_the_skills_own_files_and_inline_commands(agent, model):
     agent.tools(call("Skill", name="deploy"), calls)
     refusals = [text.startswith("Refused") for text in model.last.results[1:]]
     assert refusals == [False, False, True, False, True]
+
+
+def models_asked(model):
+    return [request.body["model"].split("-")[1] for request in model.requests]
+
+
+@pytest.mark.parametrize("line", ["/deploy", "/tidy", "Load it."])
+def test_its_model_serves_until_the_turn_ends(agent, model, line):
+    agent.settings(model="sonnet")
+    skill(agent, model="haiku")
+    agent.write(".claude/commands/tidy.md", "---\nmodel: haiku\n---\nTidy up.")
+    loading = [] if line.startswith("/") else [call("Skill", name="deploy")]
+    model.script(*loading, "a", "b", "c", "d")
+
+    play(agent, line, "And now?", "/tidy")
+    play(agent, "And after a resume?", resume=True)
+
+    assert models_asked(model) == ["sonnet"] * len(loading) + ["haiku", "sonnet"] * 2
+
+
+@pytest.mark.parametrize(
+    ("named", "options", "warning"),
+    [
+        ("haiku", {"model": "sonnet"}, ""),
+        ("inherit", {}, ""),
+        ("local/a", {}, ""),
+        ("local@work/a", {}, "not local@work/a"),
+        (
+            "haiku",
+            {"settings": {"models": {"claude-haiku-4-5": {"contextWindow": 100}}}},
+            "its window",
+        ),
+    ],
+    ids=["flag", "inherit", "untrusted", "out of reach", "small window"],
+)
+def test_a_model_that_must_not_or_cannot_serve_is_passed_over(
+    agent, model, named, options, warning
+):
+    agent.settings(model="sonnet")
+    skill(agent, model=named)
+    events = agent.turn(call("Skill", name="deploy"), "Done.", **options)
+    assert models_asked(model) == ["sonnet", "sonnet"]
+    assert [warning in each for each in warnings(events)] == [True] * bool(warning)
+
+
+def test_disallowed_tools_and_when_to_use_are_read(agent, model):
+    skill(agent, disallowed_tools="Bash(touch *)", when_to_use="On Fridays.")
+    commands = [call("Bash", command=each) for each in ("touch a", "mkdir b")]
+    _, refused, allowed = agent.tools(call("Skill", name="deploy"), commands)
+    assert "the skill deploy" in refused.text and not allowed.is_error
+    assert "- deploy: About deploy. On Fridays." in model.last.system
+
+
+def test_a_template_that_comes_to_nothing_limits_no_later_turn(agent, model):
+    agent.write(".ketch/commands/ask.md", "---\nallowed-tools: Read\n---\n$ARGUMENTS")
+    model.script(call("Write", file_path="a", content=""), "Done.")
+    empty, _ = play(agent, "/ask", "go")
+    assert empty.error == "/ask needs arguments." and (agent.project / "a").exists()

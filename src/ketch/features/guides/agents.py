@@ -93,16 +93,14 @@ def _from_file(
     servers = _servers(file)
     own = {key: server for key, server in (servers or {}).items() if server and is_agreed}
     defined = list(config.settings.mcp_servers | own)
-    mode, model = _mode(file), file.text("model")
+    mode, model = _mode(file), file.model(config.trusted)
     known = config.settings.mcp_servers | own
     given = {key: known[key] for key in servers or {} if key in known}
     program = providers.profile_of(file, mode, given, overrides.get(name.lower()))
     if program and not is_agreed and (file.text("provider") or program.command):
         raise file.mistake("it runs a program, so it needs your consent: run `ketch trust`")
     if program or file.text("provider").lower() not in ("", OWN_PROVIDER):
-        model = ""  # it is none of ketch's
-    # A local model's name fetches and loads a file.
-    is_withheld = is_of_project and not config.trusted and model.startswith("local/")
+        model = None  # it is none of ketch's
     folder = file.path.parent if _has_folder(file.path) else None
     return name, Agent(
         persona=Persona(name, folder, is_of_project, own, program=program),
@@ -110,7 +108,7 @@ def _from_file(
         path=file.path,
         scope=file.scope,
         prompt=file.document.body,
-        model=None if model.lower() in ("", "inherit") or is_withheld else model,
+        model=model,
         mode=mode if is_agreed or mode in NARROW_MODES else None,
         limit=limits.of_agent(file, name, None if servers is None else list(servers), defined),
         skills=file.document.strings("skills"),

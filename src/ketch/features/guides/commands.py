@@ -5,6 +5,7 @@ from ketch.engine import consulting
 from ketch.engine.events import MAIN_AGENT
 from ketch.engine.runtime import Runtime
 from ketch.engine.slash import CommandInfo, Output, SlashCommand
+from ketch.errors import UsageError
 from ketch.features.guides import filling, reports, skills
 from ketch.features.guides.feature import Guides
 from ketch.features.guides.library import Library
@@ -44,13 +45,16 @@ def _info(skill: Skill) -> CommandInfo:
 
 
 async def _call_skill(library: Library, skill: Skill, arguments: str) -> Output:
-    library.load_for_person(skill, arguments)
+    await library.load_for_person(skill, arguments)
     return Output(prompt=f"/{skill.name} {arguments}".strip())
 
 
 async def _fill_in(library: Library, skill: Skill, arguments: str) -> Output:
-    library.limit_next_turn(skill)
-    return Output(prompt=filling.filled(skill, arguments))
+    prompt = filling.filled(skill, arguments)
+    if not prompt.strip():
+        raise UsageError(f"/{skill.name} needs arguments.")
+    await library.prepare_next_turn(skill)
+    return Output(prompt=prompt)
 
 
 async def _agent(runtime: Runtime, guides: Guides, name: str) -> Output:

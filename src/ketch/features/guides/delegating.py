@@ -2,19 +2,19 @@
 
 import asyncio
 
-from ketch.engine.runtime import AgentProfile, Runtime
+from ketch.engine.runtime import AgentProfile
 from ketch.features.guides import agents, limits
 from ketch.features.guides.agents import NARROW_MODES, Agent
 from ketch.features.guides.listing import listing
 from ketch.features.guides.reading import Found, Reader
 
 
-async def profile(runtime: Runtime, name: str) -> AgentProfile:
-    return profile_of(agents.named(await _find(runtime), name))
+async def profile(reader: Reader, name: str) -> AgentProfile:
+    return profile_of(agents.named(await _find(reader), name))
 
 
-async def profiles(runtime: Runtime) -> list[AgentProfile]:
-    return [profile_of(agent) for agent in (await _find(runtime)).usable.values()]
+async def profiles(reader: Reader) -> list[AgentProfile]:
+    return [profile_of(agent) for agent in (await _find(reader)).usable.values()]
 
 
 def profile_of(agent: Agent) -> AgentProfile:
@@ -24,15 +24,15 @@ def profile_of(agent: Agent) -> AgentProfile:
     return AgentProfile(agent.name, agent.description, model, may_write, agent.prompt, provider)
 
 
-async def system_section(runtime: Runtime) -> str | None:
+async def system_section(reader: Reader) -> str:
     """The person's own agents, which the Agent tool's description cannot know of."""
-    found = await _find(runtime)
+    found = await _find(reader)
     own = [agent for agent in found.usable.values() if agent.scope != "built-in"]
     if not own:
-        return None
+        return ""
     heading = "The user's own agents. Give one to Agent as subagent_type when a task fits it:"
-    return runtime.secrets.redact(f"{heading}\n{listing(own)}")
+    return f"{heading}\n{listing(own)}"
 
 
-async def _find(runtime: Runtime) -> Found[Agent]:
-    return await asyncio.to_thread(agents.find, Reader(runtime.config, runtime.workspace))
+async def _find(reader: Reader) -> Found[Agent]:
+    return await asyncio.to_thread(agents.find, reader)

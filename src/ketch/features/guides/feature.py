@@ -1,4 +1,5 @@
 import asyncio
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ketch.config import guide_folders
@@ -16,6 +17,7 @@ from ketch.llm.endpoint import Endpoint
 if TYPE_CHECKING:
     from ketch.features.guides.leading import Lead
     from ketch.features.guides.library import Library
+    from ketch.features.guides.reading import Reader
 
 LEAD_KEY = "guides.lead"
 
@@ -67,11 +69,17 @@ class Guides:
         self._library: Library | None = None
         self._lead: Lead | None = None
 
+    @cached_property
+    def _reader(self) -> "Reader":
+        from ketch.features.guides.reading import Reader
+
+        return Reader(self._runtime.config, self._runtime.workspace)
+
     @property
     def library(self) -> "Library":
         from ketch.features.guides.library import Library
 
-        self._library = self._library or Library(self._runtime)
+        self._library = self._library or Library(self._runtime, self._reader)
         return self._library
 
     @property
@@ -113,17 +121,17 @@ class Guides:
             return None
         from ketch.features.guides import delegating
 
-        return await delegating.system_section(runtime)
+        return runtime.secrets.redact(await delegating.system_section(self._reader))
 
     async def find_agent(self, name: str) -> AgentProfile:
         from ketch.features.guides import delegating
 
-        return await delegating.profile(self._runtime, name)
+        return await delegating.profile(self._reader, name)
 
     async def list_agents(self) -> list[AgentProfile]:
         from ketch.features.guides import delegating
 
-        return await delegating.profiles(self._runtime)
+        return await delegating.profiles(self._reader)
 
     async def open_turn(self) -> None:
         if self._lead is not None:

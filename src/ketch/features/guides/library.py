@@ -12,6 +12,7 @@ from ketch.features.guides import filling, skills
 from ketch.features.guides.listing import listing
 from ketch.features.guides.reading import Found, Reader
 from ketch.features.guides.skills import Skill
+from ketch.features.guides.turn_model import TurnModel
 from ketch.text import did_you_mean, well_formed
 
 if TYPE_CHECKING:
@@ -23,15 +24,16 @@ _LIMIT = "skill "
 
 
 class Library:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, reader: Reader) -> None:
         self._runtime = runtime
-        self.reader = Reader(runtime.config, runtime.workspace)
+        self.reader = reader
         self.agent: Agent | None = None
         self.found: Found[Skill] = Found()
         self._warn_once = cache(runtime.warn)
         # The limit of what the person has just called, which is for the turn to come.
         self._coming_limits: dict[str, Limit] = {}
         self._is_fresh = False
+        self._turn_model = TurnModel(runtime)
         self._recall()
         runtime.conversation.rewind_listeners.append(self._recall)
 
@@ -114,17 +116,23 @@ class Library:
         if not skill.is_for_model:
             raise ToolError(f"Only the user can start {skill.name}, with /{skill.name}.")
         self._runtime.tools.registry.limits |= _limit_of(skill)
+        await self._borrow_model(skill)
         if self._loaded.get(key) == (skill.checksum, arguments):
             return f"{skill.name} is loaded already. Follow it."
         self._tell(skill, arguments)
         return f"Loaded {skill.name}. Follow the note."
 
-    def load_for_person(self, skill: Skill, arguments: str) -> None:
-        self.limit_next_turn(skill)
+    async def load_for_person(self, skill: Skill, arguments: str) -> None:
+        await self.prepare_next_turn(skill)
         self._tell(skill, arguments, "The user calls it next. Carry it out.")
 
-    def limit_next_turn(self, skill: Skill) -> None:
+    async def prepare_next_turn(self, skill: Skill) -> None:
+        await self._borrow_model(skill)
         self._coming_limits = _limit_of(skill)
+
+    async def _borrow_model(self, skill: Skill) -> None:
+        if skill.model is not None:
+            await self._turn_model.borrow(skill.name, skill.model)
 
     def _tell(self, skill: Skill, arguments: str, remark: str = "") -> None:
         """As a note with a topic, so that neither clearing nor a summary takes it away."""

@@ -20,15 +20,16 @@ _HARMLESS_CLASSES = ("read-only", "checks")
 
 def of_skill(skill: Skill) -> Limit | None:
     """It may always read its own files, and run the commands that it has inline."""
+    source = f"the skill {skill.name}"
     if skill.only_tools is None:
-        return None
+        return Limit(source, refused=skill.refused_tools) if skill.refused_tools else None
     only = [_rule(filling.with_folder(skill, rule.short_form)) for rule in skill.only_tools]
     if skill.folder is not None:
         only.append(_rule(f"Read(/{escaped(str(skill.folder))})"))
     for line in filling.inline_commands(skill):
         parts = re.split(r"&&|[;|]+", re.sub(r"\d?>&?\S+", "", line))
         only += [_rule(f"Bash({' '.join(part.split())})") for part in parts if part.strip()]
-    return Limit(f"the skill {skill.name}", only)
+    return Limit(source, only, skill.refused_tools)
 
 
 def of_agent(file: GuideFile, name: str, servers: list[str] | None, defined: list[str]) -> Limit:

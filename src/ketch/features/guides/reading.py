@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -56,7 +57,14 @@ class GuideFile(msgspec.Struct, frozen=True):
     def description(self) -> str:
         first_line = self.document.body.partition("\n")[0].lstrip("# ")
         written = self.text("description") or printable(first_line)
+        written = f"{written} {self.text('whentouse')}".strip()
         return one_line(written, MAX_DESCRIPTION_CHARACTERS)
+
+    def model(self, is_trusted: bool) -> str | None:
+        """None for the one in use. A local model's name needs trust, as it fetches a file."""
+        name = self.text("model")
+        is_withheld = self.scope == "project" and not is_trusted and name.startswith("local/")
+        return None if name.lower() in ("", "inherit") or is_withheld else name
 
     def tool_rules(self, *keys: str) -> list[Rule] | None:
         """From the first of the keys that has a value."""
@@ -112,6 +120,8 @@ class Reader:
         return found
 
     def _read(self, path: Path, scope: Scope, name: str) -> GuideFile:
+        if scope == "built-in":
+            return built_in(path, name)
         try:
             status = path.stat()
         except OSError as error:
@@ -129,6 +139,12 @@ class Reader:
             raise UsageError(f"{path} is hidden by {rule}.")
         if not self.config.trusted and not real.is_relative_to(self.config.paths.project):
             raise UsageError(f"{path} leads out of a project that is not trusted.")
+
+
+@cache
+def built_in(path: Path, name: str) -> GuideFile:
+    """Read once for all the sessions and agents of a process."""
+    return parsed(path, "built-in", name)
 
 
 def parsed(path: Path, scope: Scope, name: str) -> GuideFile:

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import msgspec
 
 from ketch.config.frontmatter import Document
-from ketch.features.guides.reading import BUILT_IN, GuideFile, parsed
+from ketch.features.guides.reading import BUILT_IN, GuideFile, built_in
 
 _TIERS = ("jr", "mid", "senior")
 
 
 def at_every_tier() -> Iterator[GuideFile]:
-    tiers = [parsed(BUILT_IN / "tiers" / f"{name}.md", "built-in", name) for name in _TIERS]
+    tiers = [built_in(BUILT_IN / "tiers" / f"{name}.md", name) for name in _TIERS]
     for path in sorted((BUILT_IN / "roles").glob("*.md")):
-        role = parsed(path, "built-in", path.stem)
+        role = built_in(path, path.stem)
         for tier in tiers:
             yield _combined(role, tier)
 

@@ -25,6 +25,8 @@ class Skill(msgspec.Struct, frozen=True):
     body: str
     argument_hint: str
     only_tools: list[Rule] | None
+    refused_tools: list[Rule]
+    model: str | None
     is_for_model: bool
     is_for_person: bool
 
@@ -42,7 +44,8 @@ def find(reader: Reader, persona: Persona, with_built_in: bool) -> Found[Skill]:
     config = reader.config
     folders = [GuideFolder(BUILT_IN / "skills", "built-in")] if with_built_in else []
     folders += guide_folders.of_kind("skills", config.paths, config.bare)
-    return reader.collect(files_in([*folders, *own_folders(persona)]), from_file)
+    files = files_in([*folders, *own_folders(persona)])
+    return reader.collect(files, lambda file: from_file(file, config.trusted))
 
 
 def own_folders(persona: Persona) -> list[GuideFolder]:
@@ -59,7 +62,8 @@ def templates(reader: Reader) -> Found[Skill]:
         for path in guide_folders.markdown_files(folder.path)
         if path.name.lower() != "readme.md"
     ]
-    return reader.collect(files, lambda file: (file.name, _skill(file, file.name)))
+    is_trusted = reader.config.trusted
+    return reader.collect(files, lambda file: (file.name, _skill(file, file.name, is_trusted)))
 
 
 def files_in(folders: list[GuideFolder]) -> Iterator[tuple[GuideFolder, Path, str]]:
@@ -71,14 +75,14 @@ def files_in(folders: list[GuideFolder]) -> Iterator[tuple[GuideFolder, Path, st
                 yield folder, path, path.stem
 
 
-def from_file(file: GuideFile) -> tuple[str, Skill] | None:
+def from_file(file: GuideFile, is_trusted: bool = False) -> tuple[str, Skill] | None:
     if file.path.name.lower() != SKILL_FILE and not file.text("description"):
         return None  # some other document
-    skill = _skill(file, file.given_name())
+    skill = _skill(file, file.given_name(), is_trusted)
     return skill.name, skill
 
 
-def _skill(file: GuideFile, name: str) -> Skill:
+def _skill(file: GuideFile, name: str, is_trusted: bool) -> Skill:
     if not file.document.body:
         raise file.mistake("it holds no instructions")
     if not name:
@@ -91,6 +95,8 @@ def _skill(file: GuideFile, name: str) -> Skill:
         body=file.document.body,
         argument_hint=file.text("argumenthint"),
         only_tools=file.tool_rules("allowedtools", "tools"),
+        refused_tools=file.tool_rules("disallowedtools") or [],
+        model=file.model(is_trusted),
         is_for_model=not file.flag("disablemodelinvocation", default=False),
         is_for_person=file.flag("userinvocable", default=True),
     )
