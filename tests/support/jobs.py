@@ -1,5 +1,6 @@
 """Batches, a model that plays each job by its prompt, and a fleet on loopback."""
 
+import asyncio
 import json
 import os
 import re
@@ -183,6 +184,18 @@ class Fleet:
         return git(
             self.remote, "for-each-ref", "--format=%(refname:short)", "refs/heads/ketch"
         ).split()
+
+    def histories(self):
+        """All that Temporal has stored of this fleet's jobs."""
+        from temporalio.client import Client
+
+        async def fetch():
+            client = await Client.connect(self.settings["address"])
+            jobs = client.list_workflows(f"TaskQueue = '{self.settings['queue']}'")
+            found = [history async for history in jobs.map_histories()]
+            return b"".join(event.SerializeToString() for each in found for event in each.events)
+
+        return asyncio.run(fetch())
 
     def close(self):
         for each in self._started:

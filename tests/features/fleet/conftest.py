@@ -1,5 +1,8 @@
+import shutil
+
 import pytest
-from support.jobs import Jobs, commit_all
+from support.driver import require_program
+from support.jobs import TEMPORAL, Fleet, Jobs, Server, commit_all
 
 
 @pytest.fixture
@@ -12,3 +15,18 @@ def agent(agent):
     agent.write("README.md", "A project.\n")
     commit_all(agent)
     return agent
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    require_program(shutil.which("temporal") or str(TEMPORAL / "temporal"))
+    started = Server(tmp_path_factory.mktemp("temporal"))
+    yield started
+    started.kill()
+
+
+@pytest.fixture
+def fleet(agent, server):
+    made = Fleet(agent, server.address)
+    yield made
+    made.close()

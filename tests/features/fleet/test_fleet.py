@@ -13,10 +13,7 @@ import trustme
 from support.cast import Gate
 from support.driver import REPOSITORY, require_program
 from support.jobs import (
-    TEMPORAL,
-    Fleet,
     Running,
-    Server,
     commit_all,
     result_lines,
     results,
@@ -59,32 +56,8 @@ server.listen(0, "127.0.0.1", () => console.log(server.address().port));
 """
 
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    require_program(shutil.which("temporal") or str(TEMPORAL / "temporal"))
-    started = Server(tmp_path_factory.mktemp("temporal"))
-    yield started
-    started.kill()
-
-
-@pytest.fixture
-def fleet(agent, server):
-    made = Fleet(agent, server.address)
-    yield made
-    made.close()
-
-
 def configuration(agent, **flags):
     return layers.load(Paths.discover(agent.project, os.environ), os.environ, flags)
-
-
-def histories(agent, *names):
-    async def fetch(name):
-        client = await temporal.connect(configuration(agent))
-        history = await client.get_workflow_handle(f"ketch-{name}").fetch_history()
-        return b"".join(event.SerializeToString() for event in history.events)
-
-    return b"".join(asyncio.run(fetch(name)) for name in names)
 
 
 def status(agent):
@@ -127,7 +100,7 @@ def test_a_batch_runs_within_the_workers_settings_and_temporal_sees_only_ids(age
     assert "Quince" in found["c"]["error"]
     assert "does not run this `until`" in found["d"]["error"]
     assert not marker.exists()
-    history = histories(agent, *(f"{found['a']['batch']}-{name}" for name in "abcd"))
+    history = fleet.histories()
     assert found["a"]["batch"].encode() in history
     for text in ("Pear", "Plum", "Quince", "job:", ".txt", "touch", KEY):
         assert text.encode() not in history
@@ -203,7 +176,7 @@ def test_a_schedule_never_overlaps_and_each_firing_has_a_branch(agent, fleet):
 
     yearly, often = create("30 9 1 1 *"), create(timedelta(seconds=1))
     assert f"{yearly.next_firing:%m-%d %H:%M %Z}" == "01-01 00:30 UTC"
-    with pytest.raises(KetchError, match="(?i)minute"):
+    with pytest.raises(KetchError, match=r"(?i)minute"):
         create("99 9 * * *")
     assert {each.id for each in asyncio.run(schedules.list_all(config))} == {yearly.id, often.id}
     agent.write("later.txt", "later\n")

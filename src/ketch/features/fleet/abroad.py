@@ -65,17 +65,24 @@ class RemoteKeeper:
     async def keep(self, result: JobResult) -> JobResult:
         assert result.commit is not None
         await self._settle()
-        branch, commit = f"refs/heads/{self._job.branch}", result.commit
-        earlier = await self._remote.fetch_tip(branch)
-        if earlier and not await self._remote.repository.includes(commit, earlier):
-            commit = await self.tree.checkout.snapshot([commit, earlier], "ketch: a later result")
+        commit, refs = result.commit, {}
+        if result.branch is not None:
+            branch = f"refs/heads/{result.branch}"
+            commit = refs[branch] = await self._ahead_of(branch, commit)
         result = replace(result, commit=commit, session_id=ledgers.session_id_of(self._job))
         if result.outcome == "needs_approval" and self.approval_advice:
             result = replace(result, error=f"A call needed an approval. {self.approval_advice}")
         state = replace(self._state_now(), head=commit, files=commit, result=result)
         self._is_open = False
-        await self._save(state, {branch: commit})
+        await self._save(state, refs)
         return result
+
+    async def _ahead_of(self, branch: str, commit: str) -> str:
+        """A commit with the same files, which the branch can move to without force."""
+        earlier = await self._remote.fetch_tip(branch)
+        if not earlier or await self._remote.repository.includes(commit, earlier):
+            return commit
+        return await self.tree.checkout.snapshot([commit, earlier], "ketch: a later result")
 
     async def _settle(self) -> None:
         if self._saving is not None:

@@ -15,8 +15,8 @@ _NARROWEST_FIRST: tuple[PermissionMode, ...] = (
 )
 
 
-def mode_for(terms: Terms, own: Settings) -> PermissionMode:
-    return min(terms.mode, own.permission_mode, key=_NARROWEST_FIRST.index)
+def mode_for(asked: PermissionMode, own: Settings) -> PermissionMode:
+    return min(asked, own.permission_mode, key=_NARROWEST_FIRST.index)
 
 
 def flags_for(task: Task, terms: Terms, own: Settings) -> dict[str, object]:
@@ -32,7 +32,7 @@ def flags_for(task: Task, terms: Terms, own: Settings) -> dict[str, object]:
         **JOB_FLAGS,
         **{key: value for key, value in chosen.items() if value is not None},
         # Named in every case, so that no agent's file can widen it.
-        "permissionMode": mode_for(terms, own),
+        "permissionMode": mode_for(terms.mode, own),
         "permissions": {"allow": allow, "ask": terms.ask, "deny": terms.deny},
         "sessionPersist": True,
     }

@@ -8,6 +8,7 @@ from ketch.config import rules
 from ketch.config.layers import Configuration
 from ketch.config.settings import Amount, Count, Effort, PermissionMode
 from ketch.features.fleet.jobs import Job, Task
+from ketch.features.fleet.members.wire import Seat
 
 ORDER_VERSION = 1
 Commit = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{40,64}$")]
@@ -62,6 +63,8 @@ class Order(msgspec.Struct, frozen=True, kw_only=True):
     # Of a schedule: when it fires, and the remote's branch whose tip replaces `base`, if any.
     when: str = ""
     follows: str = ""
+    # Of a teammate's turn.
+    seat: Seat | None = None
 
     def job(self, task: Task) -> Job:
         return Job(task, self.batch, self.base, self.folder, self.turn)

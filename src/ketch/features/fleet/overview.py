@@ -8,7 +8,6 @@ from temporalio.api.enums.v1 import PendingActivityState, TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client, WorkflowExecutionStatus
-from temporalio.service import RPCError, RPCStatusCode
 
 from ketch.config.settings import FleetSettings
 from ketch.features.fleet import workflow
@@ -69,22 +68,3 @@ async def job(client: Client, fleet: FleetSettings, workflow_id: str) -> JobRow 
             return JobRow(name, "running", pending.attempt, pending.last_worker_identity)
         return JobRow(name, "queued", pending.attempt, None)
     return JobRow(name, "queued", 1, None)
-
-
-async def cancel(client: Client, fleet: FleetSettings, name: str) -> int:
-    """A batch's jobs, or one job. Returns how many there were."""
-    wanted = workflow.ID_PREFIX + name
-    ids = await open_jobs(client, fleet)
-    is_batch = "-" not in name.removeprefix("cron-")
-    chosen = [
-        each for each in ids if each == wanted or (is_batch and each.startswith(f"{wanted}-"))
-    ]
-    with explained(fleet):
-        for each in reversed(chosen):  # those that wait go first, or they would take the free slots
-            try:
-                # Unlike a cancel, this needs no worker. One that has the job hears of it at once.
-                await client.get_workflow_handle(each).terminate(rpc_timeout=ANSWER_TIME)
-            except RPCError as error:
-                if error.status != RPCStatusCode.NOT_FOUND:  # it has ended since
-                    raise
-    return len(chosen)

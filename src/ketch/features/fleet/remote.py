@@ -18,6 +18,7 @@ ANSWER_SECONDS = 30
 ORDERS = "refs/ketch/orders/"
 JOBS = "refs/ketch/jobs/"
 SPEND = "refs/ketch/spend/"
+ANSWERS = "refs/ketch/answers/"
 _ORDER_FILE = "order.json"
 _ALONE = ("--quiet", "--recurse-submodules=no")
 
@@ -57,10 +58,10 @@ class Remote:
             options = (*_ALONE, "--no-tags", "--no-write-fetch-head", "--refmap=", "--stdin")
             await self._run("fetch", *options, self._name, given=wanted.encode())
 
-    async def fetch_tip(self, ref: str) -> str:
-        """Empty if the remote has no such ref."""
+    async def fetch_tip(self, ref: str, known: str = "") -> str:
+        """Empty if the remote has no such ref. The `known` commit is not fetched again."""
         commit = (await self.tips(ref)).get(ref, "")
-        await self.fetch([commit] if commit else [])
+        await self.fetch([commit] if commit not in ("", known) else [])
         return commit
 
     async def push(self, commits: Mapping[str, str]) -> None:

@@ -65,7 +65,7 @@ class JobRun:
         runtime, keeper = self._runtime, self._keeper
         base = await keeper.open_tree()
         await keeper.tree.enter(self._job.folder)
-        runtime.seams.request_checks.append(keeper.checkpoint)
+        runtime.seams.request_checks.append(self._before_request)
         if self._budget is not None:
             runtime.seams.money_checks.insert(0, self._require_money)
         try:
@@ -80,20 +80,27 @@ class JobRun:
     async def _require_money(self) -> None:
         require_money(await self._keeper.batch_cost(), self._budget)
 
+    async def _before_request(self) -> None:
+        await self._keeper.checkpoint()
+
     async def _turn(self) -> Result:
-        runtime, request = self._runtime, self._job.request
-        async with aclosing(runtime.bus.follow(runtime.bus.last_seq)) as following:
-            if runtime.conversation.recall(_REQUEST_KEY, str) == request:
-                runtime.tell_model(_GO_ON)
-                runtime.wake()
-            else:
-                # As a watcher, so that a prompt that a hook refuses does not count as had.
-                runtime.seams.prompt_watchers.append(self._note_request)
-                self._session.send(Prompt(self._job.task.prompt))
+        bus = self._runtime.bus
+        async with aclosing(bus.follow(bus.last_seq)) as following:
+            self._begin()
             async for event in following:
                 if isinstance(event, Result):
                     return event
         raise KetchError("Its session closed in mid-turn.")
+
+    def _begin(self) -> None:
+        runtime = self._runtime
+        if runtime.conversation.recall(_REQUEST_KEY, str) == self._job.request:
+            runtime.tell_model(_GO_ON)
+            runtime.wake()
+        else:
+            # As a watcher, so that a prompt that a hook refuses does not count as had.
+            runtime.seams.prompt_watchers.append(self._note_request)
+            self._session.send(Prompt(self._job.task.prompt))
 
     async def _note_request(self, _prompt: str) -> None:
         self._runtime.remember_with_note(_REQUEST_KEY, self._job.request)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from temporalio.service import TLSConfig
 
 ANSWER_TIME = timedelta(seconds=15)
+# For how long those who wait for a job bear with a server or a remote that does not answer.
+OUTAGE_SECONDS = 120
 _ADDRESS = re.compile(r"([\w.-]+|\[[0-9A-Fa-f:]+\]):\d{1,5}")
 
 
@@ -48,6 +51,7 @@ async def connect(config: Configuration, identity: str | None = None) -> "Client
     require_extra()
     fleet = config.settings.fleet
     address, key = address_of(fleet), _api_key(fleet)
+    await asyncio.to_thread(import_module, "temporalio.client")  # which takes a second
     from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
     from temporalio.client import Client
 

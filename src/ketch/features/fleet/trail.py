@@ -45,21 +45,25 @@ class Trail:
         self._repository = remote.repository
         self._ref = JOBS + name
         self._spend_ref = f"{SPEND}{batch}/{name}"
-        self._tip = self._spend_tip = ""
+        self._tip = ""
+        # Looked up when it is first needed.
+        self._spend_tip: str | None = None
         self._blobs: dict[str, str] = {}
+        self._entries: dict[str, list[str]] = {}
         self.state: JobState | None = None
 
     async def load(self) -> None:
-        self._tip = await self._remote.fetch_tip(self._ref)
-        if self._tip:
-            (self.state,) = await self._remote.decoded([self._tip], _STATE_FILE, JobState)
-            self._blobs = await self._repository.blobs_of(self._tip)
-            self._spend_tip = await self._remote.fetch_tip(self._spend_ref)
+        tip = await self._remote.fetch_tip(self._ref, self._tip)
+        if tip and tip != self._tip:
+            (state,) = await self._remote.decoded([tip], _STATE_FILE, JobState)
+            self._tip, self.state, self._blobs = tip, state, await self._repository.blobs_of(tip)
 
     async def entries(self) -> list[str]:
         parts = [blob for name, blob in sorted(self._blobs.items()) if name.startswith(_ENTRIES)]
-        data = b"".join(await self._repository.read(parts)) if parts else b""
-        return [line.decode() for line in data.splitlines()]
+        if unread := [blob for blob in parts if blob not in self._entries]:
+            for blob, data in zip(unread, await self._repository.read(unread), strict=True):
+                self._entries[blob] = [line.decode() for line in data.splitlines()]
+        return [entry for blob in parts for entry in self._entries[blob]]
 
     async def add(
         self, state: JobState, entries: Sequence[str] = (), refs: Mapping[str, str] | None = None
@@ -74,14 +78,13 @@ class Trail:
         updates[self._ref] = await repository.commit(blobs, parents, "ketch: a checkpoint")
         if state.spent != (self.state.spent if self.state else 0):
             # Apart, so that the batch's total is known without fetching anybody's files.
-            updates[self._spend_ref] = await repository.commit(
-                {}, [self._spend_tip], repr(state.spent)
-            )
+            if self._spend_tip is None:
+                self._spend_tip = await self._remote.fetch_tip(self._spend_ref)
+            spend = await repository.commit({}, [self._spend_tip], repr(state.spent))
+            updates[self._spend_ref] = spend
         await self._push(updates)
-        self._tip, self._spend_tip = (
-            updates[self._ref],
-            updates.get(self._spend_ref, self._spend_tip),
-        )
+        self._tip = updates[self._ref]
+        self._spend_tip = updates.get(self._spend_ref, self._spend_tip)
         self._blobs, self.state = blobs, state
 
     async def spent_by_others(self) -> float:

@@ -21,7 +21,7 @@ USED_KEY = "teams.used"
 _PACKAGE = "ketch.features.teams"
 _FOR_ALL = {"TaskCreate": "to-do list", "TaskList": "", "TaskGet": "", "TaskUpdate": ""}
 _FOR_ALL |= {"SendMessage": ""}
-_FOR_LEADS = (
+FOR_LEADS = (
     *("TeamCreate", "InstantiateTeam", "SpawnTeammate"),
     *("MergeWork", "TeamDelete", "SaveTeamTemplate"),
 )
@@ -83,7 +83,7 @@ class Teams:
         return self.opened
 
     def declare_tools(self) -> None:
-        hints = _FOR_ALL | dict.fromkeys(_FOR_LEADS if self.may_lead else (), "")
+        hints = _FOR_ALL | dict.fromkeys(FOR_LEADS if self.may_lead else (), "")
         promise_tools(self.runtime, f"{_PACKAGE}.tools.catalog", hints, self)
         if not self.may_lead:
             return
@@ -107,7 +107,7 @@ class Teams:
 
         runtime, registry = self.runtime, self.runtime.tools.registry
         await registry.load("TaskCreate")
-        for name in [*_FOR_ALL, *(() if runtime.launch.worker else _FOR_LEADS)]:
+        for name in [*_FOR_ALL, *(() if runtime.launch.worker else FOR_LEADS)]:
             tool = registry.by_name[name]
             registry.by_name[name] = replace(tool, listed=True, lean_description=tool.description)
             registry.promised.pop(name, None)

@@ -14,7 +14,7 @@ from ketch.features.teams.desk import Desk
 from ketch.features.teams.git.own_tree import OwnTree
 
 _BRINGING_FILES = ("task_assignment", "merge_problem", "join_response")
-_GO_ON = "Go on from where you were."
+GO_ON = "Go on from where you were."
 
 
 class Inbox:
@@ -30,7 +30,7 @@ class Inbox:
             await self._take_in(letters)
         parts = conversation.view.parts
         if parts and parts[-1].message.role == "assistant":  # which no provider takes
-            await conversation.append(Note(_GO_ON))
+            await conversation.append(Note(GO_ON))
 
     async def deliver_in_mid_call(self) -> None:
         """For a program that is at work: nothing that would change the files under its hands."""

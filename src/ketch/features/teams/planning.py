@@ -1,10 +1,12 @@
 """A worker's mode: never more than its parent's, and only reading until its plan is approved."""
 
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import msgspec
 
 from ketch.config.settings import PermissionMode
+from ketch.engine.registry import ToolRegistry
 from ketch.engine.tools import Invocation, ToolResult
 from ketch.features.teams.books import turns
 from ketch.features.teams.books.books import Books
@@ -12,6 +14,16 @@ from ketch.features.teams.books.records import Agent
 from ketch.features.teams.crew import Crew
 
 _NARROWEST_FIRST: tuple[PermissionMode, ...] = ("deny", "plan")
+
+
+def put_plans_to_lead(
+    registry: ToolRegistry, propose: Callable[[Any, Invocation], Awaitable[ToolResult]]
+) -> None:
+    tools = registry.by_name
+    del tools["EnterPlanMode"]
+    tools["ExitPlanMode"] = msgspec.structs.replace(
+        tools["ExitPlanMode"], description="Put your plan, in Markdown, to your lead.", run=propose
+    )
 
 
 class Rights:
@@ -22,13 +34,7 @@ class Rights:
         # Its session opens in the default mode, so any other is its agent file's.
         self._own = runtime.mode
         self._needs_plan = False
-        tools = runtime.tools.registry.by_name
-        del tools["EnterPlanMode"]
-        tools["ExitPlanMode"] = msgspec.structs.replace(
-            tools["ExitPlanMode"],
-            description="Put your plan, in Markdown, to your lead.",
-            run=self._propose,
-        )
+        put_plans_to_lead(runtime.tools.registry, self._propose)
         self._apply()
 
     @property

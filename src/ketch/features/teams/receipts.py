@@ -28,6 +28,7 @@ class Tally:
         self._written: set[Path] = set()
         # Of all its turns, with the latest one's outcome.
         self.whole = Receipt(outcome="done")
+        runtime.services[Tally] = self
         runtime.tools.add_after(After.SENSORS, self._note_call)
 
     def begin(self) -> None:
@@ -52,9 +53,12 @@ class Tally:
         )
         return receipt
 
+    def note_written(self, paths: Iterable[Path]) -> None:
+        self._written.update(paths)
+
     async def _note_call(self, call: Invocation, result: ToolResult) -> ToolResult:
         if not result.is_error:
-            self._written.update(call.access.writes)
+            self.note_written(call.access.writes)
         return result
 
     def _files_changed(self) -> list[str]:

@@ -13,7 +13,7 @@ from ketch.engine.status import Receipt
 from ketch.engine.workers import Ended, Heartbeat, Worker
 from ketch.errors import KetchError, StorageError
 from ketch.features.teams import specs
-from ketch.features.teams.backends.choosing import Backends, backend_for
+from ketch.features.teams.backends.choosing import FLEET, IN_PROCESS, Backends, backend_for
 from ketch.features.teams.books import endings, turns
 from ketch.features.teams.books.books import Books
 from ketch.features.teams.books.mail import Letter
@@ -64,12 +64,14 @@ class Run:
         agent, runtime = self._agent, self._runtime
         backend = await asyncio.to_thread(backend_for, runtime, bool(agent.team))
         backend = await backends.still_running(agent) or backend
+        if backend == FLEET and agent.backend != FLEET:
+            backend = IN_PROCESS  # the fleet lacks what it has said and done here
         has_writers = await self._desk.read(lambda b: any(a.is_isolated for a in b.agents))
         if not agent.worktree and (agent.is_isolated or (agent.shares_board and has_writers)):
             await line.advance()  # which its worktree starts from
         if backend != agent.backend:
             await self._desk.change(lambda books: setattr(self._me(books), "backend", backend))
-        return backends.worker(backend, specs.for_agent(runtime, agent, self._desk.root))
+        return backends.worker(backend, specs.for_agent(runtime, agent, self._desk.root, backend))
 
     async def _until_end(self, worker: Worker) -> Ended:
         seconds = self._runtime.settings.agent_timeout

@@ -13,7 +13,7 @@ from ketch.engine import git, policies, profiles
 from ketch.engine.runtime import AgentProfile, Runtime
 from ketch.errors import KetchError, ToolError
 from ketch.features.teams import scratch, standing, templates
-from ketch.features.teams.backends.choosing import backend_for
+from ketch.features.teams.backends.choosing import FLEET, IN_PROCESS, backend_for
 from ketch.features.teams.books import hiring
 from ketch.features.teams.books.books import Books
 from ketch.features.teams.books.records import Agent, Team
@@ -133,6 +133,8 @@ async def describe(runtime: Runtime, member: Member, is_teammate: bool) -> Agent
     assert runtime.seams.find_agent is not None
     profile = await runtime.seams.find_agent(member.subagent_type)
     backend = await asyncio.to_thread(backend_for, runtime, is_teammate)
+    if backend == FLEET and profile.provider is not None:
+        backend = IN_PROCESS  # another vendor's program runs on the person's own login
     worker, agent_id = runtime.launch.worker, new_id()
     is_in_git = git.is_repository(runtime.workspace)
     return Agent(

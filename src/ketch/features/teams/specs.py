@@ -4,6 +4,7 @@ from ketch.config.settings import AdvisorSettings
 from ketch.engine import events
 from ketch.engine.runtime import Runtime
 from ketch.engine.workers import RequestKind, WorkerSpec
+from ketch.features.teams.backends.choosing import FLEET, IN_PROCESS
 from ketch.features.teams.books.records import Agent
 
 REQUEST_KINDS: dict[RequestKind, type[events.Request]] = {
@@ -16,9 +17,14 @@ BEATS_IN_TIMEOUT = 6
 _LINEAGE = "KETCH_PARENT_RUNS"
 
 
-def for_agent(runtime: Runtime, agent: Agent, root: str) -> WorkerSpec:
+def for_agent(runtime: Runtime, agent: Agent, root: str, backend: str) -> WorkerSpec:
     config = runtime.config
-    own = {"agent": agent.type, "model": agent.model, "permissionMode": "default"}
+    own: dict[str, object] = {"agent": agent.type, "model": agent.model}
+    own["permissionMode"] = "default"
+    if backend == FLEET:  # its job keeps the conversation within the window
+        own |= {"teammateMode": FLEET, "autoCompact": False, "clearResults": False}
+    elif runtime.settings.teammate_mode == FLEET:
+        own["teammateMode"] = IN_PROCESS
     return WorkerSpec(
         session_id=agent.id,
         parent_id=agent.parent,

@@ -23,6 +23,9 @@ class Standing:
     async def mark_told(self) -> None:
         await self._runtime.conversation.append(_TOLD)
 
+    async def mark_forgotten(self) -> None:
+        await self._runtime.conversation.remember(_TOLD.key, False)
+
     async def restore(self) -> None:
         conversation = self._runtime.conversation
         if not conversation.recall(_TOLD.key, bool):

@@ -96,10 +96,10 @@ async def _show_status(config: Configuration, as_json: bool) -> None:
 
 def _cancel(options: argparse.Namespace) -> None:
     temporal.require_extra()
-    from ketch.features.fleet import overview
+    from ketch.features.fleet.dispatch import Dispatch
 
     async def cancel(config: Configuration) -> int:
-        return await overview.cancel(await temporal.connect(config), config.settings.fleet, name)
+        return await Dispatch(await temporal.connect(config), config.settings).stop_all(name)
 
     name = options.name.removeprefix("ketch/")
     if not (count := asyncio.run(cancel(common.configuration(options)))):

@@ -3,16 +3,20 @@
 import asyncio
 import logging
 import os
+from functools import partial
+from typing import Any
 
 from msgspec.structs import replace
 
 from ketch.config.layers import Configuration
-from ketch.engine.events import Outcome
+from ketch.engine.events import ApprovalRequest, Outcome, Request
+from ketch.engine.runtime import Launch
 from ketch.engine.session import EngineSession
 from ketch.errors import ApprovalError, KetchError, LimitError, UsageError
 from ketch.features.fleet import caps, ledgers
 from ketch.features.fleet.abroad import RemoteKeeper
 from ketch.features.fleet.jobs import Job, JobResult
+from ketch.features.fleet.members.wire import Seat
 from ketch.features.fleet.orders import Order
 from ketch.features.fleet.remote import Remote, RemoteError
 from ketch.features.fleet.running import JobRun
@@ -62,6 +66,7 @@ class Attempt:
         self._order = order
         self._job = job
         self._session_id = new_id()
+        self._responders: dict[type[Request], Any] = {}
         # Each firing of a schedule has the whole budget.
         self._trail = Trail(remote, job.name if order.when else job.batch, job.name)
 
@@ -106,8 +111,13 @@ class Attempt:
         entries = await self._trail.entries()
         await ledgers.store(ledger, config.paths, self._session_id, job, entries)
         flags["maxBudget"] = left
-        async with opening.session(config, ledger, self._session_id, flags, job.task.until) as one:
-            return await self._run_in(one, len(entries))
+        seat = self._order.seat
+        launch = Launch(until=job.task.until, append_system_prompt=seat.briefing if seat else None)
+        responders = self._responders
+        async with opening.session(
+            config, ledger, self._session_id, flags, launch, responders
+        ) as session:
+            return await self._run_in(session, len(entries))
 
     async def _run_in(self, session: EngineSession, had: int) -> JobResult:
         config, job, terms = self._config, self._job, self._order.terms
@@ -116,14 +126,29 @@ class Attempt:
         admitting.hide_fleet_key(session.runtime)
         keeper = RemoteKeeper(session.runtime, job, self._remote, self._trail, had)
         keeper.approval_advice = caps.what_was_withheld(terms, config.settings)
+        run = JobRun(session, job, keeper, terms.budget)
+        if self._order.seat is not None:
+            run = await self._as_member(session, keeper, self._order.seat)
         try:
-            return await JobRun(session, job, keeper, terms.budget).run()
+            return await run.run()
         except asyncio.CancelledError:
             try:
                 await keeper.checkpoint()
             except KetchError as error:
                 log.warning("The checkpoint before this one stands: %s", error)
             raise
+
+    async def _as_member(self, session: EngineSession, keeper: RemoteKeeper, seat: Seat) -> JobRun:
+        from ketch.features.fleet.members.answers import Answers
+        from ketch.features.fleet.members.seated import MemberRun
+
+        grant = partial(caps.mode_for, own=self._config.settings)
+        run = MemberRun(session, self._job, keeper, Answers(self._remote, self._job.name), grant)
+        await run.take(seat)
+        if seat.may_ask:
+            admitting.ApprovalCap(self._config, session.runtime).plug_in()
+            self._responders[ApprovalRequest] = run.relay_approval
+        return run
 
     async def _refuse(self, error: KetchError) -> JobResult:
         state, job = self._trail.state, self._job

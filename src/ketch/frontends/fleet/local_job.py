@@ -5,6 +5,7 @@ import os
 from functools import partial
 
 from ketch.config.paths import Paths
+from ketch.engine.runtime import Launch
 from ketch.errors import KetchError, SessionInUseError
 from ketch.features.fleet import ledgers
 from ketch.features.fleet.at_home import HomeKeeper
@@ -32,9 +33,10 @@ async def _run(assignment: AtHome) -> JobResult:
     config = opening.configuration(assignment)
     chosen = {"model": task.model, "agent": task.agent}
     flags = JOB_FLAGS | {key: value for key, value in chosen.items() if value}
+    launch = Launch(until=task.until)
     async with Ledger.open(config.paths.ledger) as ledger:
         session_id = await _free_session(ledger, config.paths, job)
-        async with opening.session(config, ledger, session_id, flags, task.until) as session:
+        async with opening.session(config, ledger, session_id, flags, launch) as session:
             keeper = HomeKeeper(
                 session.runtime, job, partial(spending.of_batch, ledger, os.environ)
             )

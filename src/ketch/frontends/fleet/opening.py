@@ -9,6 +9,7 @@ from ketch.config import layers
 from ketch.config.layers import Configuration
 from ketch.config.paths import Paths
 from ketch.config.rules import STRICTNESS
+from ketch.engine.approvals import Responders
 from ketch.engine.runtime import Launch
 from ketch.engine.session import EngineSession
 from ketch.frontends.fleet.protocol import Assignment
@@ -27,7 +28,8 @@ def session(
     ledger: Ledger,
     session_id: str,
     flags: dict[str, Any],
-    until: str | None,
+    launch: Launch,
+    responders: Responders | None = None,
 ) -> AbstractAsyncContextManager[EngineSession]:
     """The flags are added to those of `config`."""
     options = app.Options(
@@ -38,8 +40,8 @@ def session(
         trust=config.is_trusted_by_flag,
         bare=config.bare,
         timeout=None,
-        launch=Launch(until=until),
-        responders={},
+        launch=launch,
+        responders={} if responders is None else responders,
         listeners_answer=False,
         ledger=ledger,
     )

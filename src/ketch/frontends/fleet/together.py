@@ -16,6 +16,22 @@ async def all_of(coroutines: Iterable[Coroutine[Any, Any, None]]) -> None:
         raise failures.exceptions[0] from None
 
 
+async def beside(watch: Coroutine[Any, Any, None], work: Coroutine[Any, Any, None]) -> None:
+    """The watch ends with the work, and ends the work if it fails."""
+    watching = asyncio.create_task(watch)
+
+    async def work_then_stop() -> None:
+        try:
+            await work
+        finally:
+            watching.cancel()
+
+    async def until_stopped() -> None:
+        await watching
+
+    await all_of([until_stopped(), work_then_stop()])
+
+
 def on_signals(stop: Callable[[], object]) -> None:
     loop = asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Mapping
 from functools import cached_property
 
+from ketch.engine import git
 from ketch.engine.runtime import Runtime
 from ketch.engine.workers import Worker, WorkerSpec
 from ketch.errors import UsageError
@@ -15,6 +16,7 @@ from ketch.features.teams.books.records import Agent
 from ketch.features.teams.desk import run_folder
 
 IN_PROCESS = "in-process"
+FLEET = "fleet"
 _NEEDS = {
     "tmux": ("tmux", "apt install tmux, or brew install tmux"),
     "iterm2": ("it2", "pip install it2, and turn on iTerm2's Python API"),
@@ -22,19 +24,30 @@ _NEEDS = {
 
 
 def backend_for(runtime: Runtime, is_teammate: bool) -> str:
-    """Panes are for teammates. It looks at the disk."""
+    """Panes and the fleet are for teammates. It looks at the disk."""
     mode, environ = runtime.settings.teammate_mode, runtime.workspace.environ
     is_stored = runtime.settings.session_persist
     if mode == "auto":
         return _surrounding(environ) if is_teammate and is_stored else IN_PROCESS
-    if mode == IN_PROCESS or (mode in _NEEDS and not is_teammate):
+    if mode == IN_PROCESS or (mode != "subprocess" and not is_teammate):
         return IN_PROCESS
+    if mode == FLEET:
+        _require_fleet(runtime)
+        return FLEET
     if not is_stored:
         raise UsageError(f"teammateMode {mode} shares the ledger, so it needs sessionPersist.")
     if mode in _NEEDS and not _has(_NEEDS[mode][0], environ):
         program, remedy = _NEEDS[mode]
         raise UsageError(f"teammateMode {mode} needs {program}, which is not on PATH: {remedy}.")
     return mode
+
+
+def _require_fleet(runtime: Runtime) -> None:
+    fleet = runtime.settings.fleet
+    if fleet.address is None or fleet.remote is None:
+        raise UsageError("teammateMode fleet needs the settings fleet.address and fleet.remote.")
+    if not git.is_repository(runtime.workspace):
+        raise UsageError("teammateMode fleet sends files through git, and this is no repository.")
 
 
 def _surrounding(environ: Mapping[str, str]) -> str:

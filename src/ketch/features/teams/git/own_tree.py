@@ -11,6 +11,7 @@ from ketch.errors import ToolError
 from ketch.features.teams.books.books import Books
 from ketch.features.teams.books.records import Agent
 from ketch.features.teams.desk import Desk
+from ketch.features.teams.feature import is_stand_in
 from ketch.features.teams.git import trees
 from ketch.features.teams.git.checkout import Checkout, Conflicts
 from ketch.features.teams.git.line import ref_of
@@ -38,6 +39,8 @@ class OwnTree:
         runtime = self._runtime
         if self._worktree is None and (must or me.is_isolated or me.worktree):
             await self._move_into(Worktree.named(trees.name_for(me), runtime.config.paths), me)
+        if is_stand_in(runtime):
+            return  # its commands run elsewhere
         # Setting it up runs the project's code, which one that only plans may not.
         if self._worktree and not self._is_supplied and runtime.mode not in ("plan", "deny"):
             await trees.supply(runtime, self._worktree)
