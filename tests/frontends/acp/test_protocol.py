@@ -136,9 +136,10 @@ def test_the_diff_of_a_merge_names_its_files_and_leaves_none_out(agent, project)
     (project / "gone.txt").unlink()
     agent.write("one é.txt", "new\n")
     shown = subprocess.run(["git", "diff"], cwd=project, capture_output=True, text=True).stdout
-    assert [(hunk.path, hunk.old, hunk.new) for hunk in diffs.hunks(shown, project)] == [
-        (project / "gone.txt", ["old\n"], []),
-        (project / "one é.txt", ["old\n"], ["new\n"]),
+    drawn = [change.content() for change in diffs.changes(shown, project)]
+    assert [(each.path, each.old_text, each.new_text) for each in drawn] == [
+        (str(project / "gone.txt"), "old\n", ""),
+        (str(project / "one é.txt"), "old\n", "new\n"),
     ]
 
 

@@ -187,9 +187,9 @@ def test_no_text_becomes_a_script_an_image_or_a_link_to_one(text):
 
 
 def test_a_diff_numbers_its_lines_and_takes_no_line_for_a_header():
-    html = markup.diff("--- a/x\n+++ b/x\n@@ -7,2 +7,2 @@\n--- old\n+++ new\n same\n")
+    html = markup.diff("--- a/x\n+++ a/x\n@@ -7,2 +7,2 @@\n--- old\n+++ new\n same\n")
     assert re.findall(r'diff-(\w+)"><i>(\d*)</i><span>(.*?)<', html) == [
-        ("file", "", "x"),
+        ("file", "", "a/x"),
         ("remove", "7", "--- old"),
         ("add", "7", "+++ new"),
         ("same", "8", " same"),

@@ -66,18 +66,17 @@ def output(event: ToolOutput, agent: str) -> schema.ToolCallProgress:
 
 
 def finished(event: ToolFinished, agent: str, cwd: Path) -> schema.ToolCallProgress:
-    hunks = list(diffs.hunks(event.diff or "", cwd))
-    places = [schema.ToolCallLocation(path=str(hunk.path), line=hunk.line) for hunk in hunks]
+    changes = list(diffs.changes(event.diff or "", cwd))
     return schema.ToolCallProgress(
         tool_call_id=call_id(agent, event.call_id),
         status="failed" if event.is_error else "completed",
-        content=[*_changes(hunks), prose(fenced(event.text))],
-        locations=places or None,
+        content=[*_drawn(changes), prose(fenced(event.text))],
+        locations=[change.location() for change in changes] or None,
     )
 
 
 def to_approve(request: ApprovalRequest, cwd: Path) -> schema.ToolCallUpdate:
-    content = _changes(list(diffs.hunks(request.diff or "", cwd)))
+    content = _drawn(list(diffs.changes(request.diff or "", cwd)))
     if not content:  # the title may be cut short, and the person must see all that they allow
         arguments = "\n".join(f"{name}: {value}" for name, value in request.input.items())
         content.append(prose(fenced(arguments or request.tool)))
@@ -92,9 +91,9 @@ def to_approve(request: ApprovalRequest, cwd: Path) -> schema.ToolCallUpdate:
     )
 
 
-def _changes(hunks: list[diffs.Hunk]) -> list[Content]:
-    content: list[Content] = [hunk.content() for hunk in hunks]
-    if hunks and not hunks[-1].is_whole:
+def _drawn(changes: list[diffs.Change]) -> list[Content]:
+    content: list[Content] = [change.content() for change in changes]
+    if changes and not changes[-1].hunk.is_whole:
         content.append(prose("The change goes on beyond what is shown."))
     return content
 

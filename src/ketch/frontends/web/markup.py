@@ -1,19 +1,22 @@
 """Markdown, code and diffs as HTML, in which the text that went in is only ever text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import Any
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
+from ketch.frontends import diffs
+
 MAX_HIGHLIGHTED = 50_000
 MAX_FORMATTED = 500_000
 MAX_DIFF_LINES = 2000
 _LINKABLE = re.compile(r"(?i)https?://|mailto:")
-_HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
+_DIFF_KINDS = {"+": "add", "-": "remove", " ": "same"}
 
 
 def markdown(text: str) -> Markup:
@@ -39,35 +42,27 @@ def highlighted(code: str, language: str) -> str:
 
 
 def diff(text: str, names_files: bool = True) -> Markup:
-    rows: list[Markup] = []
-    lines = text.rstrip("\n").split("\n")
-    old = new = old_left = new_left = 0
-    for line in lines[:MAX_DIFF_LINES]:
-        if hunk := _HUNK.match(line):
-            old, old_left, new, new_left = (int(each or 1) for each in hunk.groups())
-            rows += [_row("gap", "", "")] if rows and "diff-file" not in rows[-1] else []
-        elif old_left > 0 or new_left > 0:
-            kind = {"+": "add", "-": "remove", "\\": "note"}.get(line[:1], "same")
-            number = {"remove": str(old), "note": ""}.get(kind, str(new))
-            rows.append(_row(kind, number, line))
-            in_old, in_new = kind in ("remove", "same"), kind in ("add", "same")
-            old, old_left = old + in_old, old_left - in_old
-            new, new_left = new + in_new, new_left - in_new
-        elif line.startswith(("--- ", "+++ ")):
-            is_name = names_files and line[4:] != "/dev/null"
-            row = _row("file", "", re.sub(r"^[ab]/", "", line[4:]))
-            rows += [row] if is_name and rows[-1:] != [row] else []
-        elif not line.startswith(("diff --git", "index ")):
-            rows.append(_row("note", "", line))
-    if len(lines) > MAX_DIFF_LINES:
-        rows.append(_row("note", "", f"{len(lines) - MAX_DIFF_LINES:,} more lines"))
+    shown = text.rstrip("\n").split("\n")
+    rows = list(_diff_rows(diffs.parse("\n".join(shown[:MAX_DIFF_LINES])), names_files))
+    if len(shown) > MAX_DIFF_LINES:
+        rows.append(_row("note", "", f"{len(shown) - MAX_DIFF_LINES:,} more lines"))
     return Markup('<div class="diff" tabindex="0">%s</div>') % Markup("").join(rows)
 
 
-def diff_counts(text: str) -> tuple[int, int]:
-    """Lines added, and lines removed."""
-    signs = [line[:1] for line in text.split("\n") if not line.startswith(("+++ ", "--- "))]
-    return signs.count("+"), signs.count("-")
+def _diff_rows(parts: list[diffs.Part], names_files: bool) -> Iterator[Markup]:
+    for before, part in pairwise([None, *parts]):
+        match part:
+            case diffs.File() if names_files:
+                yield _row("file", "", part.name)
+            case diffs.Remark():
+                yield _row("note", "", part.text)
+            case diffs.Hunk():
+                if isinstance(before, diffs.Hunk):
+                    yield _row("gap", "", "")
+                for line in part.lines:
+                    yield _row(_DIFF_KINDS[line.sign], str(line.number), line.sign + line.text)
+                    if not line.has_newline:
+                        yield _row("note", "", "No newline at the end")
 
 
 def _row(kind: str, number: str, text: str) -> Markup:

@@ -11,6 +11,7 @@ import jinja2
 from markupsafe import Markup
 
 from ketch import __version__, text
+from ketch.frontends import diffs
 from ketch.frontends.web import markup
 from ketch.frontends.web.transcript import Item
 
@@ -68,7 +69,7 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         markdown=markup.markdown,
         diff=markup.diff,
-        diff_counts=markup.diff_counts,
+        diff_counts=diffs.counts,
         printable=text.printable,
         visible=text.visible,
         one_line=text.one_line,
