@@ -8,6 +8,7 @@ import msgspec
 from ketch.engine.events import Notice
 from ketch.engine.runtime import Runtime
 from ketch.engine.tools import Invocation
+from ketch.errors import StorageError
 from ketch.features.checkpoints.baseline import Baseline, TooLargeError
 from ketch.features.checkpoints.bracket import Bracket
 from ketch.features.checkpoints.contents import Blobs
@@ -52,7 +53,13 @@ class Recorder:
         call.close_bracket = partial(self._close, call, bracket)
 
     async def settle(self) -> None:
-        """Wait for the checkpoint of a cancelled call."""
+        """Wait for the checkpoint of a cancelled call. Its failure must not end a later turn."""
+        try:
+            await self._wait_for_record()
+        except StorageError:
+            self._runtime.warn("A checkpoint could not be stored, so undo will not cover its call.")
+
+    async def _wait_for_record(self) -> None:
         if self._closing is not None:
             closing = self._closing
             await asyncio.wait([closing])
@@ -75,7 +82,7 @@ class Recorder:
         self._closing = asyncio.create_task(self._record(call, bracket))
         task = asyncio.current_task()
         if task is None or not task.cancelling():  # a cancel does not wait for the disk
-            await self.settle()
+            await self._wait_for_record()
 
     async def _record(self, call: Invocation, bracket: Bracket) -> None:
         checkpoint = await asyncio.to_thread(bracket.close, call.id, not call.access.writes)
