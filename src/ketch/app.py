@@ -82,6 +82,7 @@ FEATURES = [
     _built_in("talkback", "teams"),
     _built_in("neighbours", "teams"),
     _built_in("cron", "teams"),
+    _built_in("fleet", "teams"),
     _built_in("style"),
     _built_in("memory", "guides"),
     _built_in("instincts", "filters"),

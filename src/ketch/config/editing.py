@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, get_args, get_origin
 
-from ketch.config import jsonc, layers, trust, userfiles
+from ketch.config import jsonc, layers, mcp_files, trust, userfiles
 from ketch.config.encoding import Encoding
 from ketch.config.paths import Paths, absolute, make_private_folder
 from ketch.config.safewrite import replace_content, write_lock
@@ -75,7 +75,7 @@ def set_in_project(
     outcome = []
 
     def keep_trust(before: str, after: str) -> None:
-        outcome.append(_carry_trust_over(paths, file_name, before, after))
+        outcome.append(carry_trust_over(paths, file_name, before, after))
 
     set_value(file_path, key, value, 0o666, append, keep_trust)
     return outcome[0]
@@ -94,15 +94,28 @@ def ignore_local_file(folder: Path) -> bool:
     return True
 
 
-def _carry_trust_over(paths: Paths, file_name: str, before: str, after: str) -> bool:
+def carry_trust_over(paths: Paths, file_name: str, before: str, after: str) -> bool:
+    """The person agrees to their own change, but not to what else the file holds.
+
+    False if some of it waits for trust.
+    """
     try:
-        old, new = (layers.check_text(text, file_name, []) for text in (before, after))
+        old, new = (_trust_part(file_name, text) for text in (before, after))
     except UsageError:
         return False  # nobody has agreed to what could not be read
-    if not trust.look_up(paths).covers(trust.settings_part(file_name, old)):
-        return not trust.restricted(new, {})[1]
-    trust.grant(paths, [trust.settings_part(file_name, new)], whole_project=False)
-    return True
+    if trust.look_up(paths).covers(old):
+        trust.grant(paths, [new], whole_project=False)
+        return True
+    if file_name == mcp_files.PROJECT_FILE:
+        return not new.content
+    _, ignored = trust.restricted(new.content, {})
+    return not ignored
+
+
+def _trust_part(file_name: str, text: str) -> trust.TrustPart:
+    if file_name == mcp_files.PROJECT_FILE:
+        return trust.TrustPart(file_name, mcp_files.servers_in(text, file_name, []))
+    return trust.settings_part(file_name, layers.check_text(text, file_name, []))
 
 
 def set_value(

@@ -6,6 +6,12 @@ import msgspec
 from msgspec import Meta
 
 PermissionMode = Literal["default", "acceptEdits", "plan", "auto", "bypassPermissions", "deny"]
+NARROWEST_FIRST: tuple[PermissionMode, ...] = (
+    *("deny", "plan", "default"),
+    *("acceptEdits", "auto", "bypassPermissions"),
+)
+# In these nothing is changed.
+READING_MODES = NARROWEST_FIRST[:2]
 ProviderType = Literal["anthropic", "openai", "openai-responses", "gemini", "bedrock", "ollama"]
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
 ThinkingMode = Literal["auto", "adaptive", "enabled", "disabled", ""]

@@ -1,5 +1,6 @@
 import re
 
+from ketch.config.settings import READING_MODES
 from ketch.engine.entries import TurnBegan, UserInput
 from ketch.engine.runtime import Runtime
 from ketch.engine.toolpath import After
@@ -45,7 +46,7 @@ class _Coach:
         if not self._runtime.lean:
             return None
         turn = self._runtime.turn
-        if turn.denials or self._runtime.mode in ("plan", "deny"):
+        if turn.denials or self._runtime.mode in READING_MODES:
             return None
         for wish, is_met, reminder in (
             (_ASKS_FOR_CHANGE, self._has_changed, _MAKE_THE_CHANGE),

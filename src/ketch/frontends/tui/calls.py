@@ -4,6 +4,7 @@ import re
 
 import msgspec
 
+from ketch.frontends import diffs
 from ketch.frontends.tui.draw import blocks
 from ketch.frontends.tui.draw.blocks import Block, Line, Tone
 from ketch.frontends.tui.items import Item
@@ -95,8 +96,8 @@ class Calls(Item):
         parts: list[tuple[str, Tone]] = [_mark([call]), (f"{name} ", "bold")]
         parts.append((one_line(call.summary, 400), "base"))
         if call.diff:
-            signs = [line.kind for line in blocks.parse_diff(call.diff) if not line.is_continued]
-            parts += [(f"  +{signs.count('+')}", "success"), (f" -{signs.count('-')}", "error")]
+            added, removed = diffs.counts(call.diff)
+            parts += [(f"  +{added}", "success"), (f" -{removed}", "error")]
         elif not (call.is_running or call.is_error or self.is_expanded):
             lines = call.output.rstrip("\n").count("\n") + 1
             size = one_line(call.output, 60) if lines == 1 and name != "Read" else ""

@@ -1,6 +1,5 @@
 """Blocks: the small, unchanging pieces that are laid out, and only while they are on screen."""
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal, get_args
@@ -9,6 +8,7 @@ import msgspec
 from rich.segment import Segment
 from rich.style import Style
 
+from ketch.frontends import diffs
 from ketch.frontends.tui.draw import rows
 from ketch.frontends.tui.draw.palette import Palette
 from ketch.frontends.tui.draw.rows import BLANK, Row
@@ -22,10 +22,6 @@ _BLOCK_CHARACTERS = 10_000
 _DIFF_LINE_CHARACTERS = 2000
 _NUMBERS_FROM_WIDTH = 40
 _SKIPPED = "⋮"
-_HUNK = re.compile(r"@@ -(\d{1,12})(?:,(\d{1,12}))? \+(\d{1,12})(?:,(\d{1,12}))? @@")
-_GIT_HEADING = re.compile(r'diff --git .* "?b/(.*?)"?$')
-_NOISE = ("index ", "\\ ")
-_SIGNS: dict[str, Literal["+", "-", " "]] = {"+": "+", "-": "-", " ": " ", "": " "}
 
 
 class Gap(msgspec.Struct, frozen=True):
@@ -133,10 +129,19 @@ def of_diff(lines: list[DiffLine]) -> list[Block]:
 
 
 def parse_diff(diff: str, names_files: bool = True) -> list[DiffLine]:
-    parser = _DiffParser()
-    for line in diff.removesuffix("\n").split("\n"):
-        parser.take(line)
-    return [line for line in parser.lines if names_files or line.kind != "file"]
+    lines: list[DiffLine] = []
+    for part in diffs.parse(diff):
+        match part:
+            case diffs.File() if names_files:
+                lines += [DiffLine("file", "")] if lines else []
+                lines += _in_parts(DiffLine("file", part.name))
+            case diffs.Remark():
+                lines += _in_parts(DiffLine("remark", part.text))
+            case diffs.Hunk():
+                lines += [DiffLine("remark", _SKIPPED)] if lines and lines[-1].number else []
+                for line in part.lines:
+                    lines += _in_parts(DiffLine(line.sign, line.text, line.number))
+    return lines
 
 
 def parse_change(diff: str) -> list[DiffLine]:
@@ -144,54 +149,11 @@ def parse_change(diff: str) -> list[DiffLine]:
     return parse_diff(diff, names_files=diff.startswith("diff --git"))
 
 
-class _DiffParser:
-    def __init__(self) -> None:
-        self.lines: list[DiffLine] = []
-        self._old = self._new = 0
-        # Counts say where a hunk ends, so that a removed `-- x` is not taken for a heading.
-        self._left = 0
-        self._old_name = ""
-        self._is_git = False
-
-    def take(self, line: str) -> None:
-        if self._left > 0 and line[:1] in _SIGNS:
-            self._take_change(_SIGNS[line[:1]], line[1:])
-        elif hunk := _HUNK.match(line):
-            self._old, self._new = int(hunk[1]), int(hunk[3])
-            self._left = int(hunk[2] or 1) + int(hunk[4] or 1)
-            if self.lines and self.lines[-1].number:
-                self.lines.append(DiffLine("remark", _SKIPPED))
-        elif heading := _GIT_HEADING.match(line):
-            # An empty file, or a change of mode, is named nowhere else.
-            self._is_git, self._left = True, 0
-            self._name_file(heading[1])
-        elif line.startswith("--- "):
-            self._old_name = line[4:]
-        elif line.startswith("+++ "):
-            if not self._is_git:
-                self._name_file(self._old_name if line == "+++ /dev/null" else line[4:])
-        elif line and not line.startswith(_NOISE):
-            self._add(DiffLine("remark", line))
-
-    def _take_change(self, sign: Literal["+", "-", " "], text: str) -> None:
-        self._add(DiffLine(sign, text, self._old if sign == "-" else self._new))
-        if sign != "+":
-            self._old += 1
-            self._left -= 1
-        if sign != "-":
-            self._new += 1
-            self._left -= 1
-
-    def _name_file(self, name: str) -> None:
-        if self.lines:
-            self.lines.append(DiffLine("file", ""))
-        self._add(DiffLine("file", name))
-
-    def _add(self, line: DiffLine) -> None:
-        """A long line comes in parts, and whole: a person may be approving it."""
-        for at in range(0, max(len(line.text), 1), _DIFF_LINE_CHARACTERS):
-            part = line.text[at : at + _DIFF_LINE_CHARACTERS]
-            self.lines.append(DiffLine(line.kind, part, line.number, is_continued=at > 0))
+def _in_parts(line: DiffLine) -> Iterator[DiffLine]:
+    """A long line comes in parts, and whole: a person may be approving it."""
+    for at in range(0, max(len(line.text), 1), _DIFF_LINE_CHARACTERS):
+        part = line.text[at : at + _DIFF_LINE_CHARACTERS]
+        yield DiffLine(line.kind, part, line.number, is_continued=at > 0)
 
 
 def _diff_rows(line: DiffLine, width: int, palette: Palette) -> list[Row]:
