@@ -115,8 +115,10 @@ class Seams(msgspec.Struct):
     prompt_watchers: list[Callable[[str], Awaitable[None]]] = []
     # Called once a turn's result is out. They may only start work, not wait for it.
     turn_closers: list[Callable[[], None]] = []
-    # Given what a feature has learned, to keep for later sessions.
-    learners: list[Callable[[list[Lesson]], Awaitable[None]]] = []
+    # Given what a feature has learned, to keep for later sessions. Each gives back what was new.
+    learners: list[Callable[[list[Lesson]], Awaitable[list[Lesson]]]] = []
+    # Given lessons that the person has taken back.
+    unlearners: list[Callable[[list[Lesson]], Awaitable[None]]] = []
     # Called before a turn's prompt is stored, so that what they tell the model precedes it.
     turn_openers: list[Callable[[], Awaitable[None]]] = []
     # Awaited before each request. One ends the turn by raising KetchError.

@@ -115,13 +115,24 @@ class ToolPath:
 
     async def run_aside(self, name: str, given: dict[str, Any]) -> ToolResult:
         """A call of ketch's own. It takes the whole path, but is no part of the conversation."""
-        call = ToolCall(f"aside_{os.urandom(8).hex()}", name, msgspec.json.encode(given).decode())
+        call = ToolCall(_aside_id(), name, msgspec.json.encode(given).decode())
         self._aside.add(call.id)
         try:
             (result,) = await self.run([call])
         finally:
             self._aside.discard(call.id)
         return result
+
+    async def run_checkpointed(self, tool: Tool[None]) -> ToolResult:
+        """Work that the person has set up, such as a sensor. Undo covers it; nobody judges it."""
+        invocation = Invocation(_aside_id(), tool, None, {}, tool.access(None))
+        try:
+            for before in self._before[Before.CHECKPOINT]:
+                await before(invocation)
+            return await tool.run(None, invocation)
+        finally:
+            if invocation.close_bracket is not None:
+                await invocation.close_bracket()
 
     async def follow(self, call: ToolCall, invocation: Invocation, is_judged: bool) -> ToolResult:
         """A foreign call, whose tool only waits for it. Unless it asks first, it is just noted."""
@@ -306,6 +317,10 @@ class ToolPath:
         if result.on_delivered is not None:
             await result.on_delivered()
         return result
+
+
+def _aside_id() -> str:
+    return f"aside_{os.urandom(8).hex()}"
 
 
 async def _with_images(result: ToolResult) -> tuple[ToolResult, list[Image]]:
