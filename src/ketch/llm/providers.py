@@ -130,7 +130,8 @@ class Providers:
             return False  # it is reported if this provider is asked for
 
     def _written_keys(self) -> list[str]:
-        return [provider.api_key or "" for provider in self._settings.providers.values()]
+        keys = [provider.api_key for provider in self._settings.providers.values()]
+        return [key or "" for key in (*keys, self._settings.fleet.api_key)]
 
     def _key_variables(self) -> set[str]:
         own = {variable for preset in presets().values() for variable in preset.key_variables}
