@@ -110,6 +110,12 @@ def test_a_broken_call_is_passed_on_so_that_the_model_hears_of_it():
     assert message.calls == [ToolCall("", "Read", ' {"p": x')]
 
 
+def test_a_written_call_whose_name_holds_half_a_character_can_be_stored():
+    text = '<tool_call>{"name": "a\\ud83d", "arguments": {}}</tool_call>'
+    (recovered,) = with_one_call(Message("assistant", [Text(text)]), ["Read"]).calls
+    assert recovered.name == "a\ufffd"
+
+
 def test_a_real_call_wins_over_one_in_the_text_and_only_the_first_is_kept():
     blocks = [Text('{"name": "A", "arguments": {}}'), *(ToolCall(n, n, "{}") for n in "BC")]
     assert with_one_call(assistant(*blocks), "ABC").blocks == blocks[:2]

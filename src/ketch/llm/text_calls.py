@@ -100,5 +100,5 @@ def _recover(text: str, tool_names: Collection[str]) -> list[Block]:
         if isinstance(name, str) and arguments is not None and (is_tagged or name in tool_names):
             if not isinstance(arguments, str):
                 arguments = json.dumps(arguments, ensure_ascii=False)
-            return [Text(prose), ToolCall("", name, well_formed(arguments))]
+            return [Text(prose), ToolCall("", well_formed(name), well_formed(arguments))]
     return []
