@@ -9,7 +9,7 @@ from ketch.engine.tools import Access, Invocation, Parameters, Tool, ToolResult,
 from ketch.engine.workspace import Workspace
 from ketch.errors import ToolError
 from ketch.features.search import ripgrep
-from ketch.features.search.patterns import split_fixed_start
+from ketch.features.search.patterns import matching, split_fixed_start
 
 MAX_FILES = 5000
 _MAX_LISTING_BYTES = 64_000_000
@@ -76,12 +76,9 @@ def _readings(pattern: str, is_bare: bool) -> list[str]:
 
 
 def _newest_matches(folder: Path, listing: bytes, readings: list[str]) -> list[Path]:
-    from wcmatch import glob
-
     names = [name.removeprefix("./") for name in os.fsdecode(listing).split("\0") if name]
-    flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB
     for reading in readings:
-        if matches := glob.globfilter(names, reading, flags=flags):
+        if matches := matching(names, reading):
             return sorted((folder / name for name in sorted(matches)), key=_modified, reverse=True)
     return []
 

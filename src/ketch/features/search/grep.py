@@ -5,7 +5,7 @@ import os
 import re
 from contextlib import aclosing
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, field
 
@@ -17,7 +17,7 @@ from ketch.engine.workspace import Workspace
 from ketch.errors import ToolError
 from ketch.features.search import ripgrep
 from ketch.features.search.masking import masked
-from ketch.features.search.patterns import split_fixed_start
+from ketch.features.search.patterns import matching, split_fixed_start
 from ketch.text import human_size
 
 MAX_OUTPUT_BYTES = 10_000_000
@@ -49,6 +49,18 @@ class GrepParameters(Parameters, frozen=True):
     numbered: Annotated[bool, UNADVERTISED] = field(default=True, name="-n")
     type: Annotated[str, UNADVERTISED] = ""
     head_limit: Annotated[Lines, UNADVERTISED] = 0
+
+
+class _FileChoice(NamedTuple):
+    """ripgrep's --glob would override the ignore files. Its types do not, but see no folder."""
+
+    arguments: list[str]
+    # For what the arguments cannot say.
+    path_glob: str = ""
+
+    def takes(self, name: str) -> bool:
+        relative = name.removeprefix("./").lstrip("/")
+        return not self.path_glob or bool(matching([relative], self.path_glob))
 
 
 class Grep:
@@ -84,13 +96,14 @@ class Grep:
 
     async def _run(self, given: GrepParameters, call: Invocation) -> ToolResult:
         workspace, path = self._workspace, call.access.reads[0]
-        arguments = _arguments(given) + _file_filter(self._scope(given)[1], given.type)
+        choice = _file_choice(self._scope(given)[1], given.type)
+        arguments = _arguments(given) + choice.arguments
         if not (path.is_dir() or path.is_file()):
             raise ToolError(f"There is no file or folder {given.path or path}.")
         cwd = workspace.cwd if workspace.cwd.is_dir() else Path("/")
         target = f"./{path.relative_to(cwd)}" if path.is_relative_to(cwd) else str(path)
         shows_content = given.output_mode == "content"
-        goes_by_file = path.is_dir() and (shows_content or bool(workspace.hidden))
+        goes_by_file = path.is_dir() and bool(shows_content or workspace.hidden or choice.path_glob)
         if goes_by_file:
             arguments.append("--null")
         output = bytearray()
@@ -105,7 +118,7 @@ class Grep:
                     break
         shown = bytes(output)
         if goes_by_file:
-            shown = await asyncio.to_thread(self._screened, shown, given.output_mode, cwd)
+            shown = await asyncio.to_thread(self._screened, shown, given.output_mode, cwd, choice)
         elif shows_content:
             shown = await asyncio.to_thread(masked, shown, path, self._secrets)
         # With --crlf, ripgrep ends its own lines that way too.
@@ -116,13 +129,14 @@ class Grep:
             text = "\n".join([*rows, "[There is more, beyond head_limit.]"])
         return ToolResult(footer + text or "No matches.")
 
-    def _screened(self, output: bytes, mode: str, cwd: Path) -> bytes:
+    def _screened(self, output: bytes, mode: str, cwd: Path, choice: _FileChoice) -> bytes:
         """What may be shown, in the usual form, of output in which a NUL ends each file's name."""
         rest_of_file, separator = _AFTER_NAME[mode]
         kept = bytearray()
         for found in re.finditer(rb"(?s)([^\0]*)\0(%s)|.+" % rest_of_file, output):
-            path = cwd / os.fsdecode(found[1] or b"")
-            if found[1] and not self._workspace.hidden_by(path):
+            name = os.fsdecode(found[1] or b"")
+            path = cwd / name
+            if name and choice.takes(name) and not self._workspace.hidden_by(path):
                 rest = masked(found[2], path, self._secrets) if mode == "content" else found[2]
                 kept += found[1] + separator + rest
         return bytes(kept)
@@ -144,15 +158,20 @@ def _arguments(given: GrepParameters) -> list[str]:
     return arguments
 
 
-def _file_filter(glob: str, file_type: str) -> list[str]:
-    arguments = [f"--type={file_type}"] if file_type else []
+def _file_choice(glob: str, file_type: str) -> _FileChoice:
+    of_type = [f"--type={file_type}"] if file_type else []
     name = glob.removeprefix("**/")
     if name in ("", "*", "**"):
-        return arguments
+        return _FileChoice(of_type)
     if name.startswith("!"):
-        return [*arguments, f"--glob={name}"]
+        return _FileChoice([*of_type, f"--glob={name}"])
     if re.search(r"[/:]", name) or file_type:
-        return [*arguments, f"--glob=**/{name}"]
+        last_part = re.search(r"/([\w*.-]+)$", name)
+        return _FileChoice(of_type or _named([last_part[1]] if last_part else []), f"**/{name}")
     names = [name] if "{" in name else re.split(r",\s*|\s+(?=\*)", name)  # "*.js, *.ts"
-    # Unlike --glob, a file type does not override the ignore files.
-    return [*(f"--type-add=wanted:{each}" for each in names if each), "--type=wanted"]
+    return _FileChoice(_named(names))
+
+
+def _named(names: list[str]) -> list[str]:
+    additions = [f"--type-add=wanted:{each}" for each in names if each]
+    return [*additions, "--type=wanted"] if additions else []

@@ -10,3 +10,9 @@ def split_fixed_start(pattern: str) -> tuple[str, str]:
     fixed = re.match(r"(?:[^*?\[{/]*/)*", pattern)
     start = fixed[0] if fixed else ""
     return start, pattern[len(start) :]
+
+
+def matching(names: list[str], pattern: str) -> list[str]:
+    from wcmatch import glob
+
+    return glob.globfilter(names, pattern, flags=glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB)
