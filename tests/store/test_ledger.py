@@ -5,12 +5,13 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from ketch.errors import StorageError, UsageError
-from ketch.store import mounts
+from ketch.store import lease, mounts
 from ketch.store.database import Database
 from ketch.store.ledger import Ledger, SessionRecord
 
@@ -109,6 +110,18 @@ def test_another_hosts_lease_holds_until_it_expires(path):
     sql(path, "UPDATE leases SET expires = 1")
     append(path, "c")
     assert bodies(path) == ["a", "c"]
+
+
+def test_a_writer_that_is_idle_renews_its_lease(path, monkeypatch):
+    monkeypatch.setattr(lease, "RENEW_SECONDS", 0)
+
+    async def work(ledger):
+        async with ledger.writer(RECORD):
+            await ledger.database.write(lambda db: db.execute("UPDATE leases SET expires = 1"))
+            is_held = partial(lease.is_in_use, session_id=RECORD.id)
+            return any([await ledger.database.read(is_held) for _ in range(20)])
+
+    assert with_ledger(path, work)
 
 
 def test_a_lease_left_by_an_earlier_process_with_this_id_is_free(path):

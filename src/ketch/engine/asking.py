@@ -122,6 +122,7 @@ class Asker:
                 await take_in_waiting_input(runtime)  # what features say with a new prefix
             for check in runtime.seams.request_checks:
                 await check()
+            await take_in_waiting_input(runtime)  # a check may take long, as a summary does
             frozen = runtime.conversation.prefix
             if frozen is not None and frozen.model == runtime.endpoint.name:
                 self._asked = runtime.endpoint

@@ -307,6 +307,26 @@ def test_a_cancel_during_a_summary_loses_nothing_and_the_next_turn_summarises(ag
     assert "Half a summary" not in json.dumps(model.last.body)
 
 
+@pytest.mark.usefixtures("small")
+def test_a_steer_during_a_summary_goes_into_the_very_next_request(agent, model):
+    model.script(*reads(agent, 40, tokens=500), "done")
+
+    async def scenario():
+        async with agent.session() as session:
+            loop = asyncio.get_running_loop()
+
+            def steer(_request):
+                loop.call_soon_threadsafe(session.steer, "and mind the docs")
+                return SUMMARY
+
+            model.summaries.append(steer)
+            return await session.run(REQUEST)
+
+    assert asyncio.run(scenario()).outcome == "done"
+    (summary,) = model.summary_requests
+    assert "and mind the docs" in model.requests[model.requests.index(summary) + 1].user_text
+
+
 def test_a_summary_straight_after_a_model_switch_carries_over(agent, model):
     agent.settings(compactKeepN=3)
     thoughtful = [Reply(calls=[each], thinking="Hm.") for each in reads(agent, 5)]

@@ -1,8 +1,11 @@
+import json
 import re
+from base64 import b64encode
 
 import pytest
 from support.filling import context, reads
-from support.model import KEY
+from support.model import KEY, call
+from support.pictures import PNG
 from support.slash import play
 
 
@@ -53,6 +56,32 @@ def test_what_was_undone_cannot_be_recalled(agent, model):
     model.script("one", *reads(agent, 1), "two", context(scope="recall", query="file0.txt"), "end")
     play(agent, "first", "second", "/undo", "third")
     assert model.last.results[0].startswith("Nothing")
+
+
+def recall_first_hit(request):
+    return context(scope="recall", ref=int(re.match(r"ref (\d+)", request.results[-1])[1]))
+
+
+def test_an_image_that_a_summary_replaced_can_be_recalled(agent, model):
+    agent.write("shot.png", PNG)
+    model.script(call("Read", file_path="shot.png"), "one")
+    model.script(context(scope="recall", query="[An image]"), recall_first_hit, "two")
+
+    play(agent, "first", "/compact", "second", settings={"compactKeepN": 0})
+
+    has_it = [b64encode(PNG) in request.raw_body for request in model.requests[-2:]]
+    assert has_it == [False, True]
+
+
+def test_neither_a_summary_nor_a_recall_brings_a_secret_back(agent, model):
+    agent.write("notes.txt", f"the vault opens with {KEY}\n" + "and more\n" * 100)
+    model.script(call("Read", file_path="notes.txt"), "one")
+    model.script(context(scope="recall", query="vault opens"), recall_first_hit, "two")
+
+    play(agent, "first", "/compact", "second", settings={"compactKeepN": 0})
+
+    assert "the vault opens with [secret:" in model.last.results[-1]
+    assert not any(KEY in json.dumps(request.body) for request in model.requests)
 
 
 def test_the_context_panel_adds_up_to_what_the_provider_counted(agent, model):

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from base64 import b64decode
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,10 +12,12 @@ from ketch.config import report
 from ketch.engine.entries import Compacted, Entry, live_positions
 from ketch.engine.runtime import Runtime
 from ketch.engine.status import total_spend
+from ketch.engine.tools import ToolResult
 from ketch.engine.view import message_of
 from ketch.errors import ToolError
 from ketch.features.context import breakdown, quoting
 from ketch.features.context.tool import CAP_BYTES, ContextParameters
+from ketch.llm.messages import Image
 from ketch.text import dollars, first_bytes, one_line
 
 _MAX_HITS = 12
@@ -23,7 +26,14 @@ _AROUND = 160
 _FOOTER_BYTES = 200
 
 
-async def answer(runtime: Runtime, given: ContextParameters) -> str:
+async def answer(runtime: Runtime, given: ContextParameters) -> ToolResult:
+    if given.scope == "recall" and given.ref is not None:
+        entries, cap_bytes = runtime.conversation.entries, runtime.tools.cap(CAP_BYTES)
+        return _by_ref(entries, given.ref, given.offset, cap_bytes)
+    return ToolResult(await _text_for(runtime, given))
+
+
+async def _text_for(runtime: Runtime, given: ContextParameters) -> str:
     if given.scope == "settings":
         rows = report.rows(runtime.config)
         return "\n".join(f"{row.key} = {json.dumps(row.value)} ({row.layer})" for row in rows)
@@ -32,8 +42,6 @@ async def answer(runtime: Runtime, given: ContextParameters) -> str:
     if given.scope == "docs":
         return await asyncio.to_thread(_manual, given.query)
     entries = runtime.conversation.entries[:]
-    if given.ref is not None:
-        return _by_ref(entries, given.ref, given.offset, runtime.tools.cap(CAP_BYTES))
     if not given.query.strip():
         raise ToolError("recall needs a ref or a query.")
     held = {part.position for part in runtime.conversation.view.parts if not part.is_cleared}
@@ -64,13 +72,21 @@ def _text_of(entry: Entry) -> str:
     return quoting.plain(message) if message else ""
 
 
-def _by_ref(entries: Sequence[Entry], ref: int, offset: int, cap_bytes: int) -> str:
+def _by_ref(entries: Sequence[Entry], ref: int, offset: int, cap_bytes: int) -> ToolResult:
     text = _text_of(entries[ref]) if ref in live_positions(entries) else ""
     if not text:
         raise ToolError(f"There is nothing at ref {ref}. Search with a query instead.")
     page = first_bytes(text[offset:], cap_bytes - _FOOTER_BYTES)
     end = offset + len(page)
-    return f"{page}\n[Go on with offset={end}.]" if end < len(text) else page or "(No more.)"
+    footer = f"\n[Go on with offset={end}.]" if end < len(text) else ""
+    images = _images_of(entries[ref]) if offset == 0 else []
+    return ToolResult(page + footer or "(No more.)", images=images)
+
+
+def _images_of(entry: Entry) -> list[bytes]:
+    message = message_of(entry)
+    blocks = message.blocks if message else []
+    return [b64decode(block.base64) for block in blocks if isinstance(block, Image)]
 
 
 def _search(entries: Sequence[Entry], held: set[int], query: str) -> str:

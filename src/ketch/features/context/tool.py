@@ -23,7 +23,8 @@ class ContextParameters(Parameters, frozen=True):
 def declare(runtime: Runtime) -> Tool[ContextParameters]:
     async def run(given: ContextParameters, _call: Invocation) -> ToolResult:
         scopes = await asyncio.to_thread(import_module, "ketch.features.context.scopes")
-        return ToolResult(await scopes.answer(runtime, given))
+        result: ToolResult = await scopes.answer(runtime, given)
+        return result
 
     def redirect(given: ContextParameters) -> Redirect | None:
         if given.scope == "skills":
