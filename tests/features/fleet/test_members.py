@@ -60,7 +60,7 @@ def test_a_team_works_a_board_on_the_fleet_with_mail_both_ways(agent, model, fle
     )
     asking = send("team-lead", "Which fruit?", wait=True)
     looking = [call("Read", file_path="draft.txt"), call("Bash", command="printenv KETCH_AGENT_ID")]
-    model.play("a", [*looking, write("first.txt"), asking], "Asked.")
+    model.play("a", [*looking, write("first.txt"), asking])
     model.play("a", Until("Quince.", write("a.txt", "quince\n")), "Plum.")
     model.play("b", [call("Read", file_path="a.txt"), write("b.txt")], "Built.")
 
@@ -100,7 +100,7 @@ def test_the_person_is_asked_only_for_what_the_worker_allows(agent, model, fleet
 
     async def run():
         options = {"settings": ON_FLEET, "permission_mode": "default"}
-        async with agent.session(on_approval=approve, **options) as session:
+        async with agent.session(approve=approve, **options) as session:
             return [event async for event in session.prompt("go")]
 
     def approve(request):
@@ -158,14 +158,16 @@ def test_a_plan_is_approved_from_afar_and_one_budget_covers_the_team(agent, mode
         return send("a", answer)
 
     model.script(spawn(mode="plan"), Until("My plan", approve))
-    model.play("a", [write("early.txt"), call("ExitPlanMode", plan="My plan")], "Sent.")
-    model.play("a", then=Reply(calls=[write("a.txt")], input_tokens=2_000_000))
+    model.play("a", [write("early.txt"), call("ExitPlanMode", plan="My plan")])
+    costly = Reply(calls=[write("a.txt")], input_tokens=2_000_000)
+    model.play("a", Until(lambda request: mail_in(request, "plan_approval_response"), costly))
     settings = ON_FLEET | {"model": "claude-sonnet-5-5", "models": prices, "maxBudget": 1.5}
 
     seen = agent.turn(settings=settings, permission_mode="acceptEdits")
 
     assert "plan mode" in model.of("a")[1].results[0]
-    assert (seen[-1].outcome, len(model.of("a"))) == ("limit", 3)
+    assert seen[-1].outcome == "limit"
+    assert len(model.of("a")[-1].results) == 2
     assert members(agent)["a"]["receipt"]["files_changed"] == ["a.txt"]
 
 

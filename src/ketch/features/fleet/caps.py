@@ -2,21 +2,17 @@
 
 from typing import TypeVar
 
-from ketch.config.settings import PermissionMode, Settings
+from ketch.config.settings import NARROWEST_FIRST, PermissionMode, Settings
 from ketch.errors import LimitError
 from ketch.features.fleet.jobs import Task
 from ketch.features.fleet.orders import Terms
 from ketch.features.fleet.running import JOB_FLAGS, require_money
 
 Number = TypeVar("Number", int, float)
-_NARROWEST_FIRST: tuple[PermissionMode, ...] = (
-    *("deny", "plan", "default"),
-    *("acceptEdits", "auto", "bypassPermissions"),
-)
 
 
 def mode_for(asked: PermissionMode, own: Settings) -> PermissionMode:
-    return min(asked, own.permission_mode, key=_NARROWEST_FIRST.index)
+    return min(asked, own.permission_mode, key=NARROWEST_FIRST.index)
 
 
 def flags_for(task: Task, terms: Terms, own: Settings) -> dict[str, object]:

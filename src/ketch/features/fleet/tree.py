@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ketch.config.paths import absolute
 from ketch.config.safewrite import write_lock
+from ketch.config.settings import READING_MODES
 from ketch.engine.runtime import Runtime
 from ketch.engine.toolpath import Before
 from ketch.engine.tools import Invocation
@@ -21,7 +22,7 @@ class JobTree:
         self.worktree = Worktree.named(name, runtime.config.paths)
         self.checkout = Checkout(runtime.workspace, self.worktree.path)
         self.origin = Checkout(runtime.workspace, self.worktree.origin)
-        self._is_new = False
+        self._is_new = self._is_supplied = False
 
     async def create(self, commit: str) -> None:
         await trees.create(self._runtime.workspace, self.worktree, commit)
@@ -36,9 +37,10 @@ class JobTree:
             await runtime.announce("WorktreeCreate", self.worktree.hook_details)
 
     async def supply(self) -> None:
-        """That runs the project's code, which a job that only plans may not."""
-        if self._runtime.mode not in ("plan", "deny"):
+        """Once. That runs the project's code, which a job that only plans may not."""
+        if not self._is_supplied and self._runtime.mode not in READING_MODES:
             await trees.supply(self._runtime, self.worktree)
+            self._is_supplied = True
 
     async def remove_if_spare(self) -> None:
         """Its branch stays. So does a worktree that holds what no commit has."""

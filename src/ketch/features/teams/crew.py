@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
 from functools import partial
 
-from ketch.config.settings import HookEvent
+from ketch.config.settings import READING_MODES, HookEvent
 from ketch.engine import git
 from ketch.engine.events import Notice, TeamChanged
 from ketch.engine.runtime import Runtime
@@ -143,7 +143,7 @@ class Crew:
         if self.holds_tasks:
             if not only_owned or await self.desk.read(self._holds_owned):
                 await self.advance_line()
-            is_planning = self.runtime.mode in ("plan", "deny")
+            is_planning = self.runtime.mode in READING_MODES
             self.holds_tasks = await self.desk.change(
                 lambda books: tasks.release_held(books, self.id, only_owned, is_planning)
             )

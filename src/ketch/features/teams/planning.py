@@ -5,15 +5,13 @@ from typing import Any
 
 import msgspec
 
-from ketch.config.settings import PermissionMode
+from ketch.config.settings import READING_MODES, PermissionMode
 from ketch.engine.registry import ToolRegistry
 from ketch.engine.tools import Invocation, ToolResult
 from ketch.features.teams.books import turns
 from ketch.features.teams.books.books import Books
 from ketch.features.teams.books.records import Agent
 from ketch.features.teams.crew import Crew
-
-_NARROWEST_FIRST: tuple[PermissionMode, ...] = ("deny", "plan")
 
 
 def put_plans_to_lead(
@@ -39,7 +37,7 @@ class Rights:
 
     @property
     def only_reads(self) -> bool:
-        return self._runtime.mode in _NARROWEST_FIRST
+        return self._runtime.mode in READING_MODES
 
     def follow(self, parents: PermissionMode) -> None:
         self._parents = parents
@@ -51,7 +49,7 @@ class Rights:
 
     def _apply(self) -> None:
         limits = {self._parents, self._own, "plan" if self._needs_plan else ""}
-        narrowest = next((mode for mode in _NARROWEST_FIRST if mode in limits), self._parents)
+        narrowest = next((mode for mode in READING_MODES if mode in limits), self._parents)
         self._runtime.set_mode(narrowest)
 
     async def _propose(self, given: Any, _call: Invocation) -> ToolResult:

@@ -13,7 +13,6 @@ from ketch.errors import ApprovalError, ToolError, UsageError
 from ketch.features.safety.judge import judge
 from ketch.features.safety.standing import Standing
 from ketch.features.safety.verdict import Subject
-from ketch.llm.providers import key_variable
 from ketch.text import well_formed
 
 
@@ -73,10 +72,3 @@ class ApprovalCap:
         runtime = self._runtime
         if call.id in self._confined and call.confinement is None and runtime.seams.confine:
             call.confinement = await runtime.seams.confine(runtime.workspace.root, False)
-
-
-def hide_fleet_key(runtime: Runtime) -> None:
-    given = runtime.settings.fleet.api_key or ""
-    variable = key_variable(given)
-    if key := runtime.workspace.environ.pop(variable, "") if variable else given:
-        runtime.secrets.add(key)

@@ -112,6 +112,8 @@ class Attempt:
         await ledgers.store(ledger, config.paths, self._session_id, job, entries)
         flags["maxBudget"] = left
         seat = self._order.seat
+        if seat is not None:
+            os.environ.update(seat.variables)  # for its commands; this process is the job's alone
         launch = Launch(until=job.task.until, append_system_prompt=seat.briefing if seat else None)
         responders = self._responders
         async with opening.session(
@@ -123,7 +125,6 @@ class Attempt:
         config, job, terms = self._config, self._job, self._order.terms
         if job.task.until is not None:
             await admitting.admit_until(config, session.runtime, job.task.until)
-        admitting.hide_fleet_key(session.runtime)
         keeper = RemoteKeeper(session.runtime, job, self._remote, self._trail, had)
         keeper.approval_advice = caps.what_was_withheld(terms, config.settings)
         run = JobRun(session, job, keeper, terms.budget)

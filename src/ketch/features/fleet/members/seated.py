@@ -46,16 +46,15 @@ class MemberRun(JobRun):
         self._lost: KetchError | None = None
 
     async def take(self, seat: Seat) -> None:
-        runtime, registry = self._runtime, self._runtime.tools.registry
-        runtime.workspace.environ |= {k: v for k, v in seat.environ.items() if k in wire.VARIABLES}
+        registry = self._runtime.tools.registry
         registry.limits |= {f"parent {at}": limit for at, limit in enumerate(seat.limits)}
         await registry.load("TaskCreate")
         put_plans_to_lead(registry, self._relay_call)
         for name in wire.RELAYED_TOOLS:
             tool = replace(registry.by_name[name], run=self._relay_call)
-            is_listed = name in wire.TEAM_TOOLS
-            listed = replace(tool, listed=True, lean_description=tool.description)
-            registry.by_name[name] = listed if is_listed else tool
+            if name in wire.TEAM_TOOLS:
+                tool = replace(tool, listed=True, lean_description=tool.description)
+            registry.by_name[name] = tool
         for name in (*wire.TEAM_TOOLS, *_WITHHELD):
             registry.promised.pop(name, None)
         for name in _WITHHELD:
@@ -75,6 +74,7 @@ class MemberRun(JobRun):
             await checkout.commit_all("Work so far")  # so that git knows which files must go
             await checkout.run("reset", "--quiet", "--hard", go.files, "--")
         self._runtime.set_mode(self._grant(go.mode))
+        await self._keeper.tree.supply()  # if its plan has just been approved
         parts = conversation.view.parts
         has_last_word = bool(parts) and parts[-1].message.role == "assistant"
         news = go.news or ([Note(GO_ON)] if has_last_word else [])

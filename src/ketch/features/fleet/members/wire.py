@@ -32,6 +32,10 @@ class Seat(msgspec.Struct, frozen=True, kw_only=True):
     # A person is there to approve calls.
     may_ask: bool = False
 
+    @property
+    def variables(self) -> dict[str, str]:
+        return {name: value for name, value in self.environ.items() if name in VARIABLES}
+
 
 class _Tagged(msgspec.Struct, frozen=True, tag_field="type"):
     pass

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
+from ketch.config.settings import READING_MODES
 from ketch.engine.runtime import Runtime
 from ketch.engine.toolpath import Before
 from ketch.engine.tools import Invocation
@@ -42,7 +43,7 @@ class OwnTree:
         if is_stand_in(runtime):
             return  # its commands run elsewhere
         # Setting it up runs the project's code, which one that only plans may not.
-        if self._worktree and not self._is_supplied and runtime.mode not in ("plan", "deny"):
+        if self._worktree and not self._is_supplied and runtime.mode not in READING_MODES:
             await trees.supply(runtime, self._worktree)
             self._is_supplied = True
             await self._desk.change(lambda books: setattr(self._me(books), "is_supplied", True))
