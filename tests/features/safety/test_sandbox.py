@@ -167,6 +167,38 @@ def test_git_commits_and_no_placeholder_is_seen_or_left(agent, folder):
     assert sorted(path.name for path in root.iterdir()) == [".git", "a.txt"]
 
 
+def commit_secrets(agent):
+    for name in ("a.txt", ".env", "deep/key.pem", "vault/a", "vault/b.pem"):
+        agent.write(name, f"first of {name}\n")
+    on_host(agent, f"git add -A && {GIT} commit -qm first")
+    agent.write("a.txt", "second\n")
+    agent.settings(sandbox="on", denyPaths=["./.env", "*.pem", "./vault"])
+
+
+def test_git_works_beside_hidden_files_that_it_tracks_and_deletes_none(agent):
+    commit_secrets(agent)
+    diff, searched, beside, committed = agent.tools(
+        bash("git diff | tail -n 20"),
+        bash("git grep first"),
+        bash("git status -s; grep -rh first --exclude-dir=.git"),
+        bash(f"git add -A && {GIT} commit -qm second"),
+    )
+    assert "+second" in diff.text and "deleted" not in diff.text
+    assert "first of" not in searched.text + beside.text
+    assert not committed.is_error, committed.text
+    assert on_host(agent, "git show --name-status --format=; git status -s") == "M\ta.txt\n"
+
+
+def test_a_tracked_file_that_has_changed_stays_hidden_from_git(agent):
+    commit_secrets(agent)
+    agent.write(".env", "not yet committed\n")
+    diff, added, named = agent.tools(bash("git diff"), bash("git add -A"), bash("git add a.txt"))
+    assert "not yet" not in diff.text
+    assert added.is_error and "name the other files" in added.text
+    assert not named.is_error
+    assert on_host(agent, "git status -s") == " M .env\nM  a.txt\n"
+
+
 def test_a_venv_pytest_the_directory_and_exports_work(agent):
     agent.write("sub/test_a.py", "def test_a(tmp_path):\n    (tmp_path / 'a').touch()")
     _, state, tested = agent.tools(

@@ -10,7 +10,7 @@ from ketch.config.pathglobs import lies_in
 from ketch.config.rule_matching import matches_text
 from ketch.config.rules import Rule
 from ketch.features.safety import pathjudge
-from ketch.features.safety.sandbox import availability, limits
+from ketch.features.safety.sandbox import availability, limits, tracked
 from ketch.features.safety.shell import table
 from ketch.features.safety.shell.model import Part, Risk
 from ketch.features.safety.shell.syntax import analyse
@@ -44,6 +44,7 @@ class CommandJudge:
             analysis.risk,
             list(dict.fromkeys([*analysis.writes, *named])),
             sees_processes=any(part.sees_processes for part in analysis.parts),
+            is_only_git=tracked.is_only_git(analysis),
         )
 
     def with_sandbox(self, verdict: Verdict) -> Verdict:

@@ -43,6 +43,7 @@ class Verdict(msgspec.Struct):
     risk: Risk | None = None
     named_paths: list[Path] = []
     sees_processes: bool = False
+    is_only_git: bool = False
     # Whether it runs in the sandbox, if it runs with the approvals that it needs.
     is_confined: bool = False
 

@@ -33,8 +33,7 @@ def arguments(limits: Limits) -> list[str]:
         if kind in (_Mount.WRITABLE, _Mount.READ_ONLY):
             result += ["--bind" if kind is _Mount.WRITABLE else "--ro-bind", name, name]
         elif path.is_dir():
-            # A hidden folder can be passed through, to what is mounted inside it.
-            result += ["--perms", "111" if kind is _Mount.HIDDEN else "755", "--tmpfs", name]
+            result += ["--perms", _mode_of(path, mounts), "--tmpfs", name]
             sealed += ["--remount-ro", name]
         else:
             result += ["--ro-bind", os.devnull, name]  # devices do not open on such a mount
@@ -42,6 +41,17 @@ def arguments(limits: Limits) -> list[str]:
         if link.is_relative_to("/run") and link.is_symlink():
             result += ["--symlink", str(link.readlink()), str(link)]
     return [*result, *sealed, "--"]
+
+
+def _mode_of(folder: Path, mounts: dict[Path, _Mount]) -> str:
+    """A hidden folder can be passed through only if something that shows is mounted inside it.
+
+    In a folder that can be entered, git takes the tracked files for deleted, and commits that.
+    """
+    if mounts[folder] is _Mount.EMPTY:
+        return "755"
+    shown = (path for path, kind in mounts.items() if kind is not _Mount.HIDDEN)
+    return "111" if any(path.is_relative_to(folder) for path in shown) else "000"
 
 
 def _mounts(limits: Limits) -> dict[Path, _Mount]:

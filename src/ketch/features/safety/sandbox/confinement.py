@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 def for_command(standing: Standing, verdict: Verdict, outputs: list[Path]) -> "Stay":
     only_reads = verdict.risk is Risk.SAFE
-    work_out = partial(limits.work_out, standing, outputs, only_reads, verdict.sees_processes)
+    work_out = partial(limits.work_out, standing, outputs, verdict)
     return Stay(work_out, None if only_reads else standing.workspace.root)
 
 

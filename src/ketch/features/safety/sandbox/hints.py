@@ -8,13 +8,13 @@ _CERTAIN = r"(?i)read-only file system|network is unreachable"
 _FILES = (
     r"(?i)read-only file system|permission denied|operation not permitted|resource busy"
     r"|\bE(ROFS|ACCES|PERM)\b|readonly database|could not (lock|write) config|bwrap: "
-    r"|can only add regular files|unsupported file type"  # git, of a hidden file
 )
 _NETWORK = (
     r"(?i)network is unreachable|name resolution|(not|unable to) resolve|connection refused"
     r"|(failed|unable) to connect|(cannot|couldn't) connect|dns error|name or service not known"
     r"|\bE(NOTFOUND|AI_AGAIN|CONNREFUSED|NETUNREACH)\b"
 )
+_GIT_OF_HIDDEN_FILE = r"can only add regular files|unsupported file type"
 _SOCKET = r"(?i)\.sock\b|unix"
 _WAY_OUT = 'send it again with "sandbox": false, which asks the user'
 
@@ -26,6 +26,8 @@ def for_result(call: Invocation, result: ToolResult, has_network: bool) -> str |
         return f"The sandbox has no network. If it needs one, {_WAY_OUT}"
     if has_failed and re.search(_NETWORK, result.text) and re.search(_SOCKET, result.text):
         return f"The sandbox reaches no Unix sockets. If it needs one, {_WAY_OUT}"
+    if re.search(_GIT_OF_HIDDEN_FILE, result.text) and "git" in (call.access.command or ""):
+        return "A deny rule hides that file. Run git on a line of its own, and name the other files"
     if has_failed and re.search(_FILES, result.text):
         return (
             f"The sandbox guards files outside the project, and some in it. If need be, {_WAY_OUT}"

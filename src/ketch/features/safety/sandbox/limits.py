@@ -12,7 +12,10 @@ from ketch.config.paths import absolute, shared_git_folder
 from ketch.engine import programs
 from ketch.errors import ToolError
 from ketch.features.safety import places
+from ketch.features.safety.sandbox import tracked
+from ketch.features.safety.shell.model import Risk
 from ketch.features.safety.standing import Standing
+from ketch.features.safety.verdict import Verdict
 
 MAX_MATCHES = 1000
 _CACHES = (
@@ -39,21 +42,29 @@ class Limits(msgspec.Struct, frozen=True):
     sees_processes: bool
 
 
+class _Matches(msgspec.Struct, frozen=True):
+    by_path: list[Path] = []
+    by_name: list[Path] = []
+
+    @property
+    def all(self) -> list[Path]:
+        return self.by_path + self.by_name
+
+
 def temporary_folder(environ: Mapping[str, str]) -> Path:
     named = environ.get("TMPDIR", "")
     return absolute(named if named.startswith("/") else "/tmp")
 
 
-def work_out(
-    standing: Standing, outputs: list[Path], only_reads: bool, sees_processes: bool
-) -> Limits:
+def work_out(standing: Standing, outputs: list[Path], verdict: Verdict) -> Limits:
     workspace, paths = standing.workspace, standing.config.paths
-    environ = workspace.environ
+    environ, only_reads = workspace.environ, verdict.risk is Risk.SAFE
     caches = [*_CACHES, *(environ[name] for name in _CACHE_VARIABLES if environ.get(name))]
     scratch = [temporary_folder(environ), *map(absolute, caches)]
     shared_git = shared_git_folder(workspace.root)
     roots = [*workspace.roots, *([shared_git] if shared_git else [])]
     hidden = _matches(list(workspace.hidden.values()), workspace.roots)
+    shown = _shown_to_git(hidden.all, standing) if verdict.is_only_git else []
     reserved = [] if only_reads else list(_reserved(standing, shared_git))
     writable = scratch if only_reads else scratch + roots
     read_only = roots if only_reads else _unchangeable(standing) + _controls_elsewhere(standing)
@@ -65,13 +76,20 @@ def work_out(
 
     return Limits(
         writable=_existing(unhidden(writable)),
-        read_only=_existing(outputs + unhidden(read_only)),
+        read_only=_existing(outputs + unhidden(read_only) + shown),
         reserved=[path for path in reserved if not path.exists() or unhidden([path])],
-        hidden=_existing([*places.own_folders(paths), *hidden[False]]),
-        hidden_anywhere=hidden[True],
+        hidden=_existing(places.own_folders(paths) + _without(hidden.by_path, shown)),
+        hidden_anywhere=_without(hidden.by_name, shown),
         has_network=standing.config.settings.sandbox_network,
-        sees_processes=only_reads and sees_processes,
+        sees_processes=only_reads and verdict.sees_processes,
     )
+
+
+def _shown_to_git(hidden: list[Path], standing: Standing) -> list[Path]:
+    workspace, paths = standing.workspace, standing.config.paths
+    reachable = [path for path in hidden if not workspace.hidden_by(path.parent)]
+    candidates = [path for path in reachable if not places.is_ketchs_own(paths, path)]
+    return tracked.unchanged(candidates, workspace.root)
 
 
 def _reserved(standing: Standing, shared_git: Path | None) -> Iterator[Path]:
@@ -113,20 +131,20 @@ def _submodule_folders(modules: Path) -> Iterator[Path]:
 def _unchangeable(standing: Standing) -> list[Path]:
     rules = standing.rules
     denied = [r for r in rules.naming("Write") if r.behavior == "deny" and not r.is_general]
-    found = _matches([rules.glob(rule) for rule in denied], standing.workspace.roots)
-    return found[False] + found[True]
+    return _matches([rules.glob(rule) for rule in denied], standing.workspace.roots).all
 
 
-def _matches(globs: list[PathGlob], roots: list[Path]) -> dict[bool, list[Path]]:
-    """The topmost paths that the globs cover now, by whether a bare name covers them."""
-    found: dict[bool, list[Path]] = {False: [], True: []}
+def _matches(globs: list[PathGlob], roots: list[Path]) -> _Matches:
+    """The topmost paths that the globs cover now."""
+    found = _Matches()
     for glob in globs:
         anchors = glob.anchors
         if glob.is_bare:
             anchors = [*anchors, *(Anchored(root, anchors[-1].glob) for root in roots)]
+        kind = found.by_name if glob.is_bare else found.by_path
         for anchor in dict.fromkeys(anchors):
-            found[glob.is_bare] += _existing(list(_topmost(glob, anchor)))
-    if len(found[False]) + len(found[True]) > MAX_MATCHES:
+            kind.extend(_existing(list(_topmost(glob, anchor))))
+    if len(found.all) > MAX_MATCHES:
         raise ToolError(
             f"Not run: the deny rules match over {MAX_MATCHES:,} separate paths, which is more "
             "than the sandbox can hide. Have them name folders instead."
@@ -149,6 +167,11 @@ def _topmost(glob: PathGlob, anchor: Anchored) -> set[Path]:
             path = path.parent
         tops.add(path)
     return tops
+
+
+def _without(paths: list[Path], left_out: list[Path]) -> list[Path]:
+    unwanted = set(left_out)
+    return [path for path in paths if path not in unwanted]
 
 
 def _existing(paths: list[Path]) -> list[Path]:
