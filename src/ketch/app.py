@@ -13,6 +13,7 @@ import msgspec
 
 from ketch.config import layers
 from ketch.config.layers import Configuration
+from ketch.config.own_secrets import without_own_secrets
 from ketch.config.paths import Paths, absolute, make_private_folder
 from ketch.engine import entries
 from ketch.engine.approvals import Approvals, Responders
@@ -150,13 +151,14 @@ async def open_session(options: Options) -> AsyncIterator[EngineSession]:
         endpoint = await program_endpoint(config, conversation, options.launch)
         endpoint = endpoint or await _choose_model(config, conversation, router, models)
         outputs = await _open_outputs(config, ledger, record, cleanup)
+        environ = without_own_secrets(router.providers.environment_without_keys(), settings)
         runtime = Runtime(
             config=config,
             launch=options.launch,
             endpoint=endpoint,
             models=models,
             commands=SlashCommands(bus),
-            workspace=Workspace(config, router.providers.environment_without_keys()),
+            workspace=Workspace(config, environ),
             database=ledger.database,
             outputs=outputs,
             conversation=conversation,

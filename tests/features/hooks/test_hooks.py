@@ -253,6 +253,31 @@ def test_a_notification_fires_while_a_question_waits(agent):
     assert [each["message"] for each in told] == ["ketch asks to use Write"]
 
 
+def test_a_notification_fires_for_a_question_and_once_a_turn_has_ended(agent, model):
+    pipe = agent.project.parent / "pipe"
+    os.mkfifo(pipe)
+    agent.settings(hooks={"Notification": group("cat > ../pipe")})
+    model.script(call("AskUser", question="Which?"), "done")
+    told = []
+
+    async def listen():
+        told.append(json.loads(await asyncio.to_thread(pipe.read_text)))
+
+    async def respond(request):
+        await listen()
+        return Answer(request.request_id, allow=True, text="This one")
+
+    async def converse():
+        async with agent.session(respond=respond) as session:
+            await session.run("go")
+            await listen()
+
+    asyncio.run(converse())
+
+    assert [each["notification_type"] for each in told] == ["elicitation_dialog", "idle_prompt"]
+    assert told[0]["message"] == "Which?"
+
+
 @pytest.mark.parametrize(
     ("hooks", "problem"),
     [

@@ -46,6 +46,17 @@ def test_a_command_may_use_any_usual_descriptor(agent):
     assert (agent.project / "log").read_text() == ""
 
 
+@pytest.mark.parametrize("fleet", ['{"apiKey": "$FLEET_LOGIN"}', '{"apiKey": "written out"}'])
+def test_commands_get_no_variable_that_controls_ketch(agent, monkeypatch, fleet):
+    holder = "FLEET_LOGIN" if "$" in fleet else "KETCH_FLEET"
+    names = ["KETCH_API_TOKEN", "KETCH_WEB_PASSWORD", holder, "OTHER"]
+    for name in names:
+        monkeypatch.setenv(name, "value")
+    monkeypatch.setenv("KETCH_FLEET", fleet)
+    (listed,) = agent.tools(call("Bash", command="compgen -e"))
+    assert set(names) & set(listed.text.split()) == {"OTHER"}
+
+
 def test_there_is_no_input_terminal_pager_or_editor(agent, monkeypatch):
     monkeypatch.setenv("PAGER", "less")
     commands = ["cat", "[ -t 1 ] || (: </dev/tty) 2>&- || echo none", "echo $PAGER $GIT_EDITOR"]
