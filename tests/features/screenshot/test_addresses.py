@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ketch.config.rules import from_short_form
 from ketch.errors import ToolError
 from ketch.features.screenshot import addresses
 from ketch.features.screenshot.targets import site_of
@@ -31,7 +30,6 @@ NAMES = {
         ("public.test", "nat64.test", "private"),
         ("mixed.test", "mixed.test", "link-local"),
         (None, "six.test", "link-local"),
-        ("public.test", "a.ads.test.", "matches the rule"),
     ],
 )
 def test_the_guard(monkeypatch, page, host, words):
@@ -39,8 +37,7 @@ def test_the_guard(monkeypatch, page, host, words):
         return NAMES[name]
 
     monkeypatch.setattr(addresses, "look_up", look_up)
-    denial = from_short_form("Screenshot(domain:*.ads.test)", "deny", "user")
-    refusal = asyncio.run(addresses.AddressGuard(page, [denial]).refusal(host))
+    refusal = asyncio.run(addresses.AddressGuard(page).refusal(host))
     assert words in refusal if words else refusal is None
 
 
@@ -49,9 +46,9 @@ def test_the_guard(monkeypatch, page, host, words):
     [
         ("localhost:3000/a?b#c", "http://localhost:3000/a?b#c"),
         ("HTTP://App.Test./A", "http://app.test/A"),
-        ("http://0x7f.1", "http://127.0.0.1"),
-        ("[::1]:80", "http://[::1]:80"),
-        ("bücher.test", "https://xn--bcher-kva.test"),
+        ("http://0x7f.1", "http://127.0.0.1/"),
+        ("[::1]:80", "http://[::1]/"),
+        ("bücher.test", "https://xn--bcher-kva.test/"),
     ],
 )
 def test_an_address_has_one_spelling(written, url):
@@ -66,5 +63,5 @@ def test_the_host_that_is_judged_is_the_one_in_the_url(rest):
     except ToolError as error:
         assert "URL" in str(error)
     else:
-        assert urlsplit(site.url).hostname == site.host
+        assert urlsplit(site.url).hostname == site.address.bare_host
         assert not set(urlsplit(site.url).netloc) & set("@\\% ")

@@ -88,6 +88,22 @@ def test_a_redirect_is_checked_too(agent, site, browser_pid, monkeypatch):
     assert "/status" not in site.cookies
 
 
+def test_rules_hold_for_where_a_page_leads_and_for_what_it_loads(agent, site, browser_pid):
+    other = f"http://other.localhost:{site.server_port}"
+    site.pages["/hop"] = (302, {"Location": "/%61dmin"}, "")
+    site.pages["/away"] = (302, {"Location": f"{other}/landing"}, "")
+    site.pages["/"] = (200, {}, f"<iframe src=/admin></iframe><iframe src={other}/frame></iframe>")
+    allow, deny = "Screenshot(domain:127.0.0.1)", f"Screenshot({site.url}/admin*)"
+    agent.settings(permissions={"allow": [allow], "deny": [deny]})
+
+    calls = [shoot(site.url + path) for path in ("/%61dmin", "/hop", "/away", "/")]
+    direct, hop, away, framed = agent.tools(*calls, permission_mode="default")
+
+    assert all(deny in each.text for each in (direct, hop, framed)) and not framed.is_error
+    assert f"{other}/landing, which needs its own approval" in away.text
+    assert site.cookies.keys() - {"/favicon.ico"} == {"/hop", "/away", "/", "/frame"}
+
+
 def test_a_cancel_leaves_no_browser(agent, model, site, browser_pid):
     model.script(shoot(f"{site.url}/stall"))
 

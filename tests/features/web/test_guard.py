@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.model import call
 
+from ketch.engine.urls import target_of
 from ketch.errors import ToolError
 from ketch.events import Answer
-from ketch.features.web.urls import target_of
 from ketch.llm.transport import Route
 
 PUBLIC = "93.184.216.34"

@@ -2,10 +2,8 @@
 
 import asyncio
 import socket
-from fnmatch import fnmatchcase
 from ipaddress import ip_address
 
-from ketch.config.rules import Rule
 from ketch.engine.ip_addresses import Address, is_public
 
 # Cloud metadata services that are not link-local.
@@ -28,17 +26,12 @@ async def look_up(host: str) -> list[str]:
 
 
 class AddressGuard:
-    def __init__(self, page_host: str | None, denials: list[Rule]) -> None:
+    def __init__(self, page_host: str | None) -> None:
         """`page_host` is the one that was approved, or None for a file."""
         self._page_host = page_host
-        self._denials = denials
         self._known: dict[str, list[Address]] = {}
 
     async def refusal(self, host: str) -> str | None:
-        host = host.rstrip(".")
-        for rule in self._denials:
-            if fnmatchcase(f"domain:{host}", (rule.pattern or "").lower()):
-                return f"{host} matches the rule {rule}"
         try:
             addresses = await self._addresses(host)
         except TimeoutError:

@@ -2,13 +2,13 @@
 
 import os
 import re
-import socket
-from contextlib import suppress
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 import msgspec
 
+from ketch.engine import urls
+from ketch.engine.urls import Target
 from ketch.engine.workspace import Workspace
 from ketch.errors import ToolError
 
@@ -17,8 +17,13 @@ _LOCAL_START = r"(localhost|[\w.-]+\.localhost|[\d.]{7,}|\[[\da-fA-F:]+\]|[\w.-]
 
 
 class Site(msgspec.Struct, frozen=True):
-    url: str
-    host: str
+    # In the spelling that is judged.
+    address: Target
+    fragment: str
+
+    @property
+    def url(self) -> str:
+        return self.address.url + self.fragment
 
 
 class LocalFile(msgspec.Struct, frozen=True):
@@ -42,27 +47,9 @@ def target_of(written: str, workspace: Workspace) -> Site | LocalFile:
 
 
 def site_of(written: str) -> Site:
-    """The address is put together again, so that the browser reads the host that was judged."""
     if not re.match(_SCHEME, written):
         written = f"{'http' if re.match(_LOCAL_START, written) else 'https'}://{written}"
-    try:
-        parts = urlsplit(written)
-        host, port = _canonical(parts.hostname or ""), parts.port
-    except ValueError as error:
-        raise ToolError(f"That is not a valid URL: {error}.") from error
-    if parts.scheme not in ("http", "https"):
+    if not re.match(r"(?i)https?:", written):
         raise ToolError("Only http and https URLs, and files, can be opened.")
-    if not re.fullmatch(r"[a-z0-9_.-]+|[0-9a-f:.]+", host) or "\\" in parts.netloc:
-        raise ToolError("That URL has no valid host.")
-    if "@" in parts.netloc:
-        raise ToolError("A URL cannot hold a user or a password. Use a saved login.")
-    place = (f"[{host}]" if ":" in host else host) + ("" if port is None else f":{port}")
-    return Site(parts._replace(netloc=place).geturl(), host)
-
-
-def _canonical(host: str) -> str:
-    host = host.encode("idna").decode().lower().rstrip(".")
-    if re.fullmatch(r"[0-9a-fx.]+", host):
-        with suppress(OSError):  # it is a name, and no other spelling of an IPv4 address
-            return socket.inet_ntoa(socket.inet_aton(host))
-    return host
+    address, mark, fragment = written.partition("#")
+    return Site(urls.target_of(address), mark + fragment)

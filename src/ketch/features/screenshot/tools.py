@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from ketch.config import rules
+from ketch.engine.redirects import Redirects
 from ketch.engine.runtime import Runtime
 from ketch.engine.tools import Access, Invocation, Parameters, Tool, ToolResult, prose
 from ketch.errors import ToolError, UsageError
@@ -55,7 +55,8 @@ class _Camera:
         target = self._target(given)
         login = f" with the login {given.login}" if given.login else ""
         if isinstance(target, Site):
-            return Access(target.url + login, is_outward=True, aliases=[f"domain:{target.host}"])
+            aliases = [*target.address.aliases, target.address.url]
+            return Access(target.url + login, is_outward=True, aliases=aliases)
         # A file's scripts and images reach the network too.
         summary = f"file:{self._runtime.workspace.shown(target.path)}{login}"
         return Access(summary, reads=[target.path], is_outward=True, aliases=["file:*"])
@@ -64,13 +65,14 @@ class _Camera:
         runtime, target = self._runtime, self._target(given)
         if ([target.path] if isinstance(target, LocalFile) else []) != call.access.reads:
             raise ToolError(f"{given.url} changed while the call waited. Try again.")
-        guard = AddressGuard(target.host if isinstance(target, Site) else None, self._denials())
+        asked = target.address if isinstance(target, Site) else None
+        guard = AddressGuard(asked.bare_host if asked else None)
         site = None
         if isinstance(target, LocalFile):
             self._require_file(target.path)
             site = LocalSite(target, runtime.workspace, runtime.config.paths, runtime.secrets)
             url = site.url
-        elif refusal := await guard.refusal(target.host):
+        elif refusal := await guard.refusal(target.address.bare_host):
             raise ToolError(f"Not loaded: {refusal}.")
         else:
             url = target.url
@@ -91,7 +93,7 @@ class _Camera:
             # A development server signs its own.
             accepts_any_certificate=login is None and await guard.is_page_on_this_machine(),
         )
-        requests = traffic.Traffic(guard, site)
+        requests = traffic.Traffic(guard, Redirects(runtime, "Screenshot"), asked, site)
         setup = browser.Setup(program, runtime.workspace.environ, self._warn_once)
         async with self._room:
             shot = await capture.take(setup, order, requests)
@@ -109,15 +111,6 @@ class _Camera:
         if not path.is_file():
             shown = self._runtime.workspace.shown(path)
             raise ToolError(f"There is no file {shown}. A URL starts with http:// or https://.")
-
-    def _denials(self) -> list[rules.Rule]:
-        """A host that is denied stays so behind a redirect, or in a frame."""
-        return [
-            rule
-            for layer in rules.by_layer(self._runtime.config)
-            for rule in layer
-            if rule.behavior == "deny" and rule.names("Screenshot") and not rule.is_general
-        ]
 
     def _login_file(self, name: str) -> Path:
         logins = Logins(self._runtime.config.paths)

@@ -9,8 +9,8 @@ from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined
 import msgspec
 
 from ketch.engine.ip_addresses import Address, is_public
+from ketch.engine.urls import Target
 from ketch.errors import ToolError
-from ketch.features.web.urls import Target
 from ketch.llm.transport import Route
 
 _INNER_SUFFIXES = (".localhost", ".local", ".localdomain", ".internal", ".arpa", ".lan", ".corp")

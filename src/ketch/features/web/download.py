@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 import msgspec
 
+from ketch.engine.urls import Target, target_of
 from ketch.errors import ToolError, UsageError
 from ketch.features.web import addresses
 from ketch.features.web.permits import Permits
-from ketch.features.web.urls import Target, target_of
 from ketch.llm.failures import Cause, ModelError
 from ketch.llm.transport import Route, Transport
 from ketch.text import human_size

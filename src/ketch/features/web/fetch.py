@@ -11,12 +11,12 @@ from ketch.engine.pdf_messages import Job
 from ketch.engine.runtime import Runtime
 from ketch.engine.schemas import UNADVERTISED
 from ketch.engine.tools import Access, Invocation, Parameters, Tool, ToolResult, prose
+from ketch.engine.urls import Target, target_of
 from ketch.errors import ToolError
 from ketch.features.web import content, excerpts
 from ketch.features.web.download import Reply, download
 from ketch.features.web.permits import Permits
 from ketch.features.web.untrusted import MARK_BYTES, marked
-from ketch.features.web.urls import Target, target_of
 from ketch.text import first_bytes, human_size, one_line
 
 _CAP_BYTES = 16_000

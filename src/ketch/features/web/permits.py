@@ -1,16 +1,13 @@
 """What the rules say of addresses that the permission stage never sees: hops and private ones."""
 
 import asyncio
-from collections.abc import Iterable
 
 from ketch.config import layers, rules
 from ketch.config.layers import Configuration
-from ketch.config.rule_matching import matches_text
-from ketch.config.rules import Rule
-from ketch.engine.registry import Limit
+from ketch.engine import redirects
 from ketch.engine.runtime import Runtime
+from ketch.engine.urls import Target
 from ketch.errors import KetchError, ToolError
-from ketch.features.web.urls import Target
 from ketch.text import one_line
 
 _TOOL = "WebFetch"
@@ -32,19 +29,10 @@ class Permits:
 
     def require_may_follow(self, asked: Target, hop: Target) -> None:
         """`asked` has passed the permission stage. A hop that might not goes back to the model."""
-        runtime = self._runtime
-        rule, url = _deciding(runtime.config, hop), one_line(hop.url, 2000)
-        if rule is not None and rule.behavior == "deny":
-            raise ToolError(f"Refused: it redirects to {url}, which matches the rule {rule}.")
-        is_same_site = hop.host.removeprefix("www.") == asked.host.removeprefix("www.")
-        if rule is None:
-            was_by_host = not _is_allowed_by_url_alone(runtime.config, asked)
-            may_follow = runtime.mode == "bypassPermissions" or (is_same_site and was_by_host)
-        else:
-            was_answered = hop.host == asked.host and rule == _deciding(runtime.config, asked)
-            may_follow = rule.behavior == "allow" or was_answered
-        limits = runtime.tools.registry.limits.values()
-        if not may_follow or not all(_admits(limit, hop) for limit in limits):
+        judge, url = redirects.Redirects(self._runtime, _TOOL), one_line(hop.url, 2000)
+        if denial := judge.denial(hop):
+            raise ToolError(f"Refused: it redirects to {url}, which matches {denial}.")
+        if not judge.is_covered(hop, asked):
             raise ToolError(f"It redirects to {url}, which needs its own approval. Fetch that URL.")
 
     def _as_saved_now(self) -> Configuration:
@@ -58,30 +46,8 @@ class Permits:
 
 def _is_named(config: Configuration, target: Target) -> bool:
     every = (rule for layer in rules.by_layer(config) for rule in layer)
-    allowing = (rule for rule in _matching(every, target) if rule.behavior == "allow")
+    matching = (rule for rule in every if redirects.matches(rule, _TOOL, target))
+    allowing = (rule for rule in matching if rule.behavior == "allow")
     # The whole host must come before any wildcard.
     starts = (f"domain:{target.host}", f"{target.scheme}://{target.host}")
     return any((rule.pattern or "").startswith(starts) for rule in allowing)
-
-
-def _is_allowed_by_url_alone(config: Configuration, target: Target) -> bool:
-    rule = _deciding(config, target)
-    return rule is not None and rule.behavior == "allow" and "://" in (rule.pattern or "")
-
-
-def _deciding(config: Configuration, target: Target) -> Rule | None:
-    return rules.deciding(rules.by_layer(config), lambda rule: _matches(rule, target))
-
-
-def _admits(limit: Limit, target: Target) -> bool:
-    if _matching(limit.refused, target):
-        return False
-    return limit.only is None or bool(_matching(limit.only, target))
-
-
-def _matching(candidates: Iterable[Rule], target: Target) -> list[Rule]:
-    return [rule for rule in candidates if _matches(rule, target)]
-
-
-def _matches(rule: Rule, target: Target) -> bool:
-    return rule.names(_TOOL) and matches_text(rule, [target.url, *target.aliases])
