@@ -281,7 +281,7 @@ def test_its_model_serves_until_the_turn_ends(agent, model, line):
         ("local@work/a", {}, "not local@work/a"),
         (
             "haiku",
-            {"settings": {"models": {"claude-haiku-4-5": {"contextWindow": 100}}}},
+            {"settings": {"models": {"claude-haiku-5-5": {"contextWindow": 100}}}},
             "its window",
         ),
     ],

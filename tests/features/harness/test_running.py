@@ -282,3 +282,33 @@ def test_a_run_that_was_undone_starts_again(agent, model, repository):
     model.play("b", REFUSED)
     assert play(agent, "/job x", "/undo", "/job")[-1].outcome == "done"
     assert (repository / "new.py").exists() and "# The request\nx" in model.of("a")[-1].user_text
+
+
+def test_in_plan_mode_it_only_reads_and_no_later_run_builds_on_that(agent, model):
+    declare(agent, CHAIN.replace("Second.", "Second., retries: 0"))
+    model.play("b", "Two.", REFUSED)
+    finished, stopped = play(agent, "/job x", "/job x", permission_mode="plan")
+    assert (finished.outcome, stopped.outcome) == ("done", "failed")
+    assert "a mode that allows no changes" in model.of(LEAD)[0].user_text
+
+    assert play(agent, "/job", resume=True)[0].outcome == "done"
+    assert len(model.of("a")) == 3
+
+
+def test_a_run_that_could_write_does_not_finish_in_plan_mode(agent, model):
+    declare(agent, CHAIN.replace("Second.", "Second., retries: 0"))
+    model.play("b", REFUSED)
+    play(agent, "/job x")
+    (planned,) = play(agent, "/job", resume=True, permission_mode="plan")
+
+    assert "b: it was not allowed to change anything" in planned.error
+    assert len(model.of("b")) == 2, "a refusal is not tried again"
+    assert play(agent, "/job", resume=True)[0].outcome == "done" and len(model.of("a")) == 1
+
+
+def test_a_glob_finds_dotfiles_and_odd_names_but_no_ignored_or_installed_file(agent, model):
+    for name in (".github/ci.yml", "two\nlines.yml", "node_modules/a.yml", "made.yml"):
+        agent.write(name, "")
+    agent.write(".gitignore", "made.yml")
+    run(agent, "steps: [{id: a, for_each: {glob: '**/*.yml'}, prompt: Go.}]")
+    assert sorted(model.subjects) == ["a: .github/ci.yml", "a: two lines.yml"]

@@ -1,22 +1,16 @@
 """From the paths that were named to the files that may be read. It blocks."""
 
 import os
-import subprocess
 from pathlib import Path
 
-from ketch.engine import programs
+from ketch.engine import file_listing
 from ketch.engine.workspace import Workspace
-from ketch.errors import ToolError, UsageError
+from ketch.errors import UsageError
 from ketch.features.analysis.problems import Problems
-from ketch.features.code.listing import LEFT_OUT
 from ketch.text import counted, one_line, visible
 
 MAX_FILES = 50_000
 _MAX_SECONDS = 120
-_ARGUMENTS = (
-    *("--files", "--null", "--no-config", "--hidden", "--no-require-git"),
-    *(f"--glob=!{name}" for name in LEFT_OUT),
-)
 
 
 def name_of(workspace: Workspace, path: Path) -> str:
@@ -46,19 +40,9 @@ def files_in(workspace: Workspace, paths: list[Path], problems: Problems) -> lis
 
 def _unignored(workspace: Workspace, folder: Path, problems: Problems) -> list[Path]:
     name = name_of(workspace, folder)
-    try:
-        done = subprocess.run(
-            [programs.ripgrep(), *_ARGUMENTS],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            cwd=folder,
-            env=workspace.environ,
-            timeout=_MAX_SECONDS,
-        )
-    except subprocess.TimeoutExpired as error:
-        raise ToolError(f"Listing {name} took over {_MAX_SECONDS} s. Name less.") from error
-    if done.stderr:
-        problems.add(name, f"not all was listed: {one_line(os.fsdecode(done.stderr))}")
-    if done.stdout.count(b"\0") > MAX_FILES:
+    listed = file_listing.of(folder, workspace.environ, _MAX_SECONDS, *file_listing.ONLY_OWN)
+    if listed.complaint:
+        problems.add(name, f"not all was listed: {one_line(listed.complaint)}")
+    if len(listed.names) > MAX_FILES:
         raise UsageError(f"{name} has over {MAX_FILES:,} files. Name a smaller folder.")
-    return sorted(folder / os.fsdecode(each) for each in done.stdout.split(b"\0")[:-1])
+    return sorted(folder / each for each in listed.names)

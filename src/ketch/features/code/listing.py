@@ -1,4 +1,4 @@
-"""List a project's files. ripgrep does it, since git would obey the repository's config."""
+"""List a project's files, while other work goes on."""
 
 import os
 import selectors
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ketch.engine import programs
+from ketch.engine import file_listing
 from ketch.errors import ToolError
 from ketch.features.code.languages import BY_SUFFIX
 from ketch.features.code.project import POLL_SECONDS, Project
@@ -15,14 +15,8 @@ from ketch.text import one_line
 
 MAX_FILES = 200_000
 _MAX_LISTING_BYTES = 64_000_000
-# Other people's code and copies of the project, whether or not they are ignored.
-LEFT_OUT = (".git", "node_modules", ".venv", "site-packages", "**/.{ketch,claude}/worktrees")
 _SUFFIXES = frozenset(f".{suffix}".encode() for suffix in BY_SUFFIX)
-_ARGUMENTS = (
-    *("--files", "--null", "--no-config", "--hidden", "--no-messages", "--threads=1"),
-    *("--no-require-git", "--no-ignore-parent"),
-    *(f"--glob=!{name}" for name in LEFT_OUT),
-)
+_OPTIONS = ("--no-messages", "--threads=1", "--no-ignore-parent", *file_listing.ONLY_OWN)
 
 
 @contextmanager
@@ -32,7 +26,7 @@ def started(project: Project, scratch: Path) -> Iterator[Callable[[], list[bytes
     with scratch.open("w+b") as output:
         scratch.unlink()
         with subprocess.Popen(
-            [programs.ripgrep(), *_ARGUMENTS],
+            file_listing.command(*_OPTIONS),
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.PIPE,

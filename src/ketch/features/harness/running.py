@@ -5,7 +5,7 @@ import asyncio
 import msgspec
 
 from ketch.config.pathglobs import PathGlob
-from ketch.engine import processes, programs
+from ketch.engine import file_listing
 from ketch.engine.events import Notice, Progress
 from ketch.errors import ApprovalError
 from ketch.features.harness import answers, outputs, runs
@@ -59,6 +59,9 @@ class Run:
         self._runtime = crew.runtime
         self._harness = harness
         self._casts = casts
+        self._only_reads = mark.only_reads
+        for cast in casts.values() if mark.only_reads else ():
+            cast.doer.may_write = False  # so it does not fail by changing nothing
         self._task = task
         self._called = called
         self._jobs = Jobs(crew, task.number)
@@ -75,12 +78,13 @@ class Run:
         runtime = crew.runtime
         tasks = await crew.desk.read(lambda books: books.board_of(crew.id).open())
         task = None if called.starts_afresh else runs.to_resume(reversed(tasks), harness, given)
-        if task is not None and runs.was_undone(task, runtime.conversation.entries):
-            runtime.bus.emit(Notice(f"{harness.name} starts again, as its last run was undone."))
+        if task is not None and (cause := runs.why_void(task, runtime)):
+            runtime.bus.emit(Notice(f"{harness.name} starts again, as {cause}."))
             given, task = task.description, None
         if task is None:
             folder = await asyncio.to_thread(outputs.new_run, runtime.workspace.root, harness.name)
-            task = await crew.desk.change(lambda b: runs.begin(b, crew.id, harness, given, folder))
+            mark = runs.Mark(harness.name, runs.shape_of(harness), folder, runs.only_reads(runtime))
+            task = await crew.desk.change(lambda books: runs.begin(books, crew.id, mark, given))
         else:
             runtime.bus.emit(Notice(f"{harness.name} goes on where it stopped."))
         await runtime.conversation.append(runs.trace_of(task))
@@ -179,23 +183,13 @@ class Run:
         glob = PathGlob(
             VARIABLE.sub(lambda found: self._values.get(found[1], ""), pattern), self._root
         )
-        search = [
-            programs.ripgrep(),
-            "--no-config",
-            "--files",
-            "--no-require-git",
-            "--sort",
-            "path",
-        ]
-        listed = await processes.run(search, self._root, workspace.environ, _LISTING_SECONDS)
+        listed = await file_listing.awaited(
+            self._root, workspace.environ, _LISTING_SECONDS, "--sort=path", *file_listing.ONLY_OWN
+        )
 
         def matching() -> list[str]:
-            paths = {name: self._root / name for name in listed.output.split("\n") if name}
-            return [
-                n
-                for n, path in paths.items()
-                if glob.covers(path) and not workspace.hidden_by(path)
-            ]
+            covered = (name for name in listed.names if glob.covers(self._root / name))
+            return [well_formed(n) for n in covered if not workspace.hidden_by(self._root / n)]
 
         if not (names := await asyncio.to_thread(matching)):
             raise JobFailedError(f"no file matches {pattern}.")
@@ -215,6 +209,8 @@ class Run:
             )
         await self._crew.desk.change(self._finish)
         parts = [f"{name} has finished. Each step's output is in {folder}."]
+        if self._only_reads:
+            parts.append("It was begun in a mode that allows no changes.")
         last = [step.id for step in self._harness.last_steps() if not endings[step.id].is_skipped]
         for step, ending in endings.items():
             objections = [piece.objection for piece in ending.pieces if piece.objection]

@@ -2,11 +2,12 @@
 
 import sqlite3
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import msgspec
 
-from ketch.engine.entries import Entry, State, live_positions
+from ketch.engine.entries import State, live_positions
+from ketch.engine.runtime import Runtime
 from ketch.features.harness.graph import Harness
 from ketch.features.teams.books import schema
 from ketch.features.teams.books.board import Board, Task
@@ -23,6 +24,8 @@ class Mark(msgspec.Struct, frozen=True):
     shape: int
     # Of its folder under _workspace.
     folder: int
+    # It was begun in a mode that allows no changes, so its steps count as done without any.
+    only_reads: bool = False
 
 
 def mark_of(task: Task) -> Mark | None:
@@ -62,9 +65,19 @@ def trace_of(run: Task) -> State:
     return State("harness.try", run.number)
 
 
-def was_undone(run: Task, entries: Sequence[Entry]) -> bool:
+def only_reads(runtime: Runtime) -> bool:
+    return runtime.mode in ("plan", "deny")
+
+
+def why_void(run: Task, runtime: Runtime) -> str | None:
+    """Why what it has done cannot be built on."""
+    entries, mark = runtime.conversation.entries, mark_of(run)
     trace, live = trace_of(run), set(live_positions(entries))
-    return any(entry == trace and at not in live for at, entry in enumerate(entries))
+    if any(entry == trace and at not in live for at, entry in enumerate(entries)):
+        return "its last run was undone"
+    if mark is not None and mark.only_reads and not only_reads(runtime):
+        return "its last run was not allowed to change anything"
+    return None
 
 
 def unfinished(books: Books, lead: str) -> list[str]:
@@ -77,13 +90,13 @@ def reminder(name: str) -> str:
     return f"The harness {name} has not finished. /{name} goes on where it stopped."
 
 
-def begin(books: Books, lead: str, harness: Harness, given: str, folder: int) -> Task:
+def begin(books: Books, lead: str, mark: Mark, given: str) -> Task:
     board = books.board_of(lead)
-    _drop_replaced(board, harness.name, given)
-    subject = one_line(f"Harness {harness.name}: {given}".removesuffix(": "), 200)
+    _drop_replaced(board, mark.name, given)
+    subject = one_line(f"Harness {mark.name}: {given}".removesuffix(": "), 200)
     task = Task(number=board.next_number(), subject=subject, description=given, owner=lead)
     task.status = "in_progress"
-    task.metadata = {_KEY: msgspec.to_builtins(Mark(harness.name, shape_of(harness), folder))}
+    task.metadata = {_KEY: msgspec.to_builtins(mark)}
     board.save(task)
     return task
 

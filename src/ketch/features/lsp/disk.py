@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from ketch.engine import processes, programs
+from ketch.engine import file_listing
 from ketch.errors import ToolError
 
 log = logging.getLogger(__name__)
@@ -21,14 +21,11 @@ Stamps = dict[str, Stamp]
 
 async def listing(root: Path, environ: Mapping[str, str]) -> list[str]:
     """The files that are not ignored, from the root."""
-    arguments = ["--no-config", "--files", "--hidden", "--no-require-git", "--glob=!.git"]
     try:
-        ripgrep = await asyncio.to_thread(programs.ripgrep)
-        finished = await processes.run([ripgrep, *arguments], root, environ, _LISTING_SECONDS)
+        return (await file_listing.awaited(root, environ, _LISTING_SECONDS)).names
     except (OSError, ToolError) as error:
         log.warning("Could not list %s: %s", root, error)
         return []
-    return finished.output.split("\n") if finished.output else []
 
 
 async def scan(root: Path, environ: Mapping[str, str]) -> Stamps:

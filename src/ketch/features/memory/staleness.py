@@ -2,11 +2,11 @@
 
 import os
 import re
-import subprocess
 from functools import cached_property
 
-from ketch.engine import programs
+from ketch.engine import file_listing
 from ketch.engine.workspace import Workspace
+from ketch.errors import ToolError
 from ketch.features.memory.entries import Entry
 from ketch.features.memory.store import Store
 
@@ -61,17 +61,9 @@ class Staleness:
 
     @cached_property
     def _listing(self) -> str | None:
-        search = [programs.ripgrep(), "--no-config", "--files", "--hidden", "--no-ignore", "."]
-        search += [f"--glob=!{name}" for name in (".git", "node_modules", ".venv", "target")]
+        options = ("--no-ignore", "--glob=!target", *file_listing.ONLY_OWN)
         try:
-            done = subprocess.run(
-                search,
-                cwd=self._workspace.root,
-                env={},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_LISTING_SECONDS,
-            )
-        except (OSError, subprocess.TimeoutExpired):
+            listed = file_listing.of(self._workspace.root, {}, _LISTING_SECONDS, *options)
+        except (OSError, ToolError):
             return None  # nothing is known, so nothing is flagged
-        return os.fsdecode(done.stdout)
+        return "".join(f"/{name}\n" for name in listed.names)
