@@ -145,3 +145,23 @@ def test_a_program_that_the_models_script_lacks_is_the_models_failure(agent):
     agent.settings(sensors=[{"name": "run", "command": "bash {file}"}])
     first, _ = agent.tools(write("a.sh", "no-such-program"), write("a.sh", "true"))
     assert "run failed (exit code 127)" in first.text
+
+
+REWRITE = "echo tidy | tee a.txt b.txt made.txt"
+
+
+@pytest.mark.parametrize(
+    ("sensors", "until"),
+    [([TESTS | {"command": REWRITE}], None), ([], REWRITE)],
+    ids=["stop", "goal"],
+)
+def test_undo_covers_what_a_check_changes_as_the_turn_ends(agent, sensors, until):
+    agent.settings(sensors=sensors)
+    untouched = agent.write("b.txt", "mine")
+    agent.tools(write("a.txt"), until=until)
+    assert untouched.read_text() == "tidy\n"
+
+    play(agent, "/undo", resume=True)
+    assert {path.name: path.read_text() for path in agent.project.glob("*.txt")} == {
+        "b.txt": "mine"
+    }

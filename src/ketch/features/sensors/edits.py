@@ -11,7 +11,7 @@ from ketch.engine import checks, diffs, syntax
 from ketch.engine.checks import Failure
 from ketch.engine.runtime import Runtime
 from ketch.engine.tools import Invocation, ToolResult
-from ketch.features.sensors import syntax_errors
+from ketch.features.sensors import syntax_errors, undoable
 from ketch.features.sensors.syntax_errors import Mistake
 from ketch.text import one_line, well_formed
 
@@ -55,7 +55,7 @@ class EditChecks:
         for position, paths in self.failing.items():
             for path in sorted(paths):
                 is_there = path.is_relative_to(self._runtime.workspace.root) and path.is_file()
-                if is_there and (failure := await self._run(position, path)):
+                if is_there and (failure := await self._run(position, path, is_in_call=False)):
                     failures.append(failure)
         return failures
 
@@ -85,17 +85,18 @@ class EditChecks:
         positions = self._about(path)
         if not positions:
             return []
-        failures = [await self._run(position, path) for position in positions]
+        failures = [await self._run(position, path, is_in_call=True) for position in positions]
         change = await asyncio.to_thread(self._change_by_sensors, path, written)
         return [*change, *(f"[The edit was made, but {each}]" for each in failures if each)]
 
-    async def _run(self, position: int, path: Path) -> Failure | None:
+    async def _run(self, position: int, path: Path, is_in_call: bool) -> Failure | None:
         sensor = self._sensors[position]
         failing = self.failing.setdefault(position, set())
         failing.discard(path)
         if not self.is_usable(sensor, None):
             return None
-        failure = await checks.run(self._runtime, sensor, [path])
+        run = checks.run if is_in_call else undoable.run
+        failure = await run(self._runtime, sensor, [path])
         if failure is None or not self.is_usable(sensor, failure):
             return None
         failing.add(path)

@@ -10,6 +10,7 @@ from ketch.engine.events import Notice
 from ketch.engine.runtime import Runtime
 from ketch.engine.tools import Invocation, ToolResult
 from ketch.errors import KetchError, ToolError
+from ketch.features.sensors import undoable
 from ketch.features.sensors.edits import EditChecks
 from ketch.text import counted
 
@@ -78,7 +79,7 @@ class EndChecks:
         if not is_due or not self._edits.is_usable(sensor, None):
             return None
         self._runtime.bus.emit(Notice(f"Checking: {sensor.name}"))
-        return await checks.run(self._runtime, sensor, present)
+        return await undoable.run(self._runtime, sensor, present)
 
     def _changes(self) -> tuple[list[Path], bool]:
         runtime = self._runtime

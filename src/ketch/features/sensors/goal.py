@@ -1,10 +1,10 @@
 """A command that must pass before a turn may end."""
 
 from ketch.config.settings import Sensor
-from ketch.engine import checks
 from ketch.engine.events import Notice
 from ketch.engine.runtime import Runtime
 from ketch.errors import LimitError
+from ketch.features.sensors import undoable
 from ketch.text import counted, one_line, well_formed
 
 MAX_ROUNDS = 50
@@ -34,7 +34,7 @@ class Goal:
             runtime.warn(f"`{self.shown}` is not checked in {runtime.mode} mode.")
             return None
         runtime.bus.emit(Notice(f"Checking: {self.shown}"))
-        failure = await checks.run(runtime, self._sensor, [], is_approved=True)
+        failure = await undoable.run(runtime, self._sensor, [], is_approved=True)
         self.is_met = failure is None
         if failure is None:
             runtime.bus.emit(Notice("It passes."))
