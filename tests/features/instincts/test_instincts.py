@@ -92,7 +92,7 @@ def test_a_correction_is_learned_given_at_a_like_prompt_and_confirmed(agent, mod
     ],
 )
 def test_what_lays_down_no_rule_is_no_correction(prompt):
-    assert noticing.from_correction(prompt, "go") is None
+    assert noticing.from_correction(prompt, lambda: "go") is None
 
 
 def test_unused_ones_fade_and_are_pruned_and_one_can_be_forgotten(agent):
@@ -126,7 +126,7 @@ def test_a_damaged_file_is_named_once_and_left_as_it_is(agent):
     ],
 )
 def test_an_objection_lays_down_a_rule_that_no_general_word_brings_up(prompt, pattern):
-    assert noticing.from_correction(prompt, "fix the login").pattern == pattern
+    assert noticing.from_correction(prompt, lambda: "fix the login").pattern == pattern
 
 
 @pytest.mark.parametrize(

@@ -100,8 +100,16 @@ def test_extraction_corrects_a_fact_teaches_an_instinct_and_is_undone(agent, mod
     assert "0. Use npm." in model.last.user_text
     assert path.read_text().endswith("  - Node is 22.\n  - Use pnpm, never npm.\n---\n")
     assert "workflow, 0.5" in instincts.text
-    play(agent, "/memory undo")
-    assert contents(agent) == before
+    undone, instincts = play(agent, "/memory undo", "/instincts")
+    assert contents(agent) == before and instincts.text.startswith("No instincts")
+    assert undone.text == "Undid the extraction: packages, 1 instinct."
+
+
+def test_an_undo_leaves_an_instinct_that_was_only_confirmed(agent, model):
+    old, new = ({"pattern": "npm", "response": f"Use {name}."} for name in ("pnpm", "Node 22"))
+    model.script("ok", found(instincts=[old]), "ok", found(instincts=[old, new]))
+    *_, instincts = play(agent, *["go", "/memory extract"] * 2, "/memory undo", "/instincts")
+    assert "Use pnpm." in instincts.text and "Node" not in instincts.text
 
 
 @pytest.mark.parametrize("answer", UNUSABLE)

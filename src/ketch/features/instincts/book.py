@@ -93,6 +93,11 @@ def learn(instincts: list[Instinct], lesson: Lesson) -> bool:
     return True
 
 
+def forget(instincts: list[Instinct], lessons: list[Lesson]) -> None:
+    responses = {lesson.response for lesson in lessons}
+    instincts[:] = [each for each in instincts if each.response not in responses]
+
+
 def _alive(instincts: list[Instinct]) -> list[Instinct]:
     alive = [each for each in instincts if each.confidence_now() >= PRUNED_BELOW]
     return sorted(alive, key=lambda each: (-each.confidence_now(), -each.used_at))[:MAX_INSTINCTS]

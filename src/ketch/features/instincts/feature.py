@@ -20,6 +20,7 @@ async def start(runtime: Runtime) -> None:
     instincts = _Instincts(runtime)
     runtime.seams.prompt_watchers.append(instincts.on_prompt)
     runtime.seams.learners.append(instincts.learn)
+    runtime.seams.unlearners.append(instincts.unlearn)
     runtime.tools.add_after(After.FILTER, instincts.after_call)
     add_commands(runtime, "ketch.features.instincts.commands")
 
@@ -49,5 +50,8 @@ class _Instincts:
             await self._watcher.after_call(call, result)
         return result
 
-    async def learn(self, lessons: list[Lesson]) -> None:
-        await self._watcher.learn(lessons)
+    async def learn(self, lessons: list[Lesson]) -> list[Lesson]:
+        return await self._watcher.learn(lessons)
+
+    async def unlearn(self, lessons: list[Lesson]) -> None:
+        await self._watcher.unlearn(lessons)

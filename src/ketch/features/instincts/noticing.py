@@ -1,7 +1,7 @@
 """Tell a lesson from what happened, and when one applies. No model is asked."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
 
 from ketch.engine import words
@@ -40,7 +40,7 @@ _EDITS = (
 _SIGN = r"(?i)error|fail|fatal|not found|no such|no module|cannot|denied|refused|unknown|missing"
 
 
-def from_correction(prompt: str, earlier_prompt: str) -> Lesson | None:
+def from_correction(prompt: str, earlier_prompt: Callable[[], str]) -> Lesson | None:
     if len(prompt) > _MAX_CORRECTION_CHARACTERS:
         return None
     sentences = [
@@ -53,7 +53,8 @@ def from_correction(prompt: str, earlier_prompt: str) -> Lesson | None:
     if not own:
         return None
     # The request that went wrong is the likeliest to come again.
-    request = [word for word in words.telling(earlier_prompt[:200])[:1] if word not in _OF_ANY_RULE]
+    opening = words.telling(earlier_prompt()[:200])[:1]
+    request = [word for word in opening if word not in _OF_ANY_RULE]
     pattern = " | ".join(dict.fromkeys([*own[:_PATTERN_WORDS], *request]))
     return Lesson(pattern, _SAID + one_line(rule, 300), "convention")
 

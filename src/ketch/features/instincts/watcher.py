@@ -42,14 +42,15 @@ class Watcher:
     async def on_prompt(self, text: str) -> None:
         self._failure = None
         await self._remind(text)
-        conversation = self._runtime.conversation
-        if self._runtime.config.may_learn and conversation.view.last_reply is not None:
-            said = [
-                each for each in live_entries(conversation.entries) if isinstance(each, UserInput)
-            ]
-            earlier = Message("user", said[-1].blocks).text if said else ""
-            if lesson := noticing.from_correction(text, earlier):
-                await self.learn([lesson])
+        runtime = self._runtime
+        may_correct = runtime.config.may_learn and runtime.conversation.view.last_reply is not None
+        if may_correct and (lesson := noticing.from_correction(text, self._earlier_prompt)):
+            await self.learn([lesson])
+
+    def _earlier_prompt(self) -> str:
+        entries = live_entries(self._runtime.conversation.entries)
+        said = [each for each in entries if isinstance(each, UserInput)]
+        return Message("user", said[-1].blocks).text if said else ""
 
     async def after_call(self, call: Invocation, result: ToolResult) -> None:
         command = (
@@ -68,14 +69,19 @@ class Watcher:
         elif self._failure is not None and command and self._runtime.config.may_learn:
             await self._after_success(self._failure, command.strip(), call.only_reads)
 
-    async def learn(self, lessons: list[Lesson]) -> None:
+    async def learn(self, lessons: list[Lesson]) -> list[Lesson]:
+        """Gives those that were new."""
         usable = [each for lesson in lessons if (each := self._cleaned(lesson))]
         if not usable:
-            return
+            return []
         new = await self._change(lambda known: [each for each in usable if book.learn(known, each)])
         for lesson in new or []:
             self._runtime.bus.emit(Notice(f"New instinct (see /instincts). {lesson.response}"))
         await self._mark_told([lesson.response for lesson in usable])
+        return new or []
+
+    async def unlearn(self, lessons: list[Lesson]) -> None:
+        await self._change(lambda known: book.forget(known, lessons))
 
     async def _after_success(self, failure: _Failure, command: str, only_reads: bool) -> None:
         if not noticing.is_retry(failure.command, command):

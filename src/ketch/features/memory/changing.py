@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from ketch.engine.runtime import Lesson
 from ketch.engine.secrets import Secrets
 from ketch.errors import UsageError
 from ketch.features.memory import entries, files
@@ -69,7 +70,9 @@ class Editor:
         place = found[0] if found else self.store.place_for(draft.scope)
         return found or (place, place.folder / f"{draft.name}.md")
 
-    def add(self, drafts: Sequence[Draft], cause: str = "") -> list[tuple[Entry, list[str]]]:
+    def add(
+        self, drafts: Sequence[Draft], cause: str = "", lessons: Sequence[Lesson] = ()
+    ) -> list[tuple[Entry, list[str]]]:
         """Each entry that changed, with its new facts. One that exists keeps those that it has."""
         drafts = list(map(self.checked, drafts))
         targets = list(map(self.target, drafts))
@@ -82,7 +85,7 @@ class Editor:
                 if replace(entry, updated_at=earlier.updated_at) != earlier:
                     results[path] = (entry, [f for f in entry.facts if f not in earlier.facts])
             changes = [files.planned(path, entry) for path, (entry, _) in results.items()]
-            self.commit(changes, cause)
+            self.commit(changes, cause, lessons)
         return list(results.values())
 
     def replace_fact(self, name: str, scope: Scope | None, old: str, fact: str | None) -> None:
@@ -109,10 +112,10 @@ class Editor:
         with files.locked([place for place in self.store.places if place.folder.is_dir()]):
             return self._journal.undo(cause)
 
-    def commit(self, changes: list[Change], cause: str) -> None:
-        """Under the lock. With a cause, it can be undone."""
-        if cause and changes:
-            self._journal.add(cause, changes)
+    def commit(self, changes: list[Change], cause: str, lessons: Sequence[Lesson] = ()) -> None:
+        """Under the lock. With a cause, it can be undone, and so can the lessons."""
+        if cause and (changes or lessons):
+            self._journal.add(Record(cause, changes, lessons=list(lessons)))
         files.apply(changes)
 
     def _labels(self, labels: list[str]) -> list[str]:

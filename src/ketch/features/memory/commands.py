@@ -35,7 +35,9 @@ async def _memory(memory: Memory, argument: str) -> Output:
         await memory.stop_extracting()
         saved = await extraction.extract(keeper, len(keeper.runtime.conversation.entries))
         return Output(saved or "Nothing new is worth remembering.")
-    if action not in ("", "list", "undo") and not rest:
+    if action == "undo":
+        return await _undo(keeper, "")
+    if action not in ("", "list") and not rest:
         raise UsageError(f"Write /memory {_USAGE}, as in /memory show NAME.")
     text = await keeper.with_store(partial(_act, keeper, action, rest))
     return Output(keeper.runtime.secrets.redact(text))
@@ -56,8 +58,6 @@ def _act(keeper: Keeper, action: str, rest: str, store: Store) -> str:
             return _add(editor, rest)
         case "delete":
             return f"Deleted {editor.delete(rest).stem}. /memory undo brings it back."
-        case "undo":
-            return _undo(editor, "")
     raise UsageError(f"Write /memory {_USAGE}.")
 
 
@@ -69,19 +69,23 @@ def _add(editor: Editor, argument: str) -> str:
     return f"Remembered as {name} ({scope})."
 
 
-def _undo(editor: Editor, cause: str) -> str:
-    record, kept = editor.undo(cause)
+async def _undo(keeper: Keeper, cause: str) -> Output:
+    runtime = keeper.runtime
+    record, kept = await keeper.with_store(lambda store: Editor(store, runtime.secrets).undo(cause))
     names = [Path(change.path).stem for change in record.changes if change not in kept]
+    if record.lessons:
+        for unlearn in runtime.seams.unlearners:
+            await unlearn(record.lessons)
+        names.append(counted(len(record.lessons), "instinct"))
     rows = [f"Undid the {record.cause}: {', '.join(names)}."] if names else []
     rows += [f"{Path(change.path).stem} has changed since, and stays." for change in kept]
-    return "\n".join(rows)
+    return Output(runtime.secrets.redact("\n".join(rows)))
 
 
 async def _dream(memory: Memory, argument: str) -> Output:
     keeper = memory.keeper
     if argument == "undo":
-        secrets = keeper.runtime.secrets
-        return Output(await keeper.with_store(lambda s: _undo(Editor(s, secrets), dreaming.CAUSE)))
+        return await _undo(keeper, dreaming.CAUSE)
     if argument:
         raise UsageError("Write /dream, or /dream undo.")
     await memory.stop_extracting()

@@ -67,9 +67,11 @@ async def extract(keeper: Keeper, end: int) -> str:
     found = answers.decoded(reply, _Answer)
     if any(isinstance(entry, Rewind) for entry in runtime.conversation.entries[end:]):
         return ""  # some of what it read has been taken back
-    rows = await keeper.with_store(lambda store: _save(Editor(store, runtime.secrets), found))
-    for learn in runtime.seams.learners:
-        await learn([each.as_lesson() for each in found.instincts[:MAX_FOUND]])
+    lessons = [each.as_lesson() for each in found.instincts[:MAX_FOUND]]
+    learned = [each for learn in runtime.seams.learners for each in await learn(lessons)]
+    rows = await keeper.with_store(
+        lambda store: _save(Editor(store, runtime.secrets), found.memories, learned)
+    )
     await runtime.conversation.remember(EXTRACTED_KEY, end)
     return "\n".join(["Remembered (/memory undo takes it back):", *rows]) if rows else ""
 
@@ -79,13 +81,13 @@ def _related(store: Store, said: str) -> str:
     return "\n".join(showing.whole(each.entry) for each in store.search(said)[:_RELATED]) or "none"
 
 
-def _save(editor: Editor, found: _Answer) -> list[str]:
-    drafts = editor.usable(found.memories[:MAX_FOUND])
+def _save(editor: Editor, memories: list[Draft], learned: list[Lesson]) -> list[str]:
+    drafts = editor.usable(memories[:MAX_FOUND])
     if not any(place.scope == "agent" for place in editor.store.places):
         drafts = [draft for draft in drafts if draft.scope != "agent"]
     # The project's own files are not changed unasked.
     own = [draft for draft in drafts if not editor.target(draft)[0].is_committed]
     return [
         f"- {entry.name}: {one_line(' '.join(new) or entry.description, 300)}"
-        for entry, new in editor.add(own, cause="extraction")
+        for entry, new in editor.add(own, "extraction", learned)
     ]

@@ -38,6 +38,24 @@ def is_entry(file_name: str) -> bool:
     return lower.endswith(".md") and not lower.startswith(".") and lower not in _NOT_ENTRIES
 
 
+def in_folder(place: Place) -> "list[os.DirEntry[bytes]]":
+    """Broken ones too."""
+    try:
+        with os.scandir(bytes(place.folder)) as listing:
+            found = [each for each in listing if is_entry(os.fsdecode(each.name))]
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        raise UsageError(f"Cannot read {place.folder}: {error.strerror}.") from error
+    # A repository's link could lead to any file of the person's.
+    return [each for each in found if not (place.is_committed and each.is_symlink())]
+
+
+def named(place: Place, name: str) -> list[Path]:
+    file_names = sorted(os.fsdecode(each.name) for each in in_folder(place))
+    return [place.folder / each for each in file_names if name_of(each) == name]
+
+
 def name_of(file_name: str) -> str:
     return entries.as_line(file_name[:-3]).lower().replace(" ", "-")
 

@@ -110,15 +110,6 @@ class Index:
         )
         return found if count < 0 else found[:count]
 
-    def files_named(self, name: str) -> list[tuple[Place, Path]]:
-        """Broken ones too."""
-        query = "SELECT file FROM files WHERE folder = ? AND name = ? ORDER BY file"
-        return [
-            (place, place.folder / os.fsdecode(file))
-            for folder, place in self._places.items()
-            for (file,) in self._run(query, (folder, name))
-        ]
-
     def matching(self, expression: str, count: int) -> list[int]:
         """The files' ids, by BM25."""
         query = f"""
@@ -169,7 +160,8 @@ class Index:
     def _refresh(self, folder: int) -> None:
         place = self._places[folder]
         stamp = _stamp_of(bytes(place.folder) + b"/", must_be_settled=True)
-        on_disk = _listing(place)
+        listed = files.in_folder(place)
+        on_disk = {each.name: _stamp_of(each.path, must_be_settled=True) for each in listed}
         known = dict(self._run("SELECT file, stamp FROM files WHERE folder = ?", (folder,)))
         changed = [file for file, now in on_disk.items() if not now or known.get(file) != now]
         gone = known.keys() - on_disk.keys()
@@ -207,17 +199,6 @@ class Index:
             texts = [" ".join(words.of("\n".join(column))) for column in columns]
             query = "INSERT INTO words (rowid, title, labels, body) VALUES (?, ?, ?, ?)"
             self._run(query, (row.lastrowid, *texts))
-
-
-def _listing(place: Place) -> dict[bytes, str]:
-    try:
-        with os.scandir(bytes(place.folder)) as listing:
-            found = [each for each in listing if files.is_entry(os.fsdecode(each.name))]
-    except OSError as error:
-        raise UsageError(f"Cannot read {place.folder}: {error.strerror}.") from error
-    # A repository's link could lead to any file of the person's.
-    own = [each for each in found if not (place.is_committed and each.is_symlink())]
-    return {each.name: _stamp_of(each.path, must_be_settled=True) for each in own}
 
 
 def _stamp_of(path: bytes, must_be_settled: bool = False) -> str:

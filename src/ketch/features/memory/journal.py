@@ -8,6 +8,7 @@ import msgspec
 
 from ketch.config.paths import make_private_folder
 from ketch.config.safewrite import replace_content
+from ketch.engine.runtime import Lesson
 from ketch.errors import UsageError
 from ketch.features.memory import files
 from ketch.features.memory.files import Change
@@ -19,16 +20,18 @@ class Record(msgspec.Struct, frozen=True):
     cause: str
     changes: list[Change]
     version: int = 1
+    # The instincts that were learned with it.
+    lessons: list[Lesson] = []
 
 
 class Journal:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def add(self, cause: str, changes: list[Change]) -> None:
+    def add(self, record: Record) -> None:
         make_private_folder(self._folder)
         path = self._folder / f"{time.time_ns():020}-{os.getpid()}.json"
-        replace_content(path, msgspec.json.encode(Record(cause, changes)), 0o600)
+        replace_content(path, msgspec.json.encode(record), 0o600)
         for old in self._paths()[KEPT:]:
             old.unlink(missing_ok=True)
 

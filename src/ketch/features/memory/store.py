@@ -61,9 +61,11 @@ class Store:
         self._look(lambda opened: searching.embed(opened, model, math.inf))
 
     def locate(self, name: str, scope: Scope | None = None) -> tuple[Place, Path] | None:
-        named = self._look(lambda opened: opened.files_named(files.name_of(f"{name}.md")))
-        in_scope = (each for each in named if scope in (None, each[0].scope))
-        return next((each for each in in_scope if not self._is_hidden(*each)), None)
+        """Without the index, so that a change does not wait for it."""
+        name = files.name_of(f"{name}.md")
+        in_scope = (place for place in self.places if scope in (None, place.scope))
+        named = ((place, path) for place in in_scope for path in files.named(place, name))
+        return next((each for each in named if not self._is_hidden(*each)), None)
 
     def require(self, name: str, scope: Scope | None = None) -> tuple[Place, Path]:
         if found := self.locate(name.strip().removesuffix(".md"), scope):
