@@ -146,16 +146,22 @@ def events():
             record |= {"log.level": "ERROR", "msg": f"no reply from 10.0.0.{n}"}
         if n == 7:
             record["error"] = {"message": "disk full"}
+        if 10 < n < 17:
+            record["err"] = ["none", "None", "<nil>", "", 0.0, False][n - 11]
         yield record
 
 
 def test_a_json_log_has_roles_drift_and_error_clusters(computed):
     (found,) = computed({"e.jsonl": as_lines(events())})
     roles = [column.role for column in found.columns]
-    assert roles == ["time", "level", "message", "id", "duration", None, "error", None]
+    assert roles == ["time", "level", "message", "id", "duration", None, "error", "error", None]
     assert found.drift == [
         "duration_ms was number, and is first string at e.jsonl:251",
         "host last appears at e.jsonl:200",
+        "err first appears at e.jsonl:12",
+        "err last appears at e.jsonl:17",
+        "err was string, and is first number at e.jsonl:16",
+        "err was string, and is first boolean at e.jsonl:17",
         "region first appears at e.jsonl:201",
     ]
     clusters = [(each.pattern, each.count) for each in found.error_clusters]
@@ -202,3 +208,13 @@ def test_an_object_may_hold_records_by_their_ids(computed):
 def test_no_recipe_is_given_for_a_file_that_jq_cannot_read(computed):
     (found,) = computed({"e.jsonl": as_lines([{"level": "error"}] * 2).encode("utf-16")})
     assert (found.errors, found.recipes) == (2, [])
+
+
+def test_figures_with_one_unit_or_currency_are_numbers(computed):
+    table = (
+        "paid;cost;share;took;code\n$1,200.50;1.000,5 €;5%;900ms;7B2\n-$0.50;2,5 €;7.5 %;2s;8B3\n"
+    )
+    paid, cost, share, took, code = computed({"t.csv": table})[0].columns
+    assert [each.numbers.total for each in (paid, cost, share)] == [1200, 1003, 12.5]
+    assert (paid.notes, took.notes) == (["in $"], ["not summed, as it mixes ms, s"])
+    assert took.numbers is code.numbers is None

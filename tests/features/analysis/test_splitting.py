@@ -227,3 +227,27 @@ def test_a_secret_is_known_by_its_key_however_it_is_shown(split, name, content):
 def test_imports_are_given_whole(split, name, imports):
     pieces, _ = split(name, imports.replace("\n", "\r\n") + "\r\n// more" * 100)
     assert pieces[-1][0] == f"The file's imports:\n{imports}"
+
+
+LONG = "語x" * 2000
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "record", "after"),
+    [
+        ("a.log", "first\n", LONG, "\nlast\n"),
+        ("a.csv", "n,t\n", f"1,{LONG}", "\n2,last\n"),
+        ("a.jsonl", '{"a":1}\n', f'{{"a":"{LONG}"}}', '\n{"a":3}\n'),
+        ("a.json", '{"a":1,\n', f'"b":"{LONG}"', ',"c":3}'),
+    ],
+    ids=["log", "csv", "jsonl", "json"],
+)
+def test_a_record_that_fits_no_part_is_read_in_pieces(split, name, before, record, after):
+    pieces, (problem,) = split(name, before + record + after)
+    assert "".join(body[2:] for _, body in pieces if body.startswith("2|")) == record
+    assert problem.startswith(f"{name}:2: a record that is larger")
+
+
+def test_a_row_with_a_column_of_secrets_is_not_cut_from_its_header(split):
+    pieces, (problem,) = split("a.csv", f"api_key,t\nx,short\nx9Kq2mZ7pL4vN8rT1wYb,{LONG}\n")
+    assert "x9Kq" not in str(pieces) and problem.endswith("so no model read it")

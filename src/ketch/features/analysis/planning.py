@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 
 from ketch.engine.workspace import Workspace
@@ -90,7 +91,7 @@ class Splitter:
         if job.source.kind == "code":
             return code.split(job, self._definitions.get(job.source.path))
         if splitter := _SPLITTERS.get(job.source.kind):
-            return splitter(job)
+            return chain(splitter(job), text.oversized(job))
         return text.prose(job)
 
     def _batch(self, piece: Piece) -> None:

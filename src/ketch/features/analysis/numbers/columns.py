@@ -35,7 +35,7 @@ class Column:
     @property
     def is_numeric(self) -> bool:
         is_mostly = self._distribution.spread.count > self.present * _MOSTLY
-        return is_mostly and not self._notation.has_codes
+        return is_mostly and not self._notation.has_codes and len(self._notation.units) < 2
 
     @property
     def is_timed(self) -> bool:
@@ -94,6 +94,7 @@ class Column:
             found.notes.append(f"{self._long} over {LONGEST_COMPARED} characters, not compared")
         if self.is_numeric:
             found.numbers = self._distribution.summary()
+            found.notes += [f"in {unit}" for unit in self._notation.units]
             if others := self.present - found.numbers.count:
                 found.notes.append(f"{others} not read as numbers")
             if doubt := self._notation.doubt():
@@ -104,4 +105,6 @@ class Column:
                 found.notes.append(f"{others} not read as times")
         elif self._unordered.total > self.present * _MOSTLY:
             found.notes.append("not counted over time, as day and month could be in either order")
+        elif len(units := self._notation.units) > 1:
+            found.notes.append(f"not summed, as it mixes {', '.join(sorted(units))}")
         return found

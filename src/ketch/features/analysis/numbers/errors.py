@@ -9,6 +9,8 @@ from ketch.features.data.showing import Display
 from ketch.text import one_line
 
 LEVELS = ("error", "err", "fatal", "critical", "crit", "panic", "severe", "alert", "emerg")
+# What loggers put into an error field when all is well.
+NO_ERROR = ("", "-", "0", "false", "n/a", "nil", "<nil>", "none", "null", "ok", "success")
 MAX_CLUSTERS = 5000
 _CLUSTERS_SHOWN = 15
 _JUDGED_CHARACTERS = 400

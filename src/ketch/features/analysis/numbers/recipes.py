@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 
 from ketch.features.analysis import fields
-from ketch.features.analysis.numbers.errors import LEVELS
+from ketch.features.analysis.numbers.errors import LEVELS, NO_ERROR
 from ketch.features.analysis.numbers.results import FieldRole, Recipe
 
 # As pino and bunyan number their levels.
@@ -55,5 +55,7 @@ def _is_error(roles: Mapping[FieldRole, list[fields.Path]]) -> str:
     bad = ",".join(map(json.dumps, (*LEVELS, *ERROR_NUMBERS)))
     levels, errors = roles.get("level", []), roles.get("error", [])
     tests = [f"({_get(path)} | tostring | ascii_downcase | IN({bad}))" for path in levels]
-    tests += [f'({_get(path)} | IN(null,false,0,"",[],{{}}) | not)' for path in errors]
+    fine = ",".join(map(json.dumps, NO_ERROR))
+    unset = f"IN(0,[],{{}}) or (tostring | ascii_downcase | IN({fine}))"
+    tests += [f"({_get(path)} | {unset} | not)" for path in errors]
     return f"[{', '.join(tests)}] | any" if tests else ""

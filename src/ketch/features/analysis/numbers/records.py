@@ -8,7 +8,7 @@ from ketch.features.analysis import fields
 from ketch.features.analysis.kinds import Kind
 from ketch.features.analysis.numbers import recipes, roles, times
 from ketch.features.analysis.numbers.columns import Column
-from ketch.features.analysis.numbers.errors import LEVELS, Errors
+from ketch.features.analysis.numbers.errors import LEVELS, NO_ERROR, Errors
 from ketch.features.analysis.numbers.profile import MAX_COLUMNS, Profile
 from ketch.features.analysis.numbers.results import Count, FieldRole, Statistics
 from ketch.features.data.showing import Display
@@ -85,7 +85,7 @@ class RecordProfile:
             return [_text(values[path]) or "" for path in paths if values.get(path)]
 
         levels = [level.lower() for level in of("level")]
-        details = of("error")
+        details = [each for each in of("error") if each.lower() not in NO_ERROR]
         if details or any(level in LEVELS or level in recipes.ERROR_NUMBERS for level in levels):
             when = next(iter(of("time")), "")
             message = ": ".join(of("message")[:1] + details[:2]) or "(no message)"

@@ -11,7 +11,6 @@ from ketch.features.analysis.problems import Problems
 
 # No longer line is ever held in memory.
 MAX_RECORD_BYTES = 4_000_000
-TOO_LARGE = "a record that is larger than the analyst's window, so no model read it"
 TORN = "the last line is cut short"
 _SKIPPED_AT_ONCE = 1 << 20
 
@@ -66,6 +65,8 @@ class Job(msgspec.Struct, frozen=True):
     # The bytes that a span and its context may take.
     room: int
     problems: Problems
+    # The records that fit no span, as they are come across.
+    oversized: list[Span] = []
 
     def complain(self, reason: str, line: int) -> None:
         self.problems.add(self.source.name, reason, line)
@@ -113,7 +114,7 @@ def packed(job: Job, records: Iterable[Span], room: int, overlap: int = 0) -> It
             held = _tail(held, overlap, spare)
             used = sum(each.cost for each in held)
         if record.cost > room:
-            job.complain(TOO_LARGE, record.line)
+            job.oversized.append(record)
         else:
             held.append(record)
             used += record.cost

@@ -91,6 +91,9 @@ def split(job: Job) -> Iterator[Cut]:
     spans = packed(job, _records(job, shape), job.room - header - byte_length(context))
     with_header = (msgspec.structs.replace(span, cost=span.cost + header) for span in spans)
     yield Cut(with_header, partial(_render, shape), context, heading)
+    # Cut off from its header, a secret that only its column's name gives away would be shown.
+    while job.oversized and any(map(_SECRET_LABEL.search, shape.names)):
+        job.complain(f"{text.TOO_LARGE}, so no model read it", job.oversized.pop(0).line)
 
 
 def _records(job: Job, shape: Shape) -> Iterator[Span]:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from enum import IntEnum
 
+from msgspec.structs import replace
+
 from ketch.engine.secrets import Secrets
 from ketch.features.analysis.splitting.spans import (
     Cut,
@@ -16,6 +18,7 @@ from ketch.features.analysis.splitting.spans import (
 )
 
 OVERLAP_LINES = 20
+TOO_LARGE = "a record that is larger than the analyst's window"
 _HEADING = re.compile(rb"(#{1,6})[ \t]|(?i:chapter|section|part) [\dIVXLC]+\b|\\section|<h[1-3]")
 _UNDERLINE = re.compile(rb"(={3,}|-{3,}|~{4,})\s*$")
 
@@ -45,6 +48,14 @@ def log(job: Job) -> Iterator[Cut]:
 
 def prose(job: Job, start: int = 0, line: int = 1) -> Iterator[Cut]:
     yield Cut(at_breaks(job, job.room, _Headings().rank, start=start, line=line), numbered)
+
+
+def oversized(job: Job) -> Iterator[Cut]:
+    for record in job.oversized:
+        job.complain(f"{TOO_LARGE}, so it is read as text, in pieces", record.line)
+        # To the splitter of prose, the file ends where the record does.
+        ended = replace(job, source=replace(job.source, size=record.end))
+        yield from prose(ended, record.start, record.line)
 
 
 def _log_lines(job: Job) -> Iterator[Span]:
