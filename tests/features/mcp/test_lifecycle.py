@@ -221,3 +221,21 @@ def test_an_agents_own_servers_come_and_go_with_it(agent, model, odd):
     with_it, without = model.last.results
     assert with_it == "say"
     assert "There is no tool" in without
+
+
+@pytest.mark.parametrize("kind", ["mcp", "lsp"])
+def test_a_server_that_ignores_its_input_ends_when_ketch_is_killed(agent, model, kind):
+    os.mkfifo(fifo := agent.project / "fifo")
+    script = f"exec 3> {fifo}; sleep 1000 & read -r _; echo asked >&3; wait"
+    deaf = {"command": "sh", "args": ["-c", script]}
+    if kind == "mcp":
+        agent.settings(mcpServers={"odd": deaf})
+        model.script(FIND)
+    else:
+        agent.settings(lspServers={"odd": deaf | {"extensions": [".x"]}})
+        model.script(call("LSP", op="diagnostics", path=str(agent.write("a.x", "a"))))
+
+    with agent.start("--yolo", "go") as run, fifo.open() as held:
+        assert held.readline() == "asked\n"
+        run.kill()
+        assert held.read() == ""  # which waits for all that have it open

@@ -131,3 +131,15 @@ def test_it_finds_what_the_standard_library_finds(install):
 def test_an_entry_is_found_after_any_other_section(other, newline):
     text = newline.join([other, "[ketch.features]", "# x = y", " a = b.c : d [extra]"])
     assert discovery.entry_points_in(text)[-1] == discovery.EntryPoint("a", "b.c:d")
+
+
+def test_a_function_that_never_returns_does_not_keep_ketch_from_exiting(agent, install):
+    install(
+        "import os, signal, threading\n"
+        "def hang() -> None:\n"
+        "    os.kill(os.getpid(), signal.SIGINT)\n"
+        "    threading.Event().wait()\n"
+        "def setup(extension): extension.add_tool(hang, read_only=True)"
+    )
+    agent.model.script(call("hang"))
+    assert agent.run("go").returncode == 130

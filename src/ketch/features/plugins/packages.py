@@ -35,7 +35,7 @@ async def start(runtime: Runtime, entry_point: EntryPoint) -> Package:
     problem = ""
     try:
         async with asyncio.timeout(STEP_SECONDS):
-            set_up = await asyncio.to_thread(pkgutil.resolve_name, entry_point.target)
+            set_up = await call_user_function(pkgutil.resolve_name, entry_point.target)
             await call_user_function(set_up, Extension(runtime, additions))
     except (Exception, SystemExit) as error:
         log.exception("The package %s failed to start", entry_point.name)
