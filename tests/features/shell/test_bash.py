@@ -3,6 +3,7 @@ import sys
 import venv
 from pathlib import Path
 
+import pytest
 from support.model import call
 
 
