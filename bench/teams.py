@@ -28,9 +28,9 @@ IDLE_SECONDS = 30
 
 
 @contextmanager
-def fresh(in_git):
+def fresh(in_git, model_type=Cast):
     with tempfile.TemporaryDirectory() as folder:
-        model, root = Cast(), Path(folder).resolve()
+        model, root = model_type(), Path(folder).resolve()
         for name in [name for name in os.environ if name.startswith(("KETCH_", "TMUX"))]:
             del os.environ[name]
         os.environ.update(HOME=str(root), KETCH_HOME=str(root / "home"), KETCH_NO_LSP="1")

@@ -68,8 +68,8 @@ def results(agent):
     return {line["id"]: line for line in result_lines(agent)}
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + WAIT_SECONDS
+def wait_until(condition, seconds=WAIT_SECONDS):
+    deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "it never came to that"
         time.sleep(0.05)
