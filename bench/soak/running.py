@@ -14,15 +14,25 @@ from files import Files
 from fronts import Launcher, OneShot, Served
 from messages import Messages
 from provider import Provider
+from replies import Replies
 from support import wires
 from turns import HANG, HOOK, SENSOR, Dealer
 from verdict import SoakError, require
 
+FULL_STEPS = 2000
 # Of the steps. One process then takes all the rest, so that its growth can be seen.
 SHARE_WITH_KILLS = 0.4
 WINDOW_TOKENS = 32_000
 TURN_SECONDS = 60
 _SPARE_BYTES = [0, 0, 4096, 16_384, 65_536, 131_072]
+_MUST_MEET = [
+    *("interrupts", "steers", "kill -9", "hung commands, hooks and sensors", "provider switches"),
+    *("context: cleared", "context: summarised", "/compact", "/undo"),
+    *("disk: turns that it stopped", "disk: writes of a file refused"),
+    *(f"provider: {fault}" for fault in ("overflow", "HTTP 429", "HTTP 500", "HTTP 401")),
+    *(f"provider: stream {fault}" for fault in ("dropped", "ended early", "error", "stalled")),
+    *(f"requests: {dialect}" for dialect in wires.DIALECTS),
+]
 
 
 class Soak:
@@ -34,7 +44,7 @@ class Soak:
         self._dealer, self._chance = Dealer(random.Random(seed)), random.Random(-seed - 1)
         self._counts = Counter()
         self._disk, self._messages = Disk(root), Messages()
-        self._files = Files(self._disk.project)
+        self._files, self._replies = Files(self._disk.project), Replies(self._counts)
         self._provider = Provider(self._messages, self._files, self._counts)
         self._launcher = Launcher(self._disk.project, self._environ())
         self._dialects = itertools.cycle(wires.DIALECTS[1:] + wires.DIALECTS[:1])
@@ -52,6 +62,8 @@ class Soak:
                 while self._provider.steps < steps:
                     self._round(steps)
                 self._finish()
+                if steps >= FULL_STEPS:
+                    self._require_everything_met()
             finally:
                 signal.alarm(0)
                 resources.kill_descendants()
@@ -99,6 +111,12 @@ class Soak:
         if trend := resources.trend(self._samples):
             resources.check_trend(*trend)
 
+    def _require_everything_met(self):
+        """Or a fault that had stopped coming about would pass for one that is survived."""
+        unmet = [name for name in _MUST_MEET if not self._counts[name]]
+        require(not unmet, f"proves too little: it never met {unmet}")
+        require(resources.trend(self._samples), "proves too little: its memory was not judged")
+
     def _resume(self):
         """First on the command line, which has faults of its own, and then in a new server."""
         session = self._server.session
@@ -132,6 +150,8 @@ class Soak:
         require(not self._provider.refusals, f"invalid request: {self._provider.refusals}")
         self._files.check(was_killed)
         self._messages.check(self._disk)
+        was_stopped = was_killed or any(result["outcome"] != "done" for result in results)
+        self._replies.check(self._disk, may_lack_results=was_full and was_stopped)
         self._check_results(turn, results, was_full, was_killed)
         resources.check_processes(None if has_ended else front.process.pid)
         return was_killed
@@ -161,6 +181,7 @@ class Soak:
             self._trace(f"  {json.dumps(event)[:260]}")
         self._messages.take(event)
         self._files.take(event)
+        self._replies.take(event)
         text = event.get("text", "")
         if event["type"] == "notice" and text.startswith(("Summarised", "Cleared")):
             self._counts[f"context: {text.split()[0].strip(':').lower()}"] += 1

@@ -13,7 +13,7 @@ from ketch.engine import entries
 from ketch.engine.conversation import Conversation
 from ketch.engine.entries import Note
 from ketch.errors import StorageError
-from ketch.events import Notice, SteerChanged, ToolStarted, TurnStarted
+from ketch.events import Notice, SteerChanged, ToolOutput, ToolStarted, TurnStarted
 from ketch.store.ledger import Ledger, SessionRecord
 
 REFUSE = (
@@ -91,6 +91,21 @@ def test_memory_and_ledger_agree_after_a_failure_that_nobody_awaited(tmp_path, h
             return conversation.entries, [entries.decode(each.body) for each in stored]
 
     assert asyncio.run(work()) == ([Note("later")], [Note("later")])
+
+
+def test_a_lost_checkpoint_of_an_interrupted_call_does_not_fail_the_next_turn(agent, model):
+    agent.turn("ok")
+    sql(agent.home, REFUSE.format('"type":"checkpoint"'))
+    model.script(call("Bash", command="echo begun > a.txt; echo begun; sleep 100"), "fine")
+
+    async def twice():
+        async with agent.session() as session:
+            async for event in session.prompt("first"):
+                if isinstance(event, ToolOutput):
+                    session.cancel()
+            return await session.run("second")
+
+    assert asyncio.run(twice()).result == "fine"
 
 
 def test_a_prompt_that_is_cancelled_at_once_says_so(agent):
