@@ -22,6 +22,7 @@ from ketch.engine.conversation import Conversation
 from ketch.engine.features import Feature, start_all
 from ketch.engine.models import Models
 from ketch.engine.policies import require_known_price
+from ketch.engine.profiles import OWN_PROVIDER, endpoint_of
 from ketch.engine.runtime import Launch, Runtime
 from ketch.engine.secrets import Secrets, in_environment
 from ketch.engine.session import EngineSession
@@ -62,7 +63,7 @@ FEATURES = [
     _built_in("prompt"),
     _built_in("instructions", "prompt"),
     _built_in("guides", "instructions"),
-    _built_in("safety"),
+    _built_in("safety", has_commands=True),
     _built_in("audit", has_commands=True),
     _built_in("checkpoints", has_commands=True),
     _built_in("planning"),
@@ -107,22 +108,25 @@ FEATURES = [
     Feature("doctor", commands="ketch.diagnosis"),
     _built_in("hooks"),
 ]
+_STARTING_PROGRAMS = ("hooks", "mcp", "plugins")
 
 
 class Options(msgspec.Struct, frozen=True, kw_only=True):
     cwd: str | Path | None
     flags: dict[str, object]
-    resume: str | bool
-    fork: bool
+    resume: str | bool = False
+    fork: bool = False
     trust: bool
     bare: bool
-    timeout: float | None
-    launch: Launch
-    responders: Responders
-    listeners_answer: bool
+    timeout: float | None = None
+    launch: Launch = msgspec.field(default_factory=Launch)
+    responders: Responders = {}
+    listeners_answer: bool = False
     # For a process with many sessions. These outlast the session.
     ledger: Ledger | None = None
     bus: EventBus | None = None
+    # It is only looked at, so it needs no model and starts no program.
+    is_inspected: bool = False
 
 
 @asynccontextmanager
@@ -149,6 +153,8 @@ async def open_session(options: Options) -> AsyncIterator[EngineSession]:
         models = Models(config, secrets)
         cleanup.push_async_callback(models.client.close)
         endpoint = await program_endpoint(config, conversation, options.launch)
+        if options.is_inspected:
+            endpoint = endpoint or endpoint_of(OWN_PROVIDER, None)
         endpoint = endpoint or await _choose_model(config, conversation, router, models)
         outputs = await _open_outputs(config, ledger, record, cleanup)
         environ = without_own_secrets(router.providers.environment_without_keys(), settings)
@@ -176,11 +182,24 @@ async def open_session(options: Options) -> AsyncIterator[EngineSession]:
             runtime.tools.registry.limits |= inherited
         for warning in [] if worker else config.warnings:
             runtime.warn(warning)
-        await start_all(FEATURES, runtime)
+        left_out = _STARTING_PROGRAMS if options.is_inspected else ()
+        await start_all([each for each in FEATURES if each.name not in left_out], runtime)
         session = EngineSession(runtime, options.timeout)
         cleanup.push_async_callback(session.stop_turn)
         failed_start.pop_all()
         yield session
+
+
+def open_to_inspect(config: Configuration) -> AbstractAsyncContextManager[EngineSession]:
+    """A session with the tools and rules that a new one would have. It stores nothing."""
+    options = Options(
+        cwd=config.paths.cwd,
+        flags=config.layers[-1].values | {"sessionPersist": False},
+        trust=config.is_trusted_by_flag,
+        bare=config.bare,
+        is_inspected=True,
+    )
+    return open_session(options)
 
 
 def open_worker(
@@ -192,14 +211,10 @@ def open_worker(
     options = Options(
         cwd=spec.cwd,
         flags=spec.flags,
-        resume=False,
-        fork=False,
         trust=spec.trust,
         bare=spec.bare,
-        timeout=None,
         launch=Launch(functions=list(functions), worker=spec),
         responders=responders,
-        listeners_answer=False,
         ledger=ledger,
     )
     return open_session(options)

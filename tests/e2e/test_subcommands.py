@@ -142,6 +142,16 @@ def test_init_overwrites_and_hides_nothing(agent, cli):
     assert {path.read_text() for path in edited} == {"edited"}
 
 
+def test_explain_needs_no_model_runs_no_hook_and_obeys_the_agent(agent, cli, monkeypatch):
+    for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
+        monkeypatch.delenv(name)
+    agent.settings(agent="explore", hooks={"SessionStart": [{"hooks": [{"command": "touch a"}]}]})
+    report = cli("permissions", "explain", "Edit", "a.py", "--json")
+    assert (report["behavior"], "explore" in report["reason"]) == ("deny", True)
+    assert [path.name for path in agent.home.iterdir()] == ["settings.json"]
+    assert not (agent.project / "a").exists()
+
+
 def test_doctor_reports_every_fault_and_makes_no_request(agent, cli):
     healthy = cli("doctor").out
     assert "key from ANTHROPIC_API_KEY" in healthy and KEY not in healthy

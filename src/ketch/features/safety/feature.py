@@ -21,7 +21,7 @@ _MODE_NOTES = {
 
 
 async def start(runtime: Runtime) -> None:
-    safety = _Safety(runtime)
+    safety = runtime.services[Safety] = Safety(runtime)
     runtime.tools.add_before(Before.PERMISSION, safety.check)
     runtime.tools.add_after(After.SENSORS, safety.explain)
     runtime.seams.turn_openers.append(safety.open_turn)
@@ -29,7 +29,7 @@ async def start(runtime: Runtime) -> None:
     runtime.seams.confine = safety.confine
 
 
-class _Safety:
+class Safety:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._gate: Gate | None = None
@@ -44,14 +44,14 @@ class _Safety:
         self._announce_mode()
 
     async def check(self, call: Invocation) -> None:
-        gate = await self._loaded_gate()
+        gate = await self.gate()
         self._announce_mode()
         await gate.check(call)
 
     async def confine(self, root: Path, is_approved: bool) -> Confinement | None:
-        return await (await self._loaded_gate()).confine(root, is_approved)
+        return await (await self.gate()).confine(root, is_approved)
 
-    async def _loaded_gate(self) -> "Gate":
+    async def gate(self) -> "Gate":
         if self._gate is None:
             # Not needed before the first call, so it stays out of start-up.
             module = await asyncio.to_thread(import_module, "ketch.features.safety.gate")

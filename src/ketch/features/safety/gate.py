@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from ketch.config.rules import Rule
 from ketch.engine.events import ApprovalRequest, PermissionDenial
 from ketch.engine.runtime import Runtime
 from ketch.engine.secrets import PLACEHOLDER
@@ -29,14 +30,15 @@ class Gate:
 
     async def check(self, call: Invocation) -> None:
         hook_said = call.decision
-        verdict = await self._judge(call, hook_said)
+        subject = Subject(call.tool.name, call.access, call.tool.read_only, call.tool.internal)
+        verdict = await self.verdict_on(subject, hook_said)
         decision = _decision(verdict)
         if verdict.behavior != "deny":
             _require_no_placeholder(call)
         if verdict.behavior == "ask":
             async with self._asking:
                 # An answer to a call beside this one may have settled it too.
-                verdict = await self._judge(call, hook_said)
+                verdict = await self.verdict_on(subject, hook_said)
                 is_open = verdict.behavior == "ask"
                 decision = await self._ask(call, verdict) if is_open else _decision(verdict)
         call.decision = decision
@@ -73,11 +75,15 @@ class Gate:
         hint = hints.for_result(call, result, has_network) if call.confinement else None
         return msgspec.structs.replace(result, text=f"{result.text}\n[{hint}]") if hint else result
 
-    async def _judge(self, call: Invocation, hook_said: Decision | None) -> Verdict:
+    @property
+    def rules(self) -> list[Rule]:
+        """With those that "always" has added."""
+        return list(self._standing.rules)
+
+    async def verdict_on(self, subject: Subject, hook_said: Decision | None = None) -> Verdict:
         self._standing.mode = self._runtime.mode
         self._standing.follow_workspace()
         self._standing.limits = list(self._runtime.tools.registry.limits.values())
-        subject = Subject(call.tool.name, call.access, call.tool.read_only, call.tool.internal)
         return await asyncio.to_thread(judge, self._standing, subject, hook_said)
 
     async def _ask(self, call: Invocation, verdict: Verdict) -> Decision:

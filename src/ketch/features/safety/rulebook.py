@@ -17,6 +17,9 @@ class RuleBook:
         self._globs: dict[Rule, PathGlob] = {}
         self._by_tool: dict[str, list[list[Rule]]] = {}
 
+    def __iter__(self) -> Iterator[Rule]:
+        return (rule for layer in self._layers for rule in layer)
+
     def move_to(self, root: Path) -> None:
         self._root, self._globs = root, {}
 
