@@ -142,6 +142,33 @@ def test_init_overwrites_and_hides_nothing(agent, cli):
     assert {path.read_text() for path in edited} == {"edited"}
 
 
+@pytest.mark.parametrize(
+    ("typed", "advice"),
+    [
+        ("sesion list", "`ketch session list`"),
+        ("docter", "`ketch doctor`"),
+        ("undo", "`ketch session undo`"),
+        ("--model opus config show", "`ketch config show`"),
+        ("config", "Name an action: show, get, set, schema."),
+    ],
+)
+def test_a_mistyped_subcommand_is_not_sent_to_the_model(agent, cli, typed, advice):
+    assert advice in cli(*typed.split(), code=2).err
+    assert agent.model.requests == []
+
+
+@pytest.mark.parametrize("typed", ["-p undo", "undo that", "help me", "configure nginx", "test"])
+def test_a_short_prompt_is_still_a_prompt(agent, cli, model, monkeypatch, typed):
+    monkeypatch.setattr(sys, "stdin", None)
+    model.script("Done.")
+    assert cli(*typed.split()).out == "Done.\n"
+
+
+def test_help_is_a_word_too(cli):
+    assert cli("help").out == cli("--help").out
+    assert cli("help", "session", "undo").out.startswith("usage: ketch session undo")
+
+
 def test_explain_needs_no_model_runs_no_hook_and_obeys_the_agent(agent, cli, monkeypatch):
     for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
         monkeypatch.delenv(name)

@@ -80,6 +80,9 @@ class Parser(argparse.ArgumentParser):
         )
 
     def error(self, message: str) -> NoReturn:
+        actions = next((each.choices for each in self._actions if each.metavar == "ACTION"), None)
+        if actions and message.endswith("required: ACTION"):
+            message = f"name an action: {', '.join(actions)}"
         raise UsageError(f"{message[:1].upper()}{message[1:]}. See `{self.prog} --help`.")
 
     def print_help(self, file: object = None) -> NoReturn:
@@ -88,7 +91,7 @@ class Parser(argparse.ArgumentParser):
     def add_shared(self) -> None:
         add = self.add_argument
         add("--cwd", metavar="DIR", help="work in this folder")
-        add("--trust", action="store_true", help="apply all of the project's settings")
+        add("--trust", action="store_true", help="trust the project, for this run")
         add("--bare", action="store_true", help="ignore the settings and extensions in home")
         add("-v", "--verbose", action="store_true", help="show more, and log tracebacks")
 
@@ -125,6 +128,8 @@ def permission_settings(options: argparse.Namespace) -> dict[str, object]:
 
 def split_subcommand(arguments: list[str]) -> tuple[str, list[str]]:
     """The subcommand and its arguments. Shared flags that come before it are moved behind."""
+    if arguments[:1] == ["help"] and set(arguments[1:2]) <= SUBCOMMANDS.keys():
+        arguments = [*arguments[1:], "--help"]
     flags = arguments[: arguments.index("--")] if "--" in arguments else arguments
     if "--headless" in flags:
         return "serve", [word for word in arguments if word not in ("--headless", "serve")]
@@ -189,8 +194,15 @@ def run_parser() -> Parser:
     add("--add-dir", action="append", default=[], metavar="DIR", help="also work in DIR")
     add("--context", metavar="NAME", help="dev, review, research, or a file")
     add("--append-system-prompt", metavar="TEXT", help="add to the system prompt")
-    add("--output-format", choices=("text", "json", "stream-json"), default="text")
-    add("--json-schema", metavar="FILE", help="the answer must fit this JSON Schema")
+    formats = ("text", "json", "stream-json")
+    add(
+        "--output-format",
+        choices=formats,
+        default="text",
+        metavar="FORMAT",
+        help=", ".join(formats),
+    )
+    add("--json-schema", metavar="FILE", help="the answer must fit this schema: a file, or JSON")
     add("--detach", action="store_true", help="leave it running without a terminal")
     add("--headless", action="store_true", help="serve the HTTP API, as `ketch serve` does")
     add("--version", action="version", version=f"ketch {__version__}")

@@ -6,7 +6,13 @@ from ketch.frontends.cli import console, parser
 
 
 def main(arguments: list[str]) -> int:
-    return start(parser.run_options(arguments))
+    options = parser.run_options(arguments)
+    is_surely_prompt = options.print or options.latest or options.resume or "--" in arguments
+    if options.prompt and options.prompt[0].isalpha() and not is_surely_prompt:
+        from ketch.frontends.cli import slips
+
+        slips.refuse_subcommand(options.prompt)
+    return start(options)
 
 
 def start(options: argparse.Namespace) -> int:
