@@ -10,6 +10,7 @@ from support.slash import finish, play
 from support.turns import only
 
 from ketch import events
+from ketch.features.advisor import briefs
 
 __all__ = ["repository"]
 PLANNER, REVIEWER = "The agent asks for a plan.", "The agent asks for a review."
@@ -65,12 +66,40 @@ def test_a_plan_has_the_history_and_the_brief_and_a_review_the_real_diff(agent, 
 def test_two_calls_a_task_and_max_uses_in_all_even_after_a_resume(agent, model):
     agent.settings(advisor={"maxUses": 3})
     model.play(PLANNER, then="1. Go.")
-    first = agent.tools([plan(), plan(), plan()])
+    model.play(REVIEWER, "PASS")
+    first = agent.tools([plan(), review(), plan()])
     second = agent.tools(plan(), plan(), resume=True)
 
     assert [each.is_error for each in first + second] == [False, False, True, False, True]
     assert "twice for this task" in first[2].text and "3 times, its limit" in second[1].text
-    assert len(model.of(PLANNER)) == 3
+    assert len(model.of(PLANNER)) == 2
+
+
+def test_a_second_plan_does_not_use_up_the_review(agent, model):
+    model.play(PLANNER, "1. Go.")
+    model.play(REVIEWER, "PASS")
+    assert "kept for the review" in agent.tools(plan(), plan(), WRITE)[1].text
+    assert len(model.of(REVIEWER)) == 1
+
+
+def test_a_secret_is_hidden_before_the_diff_is_cut(agent, model, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "s3cr3t-t0ken-value-123")
+    monkeypatch.setattr(briefs, "DIFF_CHARACTERS", 300)
+    model.play(REVIEWER, "PASS")
+    agent.tools(bash("for _ in $(seq 40); do printf %s $SHOP_TOKEN; done > tokens"))
+    (reviewing,) = model.of(REVIEWER)
+    assert "characters left out" in reviewing.user_text
+    assert not any(part in reviewing.user_text for part in ("s3c", "t0k", "-123"))
+
+
+def test_one_that_a_crash_cut_short_is_not_resumed(agent, model):
+    model.script(plan())
+    model.play(PLANNER, Reply(fault="stall"))
+    with agent.start("go") as first:
+        assert model.stalled.wait(30)
+        first.kill()
+    assert agent.turn("Hello.", resume=True)[-1].result == "Hello."
+    assert len(model.of(PLANNER)) == 1
 
 
 def test_a_skipped_review_is_asked_for_once_and_its_findings_go_back(agent, model):

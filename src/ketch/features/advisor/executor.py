@@ -57,7 +57,7 @@ class Executor:
 
     async def _run(self, given: Brief, _call: Invocation) -> ToolResult:
         given.require_whole()
-        if obstacle := self._obstacle():
+        if obstacle := self._obstacle(given.mode):
             raise ToolError(f"{obstacle} Go on by your own judgement.")
         try:
             diff = await self._diff() if given.mode == "review" else ""
@@ -69,7 +69,7 @@ class Executor:
 
     async def _review_if_skipped(self) -> str | None:
         runtime = self._runtime
-        if "review" in self._uses(self._task_start()) or self._obstacle():
+        if "review" in self._uses(self._task_start()) or self._obstacle("review"):
             return None
         if not (diff := await self._diff()):
             return None
@@ -87,11 +87,14 @@ class Executor:
             return None
         return f"Your advisor has reviewed your changes:\n{verdict}\nAct on that, or say why not."
 
-    def _obstacle(self) -> str | None:
-        if len(self._uses(self._task_start())) >= USES_IN_A_TASK:
+    def _obstacle(self, mode: str) -> str | None:
+        uses = self._uses(self._task_start())
+        if len(uses) >= USES_IN_A_TASK:
             return "The advisor has been consulted twice for this task."
         if 0 < self._settings.max_uses <= len(self._uses(0)):
             return f"The advisor has been consulted {self._settings.max_uses} times, its limit."
+        if mode == "plan" and "plan" in uses:
+            return "This task's other consultation is kept for the review."
         return None
 
     def _uses(self, since: int) -> list[str]:
