@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from ketch.config import editing, jsonc, layers, mcp_files, trust, userfiles
+from ketch.config import editing, jsonc, mcp_files, trust, userfiles
 from ketch.config.layers import Configuration
 from ketch.config.paths import Paths, absolute, make_private_folder
 from ketch.config.safewrite import replace_content, write_lock
@@ -62,7 +62,7 @@ def add(paths: Paths, scope: Scope, name: str, definition: dict[str, Any]) -> ed
     applies = []
 
     def keep_trust(before: str, after: str) -> None:
-        applies.append(scope == "user" or _carry_trust_over(paths, file, before, after))
+        applies.append(scope == "user" or editing.carry_trust_over(paths, file.name, before, after))
 
     make_private_folder(paths.home)
     mode = 0o666 if scope == "project" else 0o600
@@ -85,7 +85,7 @@ def remove(paths: Paths, scope: Scope, file: Path, name: str) -> None:
     except OSError as error:
         raise UsageError(f"Cannot write {file}: {error.strerror}.") from error
     if scope != "user":
-        _carry_trust_over(paths, file, saved.text, text)
+        editing.carry_trust_over(paths, file.name, saved.text, text)
 
 
 def _servers_node(file: Path, text: str) -> jsonc.Node | None:
@@ -93,20 +93,3 @@ def _servers_node(file: Path, text: str) -> jsonc.Node | None:
     if root is None or _KEY in root.members or file.name != mcp_files.PROJECT_FILE:
         return root.members.get(_KEY) if root else None
     return root.members.get("servers", root)
-
-
-def _carry_trust_over(paths: Paths, file: Path, before: str, after: str) -> bool:
-    """The person agrees to their own change, but not to what else the file holds."""
-
-    def part(text: str) -> trust.TrustPart:
-        if file.name == mcp_files.PROJECT_FILE:
-            return trust.TrustPart(file.name, mcp_files.servers_in(text, file.name, []))
-        return trust.settings_part(file.name, layers.check_text(text, file.name, []))
-
-    try:
-        old, new = part(before), part(after)
-    except UsageError:
-        return False  # nobody has agreed to what could not be read
-    if is_agreed := trust.look_up(paths).covers(old):
-        trust.grant(paths, [new], whole_project=False)
-    return is_agreed

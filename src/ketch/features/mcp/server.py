@@ -99,7 +99,7 @@ class Server:
 
         seconds = self.definition.timeout
         try:
-            async with asyncio.timeout(seconds or None):
+            async with asyncio.timeout(seconds):
                 answer = await link.ask(request)
         except TimeoutError as error:
             cause = f"No answer within its timeout of {seconds:g} seconds. It may still have acted."
