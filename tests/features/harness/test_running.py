@@ -312,3 +312,11 @@ def test_a_glob_finds_dotfiles_and_odd_names_but_no_ignored_or_installed_file(ag
     agent.write(".gitignore", "made.yml")
     run(agent, "steps: [{id: a, for_each: {glob: '**/*.yml'}, prompt: Go.}]")
     assert sorted(model.subjects) == ["a: .github/ci.yml", "a: two lines.yml"]
+
+
+def test_one_that_is_kept_for_the_person_is_not_started_by_the_model(agent, model):
+    declare(agent, CHAIN)
+    agent.write(".ketch/skills/job/SKILL.md", "---\ndisable-model-invocation: true\n---\nBe brief.")
+    model.script(call("Harness", name="job"))
+    assert play(agent, "/job x")[0].outcome == "done"
+    assert "Only the user" in model.last.results[0] and len(model.of("a")) == 1

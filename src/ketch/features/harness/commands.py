@@ -47,7 +47,8 @@ async def _call(runtime: Runtime, called: Calling, path: Path, argument: str) ->
 
 
 async def run_called(runtime: Runtime, called: Calling) -> None:
-    given, called.name = {"name": called.name, "input": called.input}, ""
+    given = {"name": called.name, "input": called.input}
+    called.is_under_way = True
     result = await runtime.tools.run_aside("Harness", given)
     lacked_approval = called.lacked_approval or runtime.turn.lacked_approval
     guidance = called.guidance

@@ -19,6 +19,8 @@ class Calling(msgspec.Struct):
     name: str = ""
     input: str = ""
     guidance: str = ""
+    # ketch, and not the model, is making the call.
+    is_under_way: bool = False
     approves_plans: bool = False
     starts_afresh: bool = False
     # Set if the run has stopped at a plan that nobody could approve.
@@ -27,7 +29,8 @@ class Calling(msgspec.Struct):
     def clear(self) -> None:
         """So that a run which the model starts later has none of this."""
         self.name = self.input = self.guidance = ""
-        self.approves_plans = self.starts_afresh = self.lacked_approval = False
+        self.approves_plans = self.starts_afresh = False
+        self.is_under_way = self.lacked_approval = False
 
 
 async def start(runtime: Runtime) -> None:

@@ -68,6 +68,7 @@ class Harness(msgspec.Struct, frozen=True):
     guidance: str
     path: Path
     steps: list[Step]
+    is_for_model: bool = True
 
     def needs(self, step: Step) -> list[str]:
         """Those that it names, the one that lists its items, and any that may route to it."""

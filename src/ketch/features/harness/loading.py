@@ -51,7 +51,17 @@ def load(config: Configuration, path: Path) -> Harness:
     if is_doubtful and any(model.startswith("local/") for model in models):
         raise UsageError(f"{path} names a local model, which needs `ketch trust`.")
     description = one_line(printable(str(skill.fields.get("description") or "")), 1024)
-    return Harness(path.parent.name.lower(), description, skill.body, path, steps)
+    name = path.parent.name.lower()
+    return Harness(name, description, skill.body, path, steps, _is_for_model(skill.fields))
+
+
+def _is_for_model(fields: dict[str, Any]) -> bool:
+    """A value that cannot be made out keeps it for the person."""
+    return all(
+        value is None or str(value).lower() in ("", "false", "no", "off", "0")
+        for key, value in fields.items()
+        if re.sub(r"[\W_]", "", str(key).lower()) == "disablemodelinvocation"
+    )
 
 
 def _declared_steps(path: Path) -> list[Any]:

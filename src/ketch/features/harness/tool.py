@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from ketch.engine.runtime import Runtime
 from ketch.engine.tools import Access, Invocation, Parameters, Tool, ToolResult
+from ketch.errors import ToolError
 from ketch.features.harness import casting, checking, loading
 from ketch.features.harness.feature import Calling
 from ketch.features.harness.running import Run
@@ -50,6 +51,8 @@ def tools(runtime: Runtime, called: Calling) -> list[Tool[Any]]:
 
 async def _run(runtime: Runtime, given: HarnessParameters, called: Calling) -> ToolResult:
     harness = await asyncio.to_thread(loading.named, runtime.config, given.name)
+    if not (harness.is_for_model or called.is_under_way):
+        raise ToolError(f"Only the user can start {harness.name}, with /{harness.name}.")
     casts = await casting.cast_all(runtime, harness)
     teams: Teams = runtime.services[Teams]
     crew = await teams.crew()
