@@ -15,6 +15,7 @@ SOUND = {
     "a.rs": ("fn f() {}\n", "fn g( {}\n"),
     "A.java": ("class A {}\n", "class B { int x = ; }\n"),
     "a.json": ("[1,\n", "2,]\n"),
+    "a.ipynb": ('{"cells": [],\n', '"nbformat": 4,}\n'),
     "a.toml": ("a = 1\n", "b = \n"),
     "a.yml": ("a: 1\n", "b: c: d\n"),
     "a.sh": ("echo a\n", "fi\n"),

@@ -211,3 +211,11 @@ def test_bash_restrictions_hold_for_typing(agent):
     assert "declined" in history
     assert ["may apply" in request.reason for request in asked] == [True, True]
     assert not (agent.project / "made").exists()
+
+
+def test_the_model_is_never_told_of_the_tool_that_reads(agent, model):
+    found, listed = agent.tools(
+        call("Gateway", op="find", query="terminal read"), call("Terminal", op="list")
+    )
+    assert "Terminal" in found.text and listed.tool == "TerminalRead"
+    assert "TerminalRead" not in str(model.last.body)

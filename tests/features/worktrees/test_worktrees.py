@@ -136,3 +136,19 @@ def test_its_checks_must_pass_before_it_is_left(agent):
     cure = call("Edit", file_path="a.txt", old_string="two", new_string="three")
     results = agent.tools(enter(), edit(), call("ExitWorktree"), cure, call("ExitWorktree"))
     assert "tests failed" in results[2].text and results[4].text.startswith("Back in")
+
+
+def test_servers_borrow_the_main_checkouts_environment(agent, tmp_path):
+    log = tmp_path / "log"
+    program = agent.write(".venv/bin/serve", f'#!/bin/sh\necho "$1 $PWD $VIRTUAL_ENV" >> {log}\n')
+    program.chmod(0o755)
+    agent.write(".venv/pyvenv.cfg", "")
+    server = {"command": ".venv/bin/serve"}
+    agent.settings(
+        mcpServers={"own": server | {"args": ["mcp"]}},
+        lspServers={"own": server | {"args": ["lsp"], "extensions": [".txt"]}},
+    )
+    agent.tools(enter(), call("mcp__own__connect"), call("LSP", op="symbols", path="a.txt"))
+    started = {tuple(line.split()[:2]): line for line in log.read_text().splitlines()}
+    assert started.keys() == {("mcp", str(folder(agent))), ("lsp", str(folder(agent)))}
+    assert started["lsp", str(folder(agent))].endswith(f"{agent.project}/.venv")
