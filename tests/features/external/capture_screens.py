@@ -45,7 +45,9 @@ COMMAND = "touch one\ntouch " + " ".join(f"file-{number}" for number in range(20
 
 
 class Scene:
-    def __init__(self, width, *arguments, key=KEY, state=None, is_trusted=True, prefix=()):
+    def __init__(
+        self, width, *arguments, key=KEY, state=None, is_trusted=True, prefix=(), in_worktree=False
+    ):
         self.width, self.model = width, VendorCast()
         self._folder = tempfile.TemporaryDirectory(prefix="screens-", dir="/tmp")
         self.home = Path(self._folder.name)
@@ -67,9 +69,14 @@ class Scene:
         }
         program = (*prefix, CLAUDE, f"--model={CLAUDE_MODEL}", f"--settings={SETTINGS}", *arguments)
         options = ("-f", REPOSITORY / "src/ketch/features/terminal/tmux.conf")
-        self.tmux(
-            *options, "new-session", "-d", "-c", self.project, "-x", width, "-y", 40, *program
-        )
+        folder = self._new_worktree() if in_worktree else self.project
+        self.tmux(*options, "new-session", "-d", "-c", folder, "-x", width, "-y", 40, *program)
+
+    def _new_worktree(self):
+        git = ["git", "-C", self.project, "-c", "user.name=a", "-c", "user.email=a@example.com"]
+        for step in ("init -q", "commit -q --allow-empty -m a", "worktree add -q ../worktree"):
+            subprocess.run([*git, *step.split()], env=self._environ, check=True)
+        return self.home / "worktree"
 
     def __enter__(self):
         return self
@@ -169,7 +176,9 @@ def dialogs(width):
         scene.keep("question", "About Yes")
         scene.press("1")
         scene.keep("question-multiple", "About Red")
-        scene.press("1", "Tab", "1")
+        scene.press("1", "Down", "Down", "Down")
+        scene.keep("question-next", "enter to confirm")
+        scene.press("Enter", "1")
         scene.keep("question-review", "Submit answers")
         scene.press("1")
         scene.keep("completed-after-call", "· done")
@@ -184,6 +193,11 @@ def plan(width):
         scene.expect("❯")
         scene.say("Plan", write, call("ExitPlanMode"))
         scene.keep("plan", "❯ 1.")
+
+
+def worktree(width):
+    with Scene(width, is_trusted=False, in_worktree=True) as scene:
+        scene.keep("trust-worktree", "I trust")
 
 
 def first_runs(width):
@@ -202,7 +216,7 @@ def first_runs(width):
 
 
 if __name__ == "__main__":
-    for play in (replies, dialogs, plan, first_runs):
+    for play in (replies, dialogs, plan, worktree, first_runs):
         if play.__name__ in sys.argv[1:] or not sys.argv[1:]:
             for each in WIDTHS:
                 play(each)

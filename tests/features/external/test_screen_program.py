@@ -5,9 +5,9 @@ import json
 import re
 import shlex
 import subprocess
-from contextlib import aclosing
+from contextlib import aclosing, suppress
+from pathlib import Path
 
-from features.teams.steps import lead
 from support.cast import LEAD, Gate, mail_in
 from support.driver import require_program
 from support.model import HttpError, Reply, call
@@ -41,18 +41,23 @@ class Pane:
                 pass
 
     async def press(self, key, until_gone):
-        """It drops a key that comes just as a dialog is drawn."""
+        """It drops a key that comes just as a dialog is drawn. One too many would be typed."""
         await self.expect(until_gone)
-        async with asyncio.timeout(60):
-            while until_gone in self.tmux("capture-pane", "-p"):
-                await asyncio.to_thread(self.tmux, "send-keys", key)
+        for _ in range(10):
+            self.tmux("send-keys", key)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(5):
+                    while until_gone in await asyncio.to_thread(self.tmux, "capture-pane", "-p"):
+                        pass
+                    return
+        raise AssertionError(f"it took no {key}")
 
 
 async def next_of(following, kind):
     async for event in following:
         if isinstance(event, kind):
             return event
-        assert not isinstance(event, events.Result), event
+        assert not isinstance(event, events.Result), event.error
     return None
 
 
@@ -76,10 +81,20 @@ def test_a_member_does_its_task_under_ketchs_rules_and_reports(agent, model, ven
     model.play(LEAD, then="Waiting.")
     members = [{"name": "cc", "subagent_type": "seen"}]
     steps = [call("TeamCreate", name="t", members=members), call("TaskCreate", subject="Make it")]
-    _, status = lead(agent, steps, trust=True)
+    model.script(steps)
+
+    async def play():
+        async with agent.session(trust=True) as session:
+            return [event async for event in session.prompt("go")], await session.status()
+
+    seen, status = asyncio.run(play())
+    notices = only([each.event for each in only(seen, events.AgentEvent)], events.Notice)
+    assert [(each.level, each.text[:21]) for each in notices] == [
+        ("warning", "To join cc@t: tmux -S")
+    ]
     assert [each.status for each in status.tasks] == ["completed"]
     assert mail_in(model.of(LEAD)[-1], "task_completed")[-1][2].endswith(report)
-    assert (agent.project / "made.txt").read_text() == "made\n"
+    assert (Path(status.agents[0].worktree) / "made.txt").read_text() == "made\n"
     last = model.of("claude")[-1]
     assert "Task 1 is yours" in sent(last) and "Sign as Seen." in json.dumps(last.body["system"])
     assert "hidden words" not in sent(last) and status.agents[0].cost_usd > 0
@@ -158,7 +173,12 @@ def test_text_stays_text_and_it_is_steered_cancelled_and_resumed(agent, model, v
                 await asyncio.to_thread(model.stalled.wait, 60)
                 session.cancel()
                 results.append(await next_of(following, events.Result))
-            results.append(await session.run("Again."))
+            pane.tmux("send-keys", "a draft")
+            await pane.expect("a draft")
+            async with aclosing(session.prompt("Again.")) as following:
+                assert "Send or clear it" in (await next_of(following, events.Notice)).text
+                pane.tmux("send-keys", "C-u")
+                results.append(await next_of(following, events.Result))
         async with agent.session(resume=True, trust=True) as session:
             return [*results, await session.run("Resumed."), await session.run("Fail.")]
 
@@ -168,6 +188,7 @@ def test_text_stays_text_and_it_is_steered_cancelled_and_resumed(agent, model, v
     assert "API Error: 400 scripted failure" in results[-1].error
     assert not (agent.project / "never").exists() and "hidden words" not in sent(model.last)
     assert all(words in sent(model.last) for words in ("!touch never", "/clear", "And this."))
+    assert "a draft" not in sent(model.last)
     assert results[4].usage.input_tokens == 100
 
 

@@ -25,9 +25,11 @@ DIALOGS = {
     "permission-file": ("permission", "Do you want to create a.txt?", "Yes", "No"),
     "question": ("question", "Do you want to proceed?", "Yes", "Type something else"),
     "question-multiple": ("question", "Which?", "Red", "Type something else"),
+    "question-next": ("question", "Which?", "Red", "Type something else"),
     "question-review": ("review", "Red", "Submit answers", "Cancel"),
     "plan": ("plan", "proceed?", "Yes, and use auto mode", "Tell Claude what to change"),
     "trust": ("trust", "/project", "No, exit", "Yes, I trust this folder"),
+    "trust-worktree": ("trust", "/project", "No, exit", "Yes, I trust this repository"),
     "bypass": ("bypass", "responsibility", "No, exit", "Yes, I accept"),
     "api-key": ("other", "use this API key?", "Yes", "No (recommended)"),
 }
@@ -62,7 +64,7 @@ def test_dialogs_give_their_kind_question_and_choices(width):
         assert question in dialog.question
     assert squeezed(seen("permission-command", width).dialog.subject) == squeezed(COMMAND)
     assert seen("plan", width).dialog.subject == "Steps\n\n1. Do it\n2. Test it"
-    assert seen("api-key", width).dialog.selected == 1
+    assert [seen(name, width).dialog.selected for name in ("api-key", "question-next")] == [1, 3]
     assert [each.is_ticked for each in seen("question-multiple", width).dialog.options] == [
         False
     ] * 3
@@ -95,6 +97,12 @@ def test_errors_drafts_and_interruptions(width):
     assert [seen(name, width).has_draft for name in drafts] == [True, False, False, False]
 
 
+def test_the_screens_name_no_folder_of_the_machine_that_they_were_captured_on():
+    text = "\n".join(read(file.read_text("utf-8")).text for file in FOLDER.iterdir())
+    folders = set(re.findall(r"(?<![\w/:~])(?:file://)?(~|/[\w.-]+/[\w.-]+)", text))
+    assert folders == {"~", "/tmp/screens-xxxxxxxx"}
+
+
 ROWS = sorted({row for file in FOLDER.glob("*.60.ansi") for row in file.read_text().split("\n")})
 PLAIN_ROWS = sorted({line.text for line in lines.parse("\n".join(ROWS))})
 
@@ -112,7 +120,7 @@ def test_no_lines_of_any_screen_change_the_state_from_within_a_reply(rows):
 def test_any_screen_can_be_read(rows):
     reading = read("\n".join(rows))
     assert (reading.state == WAITING) == (reading.dialog is not None)
-    assert not reading.dialog or reading.dialog.options[reading.dialog.selected]
+    assert not reading.dialog or 0 <= reading.dialog.selected <= len(reading.dialog.options)
 
 
 @given(

@@ -155,7 +155,8 @@ def test_schemathesis_finds_the_description_true(agent, model, api):
     model.script(*["ok"] * 500)
     session = api.ask("POST", "/v1/sessions").json["id"]
     # A stream that follows would never end.
-    real = f'include-path-regex = "history|commands|cancel|events"\nparameters.id = "{session}"'
+    paths = "history|commands|cancel|events|terminals"
+    real = f'include-path-regex = "{paths}"\nparameters.id = "{session}"'
     agent.write("../schemathesis.toml", f'parameters.follow = "false"\n[[operations]]\n{real}')
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{api.url}/openapi.json"]
     options = ["--seed", "1", "--max-examples", "8", "--phases", "examples,fuzzing", "--no-color"]

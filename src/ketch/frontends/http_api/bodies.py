@@ -57,7 +57,7 @@ class Input(_Given, frozen=True):
 
 class Mail(Input, frozen=True):
     sender_id: Annotated[
-        Name | None, Meta(description="A terminal of the same session. Default: the user.")
+        Name | None, Meta(description="Another terminal of the same session. Default: the user.")
     ] = None
 
 

@@ -13,7 +13,6 @@ from ketch.features.teams.books import messages as letters
 from ketch.features.teams.books.books import Books
 from ketch.features.teams.books.mail import Letter
 from ketch.features.teams.books.records import USER
-from ketch.features.teams.feature import Teams
 from ketch.frontends.http_api import bodies, handlers, terminals
 from ketch.frontends.server import messages
 from ketch.frontends.server.hub import Hub
@@ -75,7 +74,7 @@ async def get_output(hub: Hub, request: Request, _body: None) -> bodies.Terminal
 async def list_mail(hub: Hub, request: Request, _body: None) -> bodies.InboxMessages:
     """Its latest 200 letters, oldest first."""
     found = await terminals.find(hub, request.path_params["id"])
-    crew = _teams(found).opened
+    crew = terminals.teams_of(found.hosted).opened
     every = await crew.desk.read(lambda books: books.mail.after(0)) if crew else []
     own = [letter for letter in every if letter.recipient == found.id]
     return bodies.InboxMessages([_described(letter) for letter in own[-_LISTED_LETTERS:]])
@@ -85,8 +84,9 @@ async def send_mail(hub: Hub, request: Request, body: bodies.Mail) -> bodies.Inb
     """Store a letter, which it reads as soon as it can. Unlike input, it answers no request."""
     found = await terminals.find(hub, request.path_params["id"])
     sender = _query(request, "sender_id") or body.sender_id or USER
-    if sender not in (USER, *(each.id for each in await terminals.all_of(found.hosted))):
-        raise HTTPException(400, "sender_id is a terminal of the same session, or `user`.")
+    others = {each.id for each in await terminals.all_of(found.hosted)} - {found.id}
+    if sender not in (USER, *others):
+        raise HTTPException(400, "sender_id is another terminal of the same session, or `user`.")
     return _described(await _post(found, sender, _message(request, body)))
 
 
@@ -115,15 +115,12 @@ def _message(request: Request, body: bodies.Input) -> str:
 
 def _answer(asked: events.Request, text: str) -> events.Answer:
     if isinstance(asked, events.QuestionRequest):
+        if not asked.takes_text and text.strip() not in asked.options:
+            raise HTTPException(400, f"It waits for one of these: {'; '.join(asked.options)}.")
         return events.Answer(asked.request_id, allow=True, text=text)
     word = text.strip().lower()
     reason = "" if word in ("y", "yes", "n", "no") else text
     return events.Answer(asked.request_id, allow=word in ("y", "yes"), reason=reason)
-
-
-def _teams(found: terminals.Found) -> Teams:
-    teams: Teams = found.hosted.session.runtime.services[Teams]
-    return teams
 
 
 async def _post(found: terminals.Found, sender: str, text: str) -> Letter:
@@ -132,7 +129,7 @@ async def _post(found: terminals.Found, sender: str, text: str) -> Letter:
         return books.mail.after(position - 1)[0]
 
     with found.hosted.in_use():
-        crew = await _teams(found).crew()
+        crew = await terminals.teams_of(found.hosted).crew()
         return await crew.desk.change(post)
 
 

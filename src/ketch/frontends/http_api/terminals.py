@@ -11,6 +11,7 @@ from ketch.engine import replay
 from ketch.engine.events import MAIN_AGENT
 from ketch.engine.profiles import OWN_PROVIDER
 from ketch.engine.status import AgentStatus
+from ketch.features.teams.feature import Teams
 from ketch.frontends.http_api.bodies import Terminal, TerminalStatus
 from ketch.frontends.server.hosting import Hosted
 from ketch.frontends.server.hub import Hub
@@ -51,6 +52,11 @@ async def find(hub: Hub, terminal_id: str) -> Found:
 async def all_of(hosted: Hosted) -> list[Found]:
     agents = (await hosted.session.status()).agents
     return [Found(hosted), *(Found(hosted, agent) for agent in agents)]
+
+
+def teams_of(hosted: Hosted) -> Teams:
+    teams: Teams = hosted.session.runtime.services[Teams]
+    return teams
 
 
 async def describe(hub: Hub, found: Found) -> Terminal:
@@ -101,12 +107,16 @@ def _paragraphs(stored: Iterable[events.Event]) -> Iterator[str]:
 
 
 async def _status_of_lead(hub: Hub, hosted: Hosted) -> tuple[TerminalStatus, str | None]:
-    if hosted.is_busy:
+    crew = teams_of(hosted).opened
+    has_mail = crew is not None and await crew.desk.read(lambda b: b.mail.would_wake(hosted.id))
+    result = hosted.result
+    # Mail is about to start a turn, unless the last was cancelled or has failed.
+    if hosted.is_busy or (has_mail and (result is None or result.outcome == "done")):
         return "processing", None
-    if hosted.result is None:  # it has had no turn under this server
+    if result is None:  # it has had no turn under this server
         last = (await replay.stored_events(hub.ledger, hosted.id, 1))[-1:]
         return "completed" if last and isinstance(last[0], events.ReplyFinished) else "idle", None
-    return _status_after(hosted.result.outcome, hosted.result.error)
+    return _status_after(result.outcome, result.error)
 
 
 def _status_of_agent(agent: AgentStatus) -> tuple[TerminalStatus, str | None]:

@@ -78,8 +78,9 @@ class Hosted:
         # The last event, and how many entries there were, when its session was opened.
         self.opened_after = self.entries_at_opening = 0
         self.request: events.Request | None = None
-        # Of the latest turn that has ended.
-        self.result: events.Result | None = None
+        # Of the latest turn that had ended by that event.
+        self._result: events.Result | None = None
+        self._tracked_until = self.bus.last_seq
         self.used_at = time.monotonic()
 
     @property
@@ -97,6 +98,13 @@ class Hosted:
         """With a turn, or with a command such as `!make` or /compact."""
         session = self._session
         return session is not None and (session.is_busy or session.runtime.commands.holds_session)
+
+    @property
+    def result(self) -> events.Result | None:
+        """Of the latest turn, from the very moment that it is no longer busy."""
+        untracked = self.bus.since(self._tracked_until, self.bus.last_seq - self._tracked_until)
+        results = (each for each in reversed(untracked) if isinstance(each, events.Result))
+        return next(results, self._result)
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -214,13 +222,13 @@ class Hosted:
 
     async def _track(self, after: int) -> None:
         async for event in self.bus.follow(after):
-            self.used_at = time.monotonic()
+            self.used_at, self._tracked_until = time.monotonic(), event.seq
             if isinstance(event, events.Request):
                 self.request = event
             elif isinstance(event, events.RequestAnswered):
                 self.request = None
             elif isinstance(event, events.Result):
-                self.result = event
+                self._result = event
             elif not isinstance(event, events.TurnStarted | events.CommandFinished):
                 continue
             self._on_change()

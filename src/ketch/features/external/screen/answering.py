@@ -137,8 +137,7 @@ class Answerer:
                 await self._press(dialog, "Tab")
             await self._type(dialog, keys.text)
         if dialog.options[0].is_ticked is not None:  # the way on is below the last option
-            await self._move_to(dialog, len(dialog.options) - 1)
-            await self._press(dialog, "Down")
+            await self._move_to(dialog, len(dialog.options))
         # Just after it has drawn a dialog, it drops keys.
         for _ in range(_TRIES):
             await self._press(dialog, "Enter")

@@ -25,7 +25,7 @@ class Dialog(msgspec.Struct, frozen=True):
     subject: str
     question: str
     options: list[Option]
-    # The index of the option at the cursor.
+    # The index of the option at the cursor. One beyond the last is the button below them.
     selected: int
 
     def index_of(self, label: re.Pattern[str]) -> int | None:
@@ -77,15 +77,20 @@ def _options(rows: list[str]) -> tuple[int, list[Option], int] | None:
         for at, row in enumerate(rows)
         if row[column:][:1].strip() and (at == cursor or not row[:column].strip())
     }
-    if cursor not in labels:
-        return None
+    is_on_button = cursor not in labels
+    if is_on_button:
+        boxes = [at for at in labels if at < cursor and _option(labels[at]).is_ticked is not None]
+        if not boxes:
+            return None
+        cursor = boxes[-1]
     if _PATTERNS.number.match(labels[cursor]):
         places = [at for at in labels if _PATTERNS.number.match(labels[at])]
         ones = [at for at in places if at <= cursor and labels[at].startswith("1. ")]
         places = [at for at in places if at >= max(ones, default=0)]
     else:
         places = [at for at in labels if all(rows[min(at, cursor) : max(at, cursor)])]
-    return places[0], [_option(labels[at]) for at in places], places.index(cursor)
+    selected = len(places) if is_on_button else places.index(cursor)
+    return places[0], [_option(labels[at]) for at in places], selected
 
 
 def _option(label: str) -> Option:

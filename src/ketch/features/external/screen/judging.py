@@ -85,9 +85,8 @@ class Judge:
         if case.deciding is not None and not case.deciding.done():
             await _cancel([case.deciding])
             await self._host.finish_call(case.call.id, "It was answered in the pane.")
-        elif (
-            case.call.id.startswith(_OWN_ID) and case.call.id in self._cases
-        ):  # no hook will tell of its result
+        elif case.call.id.startswith(_OWN_ID) and case.call.id in self._cases:
+            # No hook will tell of its result.
             await self._finish(case.call.id, "It was allowed.", False)
 
     async def _judge(self, record: Record) -> None:
@@ -164,4 +163,8 @@ def _text(response: object) -> str:
             return response
         case {"stdout": str(output), "stderr": str(errors)}:
             return f"{output}\n{errors}".strip()
+        case {"file": {"content": str(content)}}:
+            return content
+        case {"filePath": str(path)}:  # with the whole file, before and after
+            return f"Changed {path}."
     return msgspec.json.encode(response).decode()

@@ -2,28 +2,29 @@
 
 import re
 import unicodedata
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import msgspec
 
 _STYLE = re.compile(r"\x1b\[([\d;:]*)m")
 _LINK = re.compile(r"\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)")
 _NEW_BLOCK = re.compile(r"\s*(?:[-*•▎│┌├└]|\d+\. )")
-_DEFAULT_COLOUR = 39
+_GREYS = {0, 7, 8, 15, 16, 59, 102, 145, 188, *range(232, 256)}
+_BASIC_GREYS = (30, 37, 90, 97)
 # After 38, 48 or 58: how many numbers follow the one that says how the colour is written.
 _COLOUR_LENGTHS = {5: 1, 2: 3}
 
 
 class Line(msgspec.Struct, frozen=True):
     text: str
-    # It begins in a colour, as Claude Code's own remarks do.
-    is_tinted: bool = False
+    # It begins in grey, as Claude Code's own remarks do. A reply's code has a hue.
+    is_grey: bool = False
     # Without what is faint or under the cursor, as a placeholder is.
     solid_text: str = ""
 
 
 class _Pen(msgspec.Struct):
-    has_colour: bool = False
+    is_grey: bool = False
     is_faint: bool = False
     is_inverse: bool = False
 
@@ -31,14 +32,20 @@ class _Pen(msgspec.Struct):
         numbers = iter(int(each.partition(":")[0][:9] or 0) for each in parameters.split(";"))
         for number in numbers:
             if number in (38, 48, 58) and ":" not in parameters:
-                for _ in range(_COLOUR_LENGTHS.get(next(numbers, 0), 0)):
-                    next(numbers, 0)
-            if number in (0, _DEFAULT_COLOUR) or 30 <= number <= 38 or 90 <= number <= 97:
-                self.has_colour = number not in (0, _DEFAULT_COLOUR)
+                colour = list(islice(numbers, _COLOUR_LENGTHS.get(next(numbers, 0), 0)))
+                if number == 38:
+                    self.is_grey = _is_grey(colour)
+            elif number == 0 or 30 <= number <= 39 or 90 <= number <= 97:
+                self.is_grey = number in _BASIC_GREYS
             if number in (0, 2, 22):
                 self.is_faint = number == 2
             if number in (0, 7, 27):
                 self.is_inverse = number == 7
+
+
+def _is_grey(colour: list[int]) -> bool:
+    """It is a place in the palette, or red, green and blue."""
+    return colour[0] in _GREYS if len(colour) == 1 else len(set(colour)) == 1
 
 
 def parse(captured: str) -> list[Line]:
@@ -51,17 +58,17 @@ def parse(captured: str) -> list[Line]:
 
 
 def _line(row: str, pen: _Pen) -> Line:
-    text, solid_text, is_tinted = "", "", False
+    text, solid_text, is_grey = "", "", False
     for at, piece in enumerate(_STYLE.split(row)):
         if at % 2:
             pen.take(piece)
             continue
         if piece.strip() and not text.strip():
-            is_tinted = pen.has_colour or pen.is_faint
+            is_grey = pen.is_grey or pen.is_faint
         text += piece
         if not (pen.is_faint or pen.is_inverse):
             solid_text += piece
-    return Line(text.rstrip(), is_tinted, solid_text.rstrip())
+    return Line(text.rstrip(), is_grey, solid_text.rstrip())
 
 
 def unwrapped(rows: list[str], width: int) -> str:

@@ -108,10 +108,12 @@ class ScreenProgram:
         judge = Judge(host, journal, launching.plans_folder(setup))
         follower = Follower(host, journal, judge)
         answerer = Answerer(setup, host, window, judge)
-        watcher = Watcher(window, follower, answerer, setup.silence_seconds)
+        watcher = Watcher(setup, host, window, follower, answerer)
         self._run = run = _Run(window, judge, follower, answerer, watcher)
         await window.open(setup.address)
-        host.inform(f"To join {setup.address}: {window.joining}")
+        # Of what a worker says, only warnings reach the person.
+        announce = host.warn if setup.talks_back else host.inform
+        announce(f"To join {setup.address}: {window.joining}")
         return run
 
     def _saved(self, image: Image) -> Path:

@@ -133,8 +133,8 @@ def _error(last: _Entry, width: int) -> str:
 
 
 def _is_result(line: Line) -> bool:
-    return line.is_tinted and bool(TABLE.notes.result.match(line.text))
+    return line.is_grey and bool(TABLE.notes.result.match(line.text))
 
 
 def _is_note(line: Line) -> bool:
-    return _is_result(line) or (line.is_tinted and bool(TABLE.notes.folded.match(line.text)))
+    return _is_result(line) or (line.is_grey and bool(TABLE.notes.folded.match(line.text)))

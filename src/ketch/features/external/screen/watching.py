@@ -4,28 +4,31 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from ketch.features.external.program import ProgramError
+from ketch.features.external.program import Host, ProgramError, Setup
 from ketch.features.external.screen.answering import Answerer
 from ketch.features.external.screen.following import Follower
 from ketch.features.external.screen.reading import Reading
 from ketch.features.external.screen.window import POLL_SECONDS, Window, excerpt
 
 UNKNOWN_SECONDS = 15
+_DRAFT_SECONDS = 3
 
 
 class Watcher:
     def __init__(
-        self, window: Window, follower: Follower, answerer: Answerer, silence_seconds: float
+        self, setup: Setup, host: Host, window: Window, follower: Follower, answerer: Answerer
     ) -> None:
+        self._host = host
         self._window = window
         self._follower = follower
         self._answerer = answerer
-        self._silence_seconds = silence_seconds
+        self._silence_seconds = setup.silence_seconds
 
     async def until(self, condition: Callable[[Reading], bool]) -> Reading:
         """Only what two looks agree on counts, since one may catch it half drawn."""
         before: Reading | None = None
         changed_at = known_at = time.monotonic()
+        has_warned = False
         while True:
             await self._follower.catch_up()
             seen, now = await self._window.look(), time.monotonic()
@@ -42,6 +45,13 @@ class Watcher:
             # A blank one has yet to start, and a person may have opened one of its menus.
             if seen.state != "unknown" or not seen.text or self._window.is_watched:
                 known_at = now
+            # A draft holds back both a turn's text and Claude Code's own dialogs.
+            if seen.has_draft and self._window.is_watched:
+                changed_at = now
+            elif seen.has_draft and now - changed_at > _DRAFT_SECONDS and not has_warned:
+                has_warned = True
+                advice = f"Send or clear it: {self._window.joining}"
+                self._host.warn(f"Claude Code waits behind text left in its prompt. {advice}")
             self._require_life(seen, now - known_at, now - changed_at)
             before = seen
             await asyncio.sleep(POLL_SECONDS)
