@@ -105,7 +105,7 @@ FEATURES = [
     _built_in("git", has_commands=True),
     _built_in("models", has_commands=True),
     _built_in("settings", starts=False, has_commands=True),
-    Feature("doctor", commands="ketch.diagnosis"),
+    Feature("doctor", commands="ketch.diagnosis.commands"),
     _built_in("hooks"),
 ]
 _STARTING_PROGRAMS = ("hooks", "mcp", "plugins")

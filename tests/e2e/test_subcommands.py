@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
+from support.cron import add_overdue
 from support.model import KEY, call
 
 from ketch.frontends.cli.main import main
@@ -187,3 +188,32 @@ def test_doctor_reports_every_fault_and_makes_no_request(agent, cli):
     findings = cli("doctor", "--json", code=1)
     assert [each["name"] for each in findings if each["status"] == "fail"] == ["settings", "ledger"]
     assert agent.model.requests == []
+
+
+def details(findings):
+    return {(each["status"], each["name"]): each["detail"] for each in findings}
+
+
+def test_doctor_knows_what_other_vendors_agents_and_a_fleet_need(agent, cli, monkeypatch):
+    agent.write(agent.home / "agents/cc.md", "---\nprovider: claude_code\ntransport: tmux\n---\n")
+    agent.write(agent.home / "agents/own.md", "---\nprovider: acp\ncommand: bin/own acp\n---\n")
+    agent.write("bin/own", "").chmod(0o755)
+    agent.settings(fleet={"address": "127.0.0.1:1", "apiKey": "$FLEET_LOGIN"})
+    monkeypatch.setenv("PATH", str(agent.project))
+
+    found = details(cli("doctor", "--json", code=1))
+
+    assert found["warn", "other agents"] == "cc needs claude, which is missing."
+    assert found["ok", "other agents"] == f"own runs {agent.project}/bin/own"
+    assert found["fail", "tmux"] == "Missing, and needed by the agent cc."
+    assert "$FLEET_LOGIN" in found["fail", "fleet"]
+
+
+def test_doctor_names_a_job_that_nothing_runs_and_settings_that_await_an_import(agent, cli):
+    add_overdue(agent)
+    agent.write(".claude/settings.json", {"permissions": {"deny": ["Bash(curl *)"]}})
+    found = details(cli("doctor", "--json"))
+    assert "ketch cron daemon" in found["warn", "schedules"]
+    assert "would bring 1 setting " in found["warn", "import"]
+    cli("import", "--yes")
+    assert ("warn", "import") not in details(cli("doctor", "--json"))

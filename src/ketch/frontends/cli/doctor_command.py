@@ -1,6 +1,6 @@
 """`ketch doctor`."""
 
-from ketch import diagnosis
+from ketch.diagnosis.installation import examine
 from ketch.frontends.cli import common, console
 from ketch.frontends.cli.parser import Parser
 
@@ -8,7 +8,7 @@ from ketch.frontends.cli.parser import Parser
 def main(arguments: list[str]) -> int:
     parser = Parser("ketch doctor", "Check the installation and the settings.")
     options = common.with_json(parser).parse_args(arguments)
-    findings = diagnosis.examine(common.paths_of(options), options.trust, options.bare)
+    findings = examine(common.paths_of(options), options.trust, options.bare)
     if options.json:
         console.say_json(findings, indent=True)
     else:

@@ -1,4 +1,4 @@
-"""Check the installation and the settings, for `ketch doctor` and /doctor. It makes no request."""
+"""Every check, and those of what each session needs. It all blocks."""
 
 import asyncio
 import os
@@ -6,18 +6,17 @@ import shutil
 import sys
 from collections.abc import Iterator
 from importlib.util import find_spec
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import urlsplit
-
-import msgspec
 
 from ketch import __version__
 from ketch.config import layers
 from ketch.config.layers import Configuration
 from ketch.config.paths import Paths
+from ketch.diagnosis import importable, teamwork
+from ketch.diagnosis.findings import Finding
 from ketch.engine import programs
-from ketch.engine.runtime import Persona, Runtime
-from ketch.engine.slash import CommandInfo, Output, SlashCommand
+from ketch.engine.runtime import Persona
 from ketch.engine.workspace import Workspace
 from ketch.errors import KetchError
 from ketch.features.guides import agents, skills
@@ -33,29 +32,7 @@ from ketch.text import counted, human_size, well_formed
 _LOW_DISK_BYTES = 500_000_000
 
 
-class Finding(msgspec.Struct, frozen=True):
-    status: Literal["ok", "warn", "fail"]
-    name: str
-    detail: str
-
-    def __str__(self) -> str:
-        return f"{self.status:<6}{self.name:<14}{self.detail}"
-
-
-def commands(runtime: Runtime) -> list[SlashCommand]:
-    async def doctor(_argument: str) -> Output:
-        config = runtime.config
-        found = await asyncio.to_thread(
-            examine, config.paths, config.is_trusted_by_flag, config.bare
-        )
-        return Output("\n".join(map(str, found)))
-
-    info = CommandInfo("doctor", "Check the installation and the settings", is_panel=True)
-    return [SlashCommand(info, doctor)]
-
-
 def examine(paths: Paths, trust: bool, bare: bool) -> list[Finding]:
-    """It blocks."""
     found = _findings(paths, trust, bare)
     return [Finding(each.status, each.name, well_formed(each.detail)) for each in found]
 
@@ -71,6 +48,8 @@ def _findings(paths: Paths, trust: bool, bare: bool) -> Iterator[Finding]:
         yield from _settings(config)
         yield _model(config)
         yield _sandbox(config)
+        yield from _guides(config)
+        yield from teamwork.fleet(config)
     yield from _ledger(paths)
     yield from _programs()
 
@@ -84,20 +63,27 @@ def _settings(config: Configuration) -> Iterator[Finding]:
     names = [instruction.name for instruction in loader.at_start()]
     yield Finding("ok", "instructions", ", ".join(names) or "none; `ketch init` starts a file")
     yield from (Finding("warn", "instructions", warning) for warning in loader.warnings)
-    yield from _guides(config)
+    if advice := importable.advice(config):
+        yield Finding("warn", "import", advice)
 
 
 def _guides(config: Configuration) -> Iterator[Finding]:
     reader = Reader(config, Workspace(config, {}))
+    found_agents = agents.find(reader)
     kinds: dict[str, Found[Any]] = {
         "skill": skills.find(reader, Persona(), with_built_in=True),
         "template": skills.templates(reader),
-        "agent": agents.find(reader),
+        "agent": found_agents,
     }
     counts = (counted(len(found.usable), kind) for kind, found in kinds.items())
     yield Finding("ok", "guides", ", ".join(counts))
     for found in kinds.values():
         yield from (Finding("warn", "guides", problem) for problem in found.problems)
+    profiles = [
+        each.persona.program for each in found_agents.usable.values() if each.persona.program
+    ]
+    yield from teamwork.programs_of(profiles, config.paths)
+    yield from teamwork.panes(config, profiles)
 
 
 def _model(config: Configuration) -> Finding:
@@ -123,13 +109,14 @@ def _sandbox(config: Configuration) -> Finding:
 
 
 def _ledger(paths: Paths) -> Iterator[Finding]:
-    async def count_sessions() -> int:
+    async def contents() -> list[Finding]:
         async with Ledger.open_existing(paths.ledger) as ledger:
-            return len(await ledger.sessions(None))
+            sessions = counted(len(await ledger.sessions(None)), "session")
+            found = Finding("ok", "ledger", f"{paths.ledger}, {sessions}")
+            return [found, *await teamwork.schedules(ledger, paths)]
 
     try:
-        sessions = counted(asyncio.run(count_sessions()), "session")
-        yield Finding("ok", "ledger", f"{paths.ledger}, {sessions}")
+        yield from asyncio.run(contents())
     except KetchError as error:
         yield Finding("fail", "ledger", str(error))
     existing = next(path for path in (paths.state, *paths.state.parents) if path.exists())

@@ -1,0 +1,1 @@
+"""Check the installation and the settings, for `ketch doctor` and /doctor. It makes no request."""
