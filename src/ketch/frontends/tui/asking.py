@@ -3,6 +3,7 @@
 from typing import Any
 
 from ketch import events
+from ketch.config.settings import PermissionMode
 from ketch.frontends.tui import items
 from ketch.frontends.tui.draw import blocks
 from ketch.frontends.tui.overlays.base import Field, Overlay
@@ -13,6 +14,7 @@ from ketch.frontends.tui.ui import Ui
 from ketch.text import visible
 
 _SHORT_CALL = 160
+_EDITS = "e"
 _RISK_TONES = {"destructive": "error", "unknown": "error"}
 _RISK_NAMES = {"project": "runs project code", "unknown": "cannot be judged"}
 
@@ -32,7 +34,7 @@ class Asker:
             self._dialog.close()
         self._request, self._dialog = tab.request, None
         if tab.request is not None:
-            choices = _choices(tab.request)
+            choices = _choices(tab.request, tab.session.mode)
             asker = tab.asker_of(tab.request)
             who = f"{asker} asks: " if asker else ""
             self._dialog = _picker(tab.request, who) or _dialog(tab.request, choices, who)
@@ -46,6 +48,8 @@ class Asker:
         if isinstance(choice, str):
             tab.session.send(events.Answer(request.request_id, allow=True, text=choice))
         elif choice is not None:
+            if choice.hotkey == _EDITS:
+                tab.session.send(events.SetMode("acceptEdits"))
             tab.session.send(_answer(request, choice, choices))
         elif self._request is request:  # and not put away, with its session or by another's answer
             tab.session.send(events.Answer(request.request_id, allow=False))
@@ -58,12 +62,16 @@ def _picker(request: events.Request, who: str) -> NamePicker | None:
     return NamePicker(who + request.question, notes, request.takes_text)
 
 
-def _choices(request: events.Request) -> list[Choice]:
+def _choices(request: events.Request, mode: PermissionMode) -> list[Choice]:
     match request:
         case events.ApprovalRequest():
             always = [Choice(f"Always: {visible(request.always)}", "a")] if request.always else []
             why = Choice("No, and say why", "r", Field("tell the agent what to do instead"))
-            return [Choice("Yes, once", "y"), *always, Choice("No", "n"), why]
+            is_plain_edit = request.diff and request.always and mode == "default"
+            edits = (
+                [Choice("Yes, and accept edits in this session", _EDITS)] if is_plain_edit else []
+            )
+            return [Choice("Yes, once", "y"), *always, *edits, Choice("No", "n"), why]
         case events.PlanRequest():
             approvals = [Choice("Approve", "y"), Choice("Approve, and auto-accept edits", "a")]
             feedback = Choice("Give feedback", "r", Field("what should change?"))
@@ -117,7 +125,7 @@ def _call(request: events.ApprovalRequest) -> items.Item:
 def _answer(request: events.Request, choice: Choice, choices: list[Choice]) -> events.Answer:
     written = choice.field.text.strip() if choice.field else ""
     if not isinstance(request, events.QuestionRequest):
-        is_allowed = choice.hotkey in ("y", "a")
+        is_allowed = choice.hotkey in ("y", "a", _EDITS)
         return events.Answer(request.request_id, is_allowed, written, always=choice.hotkey == "a")
     picks = [each.label for each in choices if each.is_ticked] + ([written] if written else [])
     return events.Answer(request.request_id, allow=True, text="; ".join(picks) or choice.label)

@@ -16,6 +16,8 @@ _DIFF_LINES = 24
 _SHORT_SUMMARY = 60
 _LIVE_CHARACTERS = 4000
 _UNDER = "    "
+# It is for the model, and shows once the call is unfolded.
+_FILTER_NOTE = re.compile(r"(?m)^\[Filtered; raw: .*\]$\n?")
 # A progress bar draws over itself.
 _OVERDRAWN = re.compile(r"(?m)^.*\r(?=[^\r\n])")
 
@@ -99,9 +101,7 @@ class Calls(Item):
             added, removed = diffs.counts(call.diff)
             parts += [(f"  +{added}", "success"), (f" -{removed}", "error")]
         elif not (call.is_running or call.is_error or self.is_expanded):
-            lines = call.output.rstrip("\n").count("\n") + 1
-            size = one_line(call.output, 60) if lines == 1 and name != "Read" else ""
-            parts.append((f"  {size or counted(lines, 'line')}", "muted"))
+            parts.append((f"  {_gist(call)}", "muted"))
         return Line(tuple(parts))
 
     def _group_line(self) -> Line:
@@ -119,8 +119,17 @@ def _mark(calls: list[Call]) -> tuple[str, Tone]:
     return ("✗ ", "error") if all(call.is_error for call in calls) else ("✓ ", "success")
 
 
+def _gist(call: Call) -> str:
+    """What a filter leaves of a tool's report ends with its verdict."""
+    output, is_filtered = _FILTER_NOTE.subn("", call.output)
+    lines = output.rstrip("\n").split("\n")
+    is_telling = is_filtered or (len(lines) == 1 and call.tool != "Read")
+    return (one_line(lines[-1], 60) if is_telling else "") or counted(len(lines), "line")
+
+
 def _tail(call: Call, count: int) -> list[Block]:
-    lines = [line for line in call.output[-_LIVE_CHARACTERS:].split("\n") if line.strip()]
+    ending = _FILTER_NOTE.sub("", call.output[-_LIVE_CHARACTERS:])
+    lines = [line for line in ending.split("\n") if line.strip()]
     if call.is_error and len(lines) == 1:
         return blocks.of_text(one_line(lines[0], 600), "error", _UNDER)
     # A command fails at its end. Any other tool says why first.

@@ -4,6 +4,7 @@ import asyncio
 
 from ketch import __version__
 from ketch.config import trust
+from ketch.diagnosis import importable
 from ketch.errors import KetchError
 from ketch.events import Event
 from ketch.frontends.tui import (
@@ -62,6 +63,7 @@ def begin(ui: Ui) -> None:
         ui.has_begun = True
         _restore_draft(ui)
         submitting.refresh_completion(ui)
+        ui.spawn(_mention_import(ui))
         ui.spawn(_begin(ui))
 
 
@@ -100,6 +102,11 @@ async def _begin(ui: Ui) -> None:
         await sessions.pick(ui)
     if start.request.errand is not None:
         await _run_errand(ui, start.request.errand)
+
+
+async def _mention_import(ui: Ui) -> None:
+    if advice := await asyncio.to_thread(importable.advice_for_newcomer, ui.config):
+        ui.say(advice, "warning")
 
 
 async def _run_errand(ui: Ui, errand: Errand) -> None:

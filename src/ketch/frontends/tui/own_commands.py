@@ -10,6 +10,9 @@ from ketch.features.neighbours.commands import DETACH
 from ketch.frontends.tui import connecting, copying, detaching, items, preferences, sessions
 from ketch.frontends.tui.overlays.dialog import Dialog
 from ketch.frontends.tui.ui import Ui
+from ketch.text import one_line
+
+_SUMMARY_CELLS = 70
 
 
 class OwnCommand(msgspec.Struct, frozen=True):
@@ -48,9 +51,10 @@ async def _help(ui: Ui, _argument: str) -> None:
     from ketch.frontends.tui.keys import actions
 
     lines = ["| Command | |", "|---|---|"]
+    # Their arguments would make every row wrap. The prompt's offers show them.
     for info in await ui.all_commands():
-        usage = f"/{info.name} {info.usage}".strip().replace("|", "\\|")
-        lines.append(f"| `{usage}` | {info.summary} |")
+        summary = one_line(info.summary, _SUMMARY_CELLS).replace("|", "\\|")
+        lines.append(f"| `/{info.name}` | {summary} |")
     for context, bindings in ui.keymap.by_context().items():
         lines += ["", f"| Keys: {context} | | Action |", "|---|---|---|"]
         for action, keys in bindings.items():
@@ -72,7 +76,7 @@ OWN = [
         CommandInfo("keybindings", "Edit the key bindings"), lambda ui, _: preferences.edit_keys(ui)
     ),
     OwnCommand(
-        CommandInfo("connect", "Log in to a provider, and pick a model"),
+        CommandInfo("connect", "Log in to a provider, and pick a model", aliases=("login",)),
         lambda ui, _: connecting.connect(ui),
     ),
     OwnCommand(
