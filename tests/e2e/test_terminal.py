@@ -10,7 +10,7 @@ def test_a_chat_asks_for_approval_and_goes_on_after_an_interrupt(agent, model):
     with in_terminal(agent) as terminal:
         terminal.answer("you: ", "write\n")
         assert "+x" in terminal.answer("say why not: ", "y\n")
-        terminal.answer("say why not: ", "\n")
+        assert terminal.answer("say why not: ", "\n").count("+x") == 1  # the next file's alone
         terminal.expect("say why not: ")
         terminal.process.send_signal(signal.SIGINT)
         assert "--continue" not in terminal.answer("you: ", "talk\n")

@@ -4,7 +4,6 @@ from functools import partial
 from ketch.engine.runtime import Runtime
 from ketch.engine.slash import CommandInfo, Output, SlashCommand
 from ketch.features.audit import log
-from ketch.text import one_line
 
 _SHOWN_CALLS = 200
 
@@ -18,7 +17,5 @@ async def _audit(runtime: Runtime, _argument: str) -> Output:
     rows = []
     for record in await log.latest(runtime.database, None, runtime.conversation.id, _SHOWN_CALLS):
         when = time.strftime("%H:%M:%S", time.localtime(record.time))
-        decision = f"{record.decision} by {record.decided_by}"
-        call = one_line(f"{record.tool} {record.summary}", 100)
-        rows.append(f"{when}  {decision:<14}  {record.outcome:<11} {call}")
+        rows.append(f"{when}  {record}")
     return Output("\n".join(reversed(rows)) or "No tool calls yet.")

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from ketch.store.database import Database
+from ketch.text import one_line
 
 OWNER = "audit"
 MIGRATIONS = [
@@ -47,6 +48,11 @@ class Record(msgspec.Struct):
     # "unknown" until the call ends, and for good if ketch was killed first.
     outcome: str = "unknown"
     duration_ms: int = 0
+
+    def __str__(self) -> str:
+        decision = "-" if self.decision == "none" else f"{self.decision} by {self.decided_by}"
+        call = one_line(f"{self.tool} {self.summary}", 100)
+        return f"{decision:<14}  {self.outcome:<11} {call}"
 
 
 def save(db: sqlite3.Connection, record: Record) -> None:

@@ -9,7 +9,7 @@ from ketch.features.audit.log import Record
 from ketch.frontends.cli import common, console
 from ketch.frontends.cli.parser import Parser
 from ketch.store.ledger import Ledger
-from ketch.text import one_line, well_formed
+from ketch.text import well_formed
 
 
 def main(arguments: list[str]) -> int:
@@ -40,7 +40,4 @@ async def _load(options: argparse.Namespace) -> list[Record]:
 
 def _row(record: Record) -> str:
     when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(record.time))
-    decision = f"{record.decision} by {record.decided_by}" if record.decision != "none" else "-"
-    call = one_line(f"{record.tool} {record.summary}", 100)
-    origin = f"{when}  {record.session_id[:8]}  {record.agent}"
-    return f"{origin}  {decision:<14}  {record.outcome:<11} {call}"
+    return f"{when}  {record.session_id[:8]}  {record.agent}  {record}"

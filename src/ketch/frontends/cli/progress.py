@@ -8,7 +8,7 @@ from ketch.frontends.cli import console
 from ketch.text import counted, dollars, human_size, one_line, printable
 
 _BAR_WIDTH = 24
-_MAX_DIFF_LINES = 60
+_MAX_ROWS = 60
 _RED, _GREEN, _YELLOW, _DIM = 31, 32, 33, 2
 
 
@@ -19,8 +19,12 @@ class ProgressPrinter:
         self._is_terminal = sys.stderr.isatty()
         self._last_step: tuple[str, int] | None = None
         self._line_is_open = False
+        # The call whose diff has been shown already, for its approval.
+        self._previewed = ""
 
     def show(self, event: events.Event) -> None:
+        if isinstance(event, events.ApprovalRequest) and event.diff:
+            self._previewed = event.call_id
         match event:
             case events.TextDelta() if self._streams_text:
                 console.say(event.text, end="")
@@ -31,6 +35,15 @@ class ProgressPrinter:
                 self._line(f"> {event.tool} {one_line(event.summary)}".rstrip())
             case events.ToolFinished():
                 self._show_result(event)
+            case events.Progress():
+                self._show_bar(event)
+            case events.Result():
+                self._end_line()
+            case _:
+                self._show_news(event)
+
+    def _show_news(self, event: events.Event) -> None:
+        match event:
             case events.Retrying():
                 wait = f"{event.wait_seconds:.0f} s"
                 self._line(f"Retry {event.attempt} in {wait}: {event.reason}", _YELLOW)
@@ -38,15 +51,6 @@ class ProgressPrinter:
                 self._line(f"ketch: {event.text}", _YELLOW if event.level == "warning" else None)
             case events.ModeChanged():
                 self._line(f"ketch: the mode is now {event.mode}.")
-            case events.Progress():
-                self._show_bar(event)
-            case events.Result():
-                self._end_line()
-            case _:
-                self._show_from_others(event)
-
-    def _show_from_others(self, event: events.Event) -> None:
-        match event:
             case events.MailReceived():
                 self._line(f"< {event.sender}: {event.text if self._is_verbose else event.summary}")
             case events.AgentEvent(event=events.ToolStarted() as call):
@@ -69,14 +73,10 @@ class ProgressPrinter:
 
     def _show_result(self, event: events.ToolFinished) -> None:
         if event.diff:
-            rows = event.diff.split("\n")[2:]
-            for row in rows if self._is_verbose else rows[:_MAX_DIFF_LINES]:
+            rows = [] if event.call_id == self._previewed else event.diff.split("\n")[2:]
+            for row in self._first(rows):
                 self._line(f"  {row}", {"-": _RED, "+": _GREEN}.get(row[:1], _DIM))
-            if len(rows) > _MAX_DIFF_LINES and not self._is_verbose:
-                self._line(f"  [{len(rows) - _MAX_DIFF_LINES} more lines]", _DIM)
-            for finding in event.text.splitlines()[
-                1 : None if self._is_verbose else _MAX_DIFF_LINES
-            ]:
+            for finding in self._first(event.text.splitlines()[1:]):
                 self._line(f"  {finding}", _DIM)
         elif self._is_verbose:
             self._line("\n".join(f"  {row}" for row in event.text.splitlines()), _DIM)
@@ -84,6 +84,11 @@ class ProgressPrinter:
             first, *rest = event.text.strip().split("\n")
             telling = rest[-1] if rest and rest[-1].startswith("[") else first
             self._line(f"  {one_line(telling, 160)}", _RED)
+
+    def _first(self, rows: list[str]) -> list[str]:
+        if self._is_verbose or len(rows) <= _MAX_ROWS:
+            return rows
+        return [*rows[:_MAX_ROWS], f"[{counted(len(rows) - _MAX_ROWS, 'more line')}]"]
 
     def _show_bar(self, event: events.Progress) -> None:
         share = event.done / event.total if event.total else 1.0

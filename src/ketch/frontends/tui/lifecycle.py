@@ -6,11 +6,9 @@ from ketch import __version__
 from ketch.config import trust
 from ketch.diagnosis import importable
 from ketch.errors import KetchError
-from ketch.events import Event
 from ketch.frontends.tui import (
     connecting,
     detaching,
-    frame,
     items,
     own_commands,
     preferences,
@@ -19,20 +17,19 @@ from ketch.frontends.tui import (
 )
 from ketch.frontends.tui.asking import Asker
 from ketch.frontends.tui.bell import Bell
+from ketch.frontends.tui.confirming import confirm
 from ketch.frontends.tui.draw import blocks
 from ketch.frontends.tui.launch import Errand, Opened
-from ketch.frontends.tui.overlays.dialog import Choice, Dialog
 from ketch.frontends.tui.prompt.draft import Message
 from ketch.frontends.tui.tab import Tab
+from ketch.frontends.tui.ticker import Ticker
 from ketch.frontends.tui.ui import Ui
 from ketch.llm.routing import NoProviderError
-
-_JOB_POLL_SECONDS = 2
 
 
 async def prepare(ui: Ui) -> None:
     """Before the first frame."""
-    ui.listeners += [Bell(ui).listen, Asker(ui).listen, _Ticker(ui).listen]
+    ui.listeners += [Bell(ui).listen, Asker(ui).listen, Ticker(ui).listen]
     ui.own_commands = [command.info for command in own_commands.OWN]
     problems = await preferences.load(ui)
     if ui.start.opened is not None:
@@ -138,10 +135,8 @@ async def _offer_trust(ui: Ui) -> None:
     body = blocks.of_text(warning, "bold")
     for part in config.untrusted:
         body += [blocks.GAP, *blocks.of_text(str(part))]
-    choices = [Choice("Trust it", "y"), Choice("Go on without those settings", "n")]
-    dialog = Dialog("Trust this project?", items.Fixed(body), choices, "warning", default=1)
-    dialog.interrupts = True
-    if await ui.show(dialog) is choices[0]:
+    answers = ("Trust it", "Go on without those settings")
+    if await confirm(ui, "Trust this project?", items.Fixed(body), *answers, interrupts=True):
         await asyncio.to_thread(trust.grant, config.paths, config.untrusted)
         await preferences.load(ui)
 
@@ -164,35 +159,3 @@ def _restore_draft(ui: Ui) -> None:
         ui.say("The text that you left unsent is in the history: Up recalls it.")
     else:
         ui.tab.draft.paste(text)
-
-
-class _Ticker:
-    """Repaints for the spinner, and looks for jobs that have ended. It sleeps when idle."""
-
-    def __init__(self, ui: Ui) -> None:
-        self._ui = ui
-        self._timer: asyncio.TimerHandle | None = None
-        self._timer_pause: float | None = None
-
-    def listen(self, _tab: Tab, _event: Event | None) -> None:
-        if self._pause() != self._timer_pause:
-            self._schedule()
-
-    def _pause(self) -> float | None:
-        tab = self._ui.tab
-        if tab.is_busy and tab.request is None:
-            return frame.SPINNER_SECONDS
-        return _JOB_POLL_SECONDS if tab.status and tab.status.running_jobs else None
-
-    def _schedule(self) -> None:
-        if self._timer is not None:
-            self._timer.cancel()
-        self._timer_pause = self._pause()
-        if self._timer_pause is not None:
-            self._timer = asyncio.get_running_loop().call_later(self._timer_pause, self._tick)
-
-    def _tick(self) -> None:
-        if self._timer_pause == _JOB_POLL_SECONDS:
-            self._ui.tab.refresh_status()
-        self._ui.host.repaint()
-        self._schedule()

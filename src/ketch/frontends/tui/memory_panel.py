@@ -11,6 +11,7 @@ from ketch.errors import KetchError, UsageError
 from ketch.features.instructions.loading import Loader
 from ketch.features.memory.entries import as_name
 from ketch.frontends.tui import editor, items
+from ketch.frontends.tui.confirming import confirm
 from ketch.frontends.tui.overlays.base import Field
 from ketch.frontends.tui.overlays.dialog import Choice, Dialog
 from ketch.frontends.tui.overlays.picker import Entry, Picker
@@ -122,11 +123,8 @@ class MemoryPanel(Picker[_Row]):
         remark = (
             "That cannot be undone here." if self._shows_rules else "/memory undo brings it back."
         )
-        choices = [Choice("Delete it", "y"), Choice("Keep it", "n")]
-        question = Dialog(
-            f"Delete {row.name}?", items.remark(remark), choices, "warning", default=1
-        )
-        if await self._ui.show(question) is not choices[0]:
+        title = f"Delete {row.name}?"
+        if not await confirm(self._ui, title, items.remark(remark), "Delete it", "Keep it"):
             return
         if self._shows_rules:
             await asyncio.to_thread(Path(row.path).unlink)

@@ -1,10 +1,12 @@
 """The slash commands that are about this terminal. All others are the session's."""
 
+import asyncio
 import re
 from collections.abc import Awaitable, Callable
 
 import msgspec
 
+from ketch.diagnosis.commands import DOCTOR, doctor
 from ketch.events import CommandInfo
 from ketch.features.neighbours.commands import DETACH
 from ketch.frontends.tui import connecting, copying, detaching, items, preferences, sessions
@@ -47,6 +49,12 @@ async def _memory(ui: Ui, _argument: str) -> None:
     await ui.show(panel)
 
 
+async def _doctor(ui: Ui, _argument: str) -> None:
+    """Unlike the session's, it works before there is a model."""
+    report = await asyncio.to_thread(doctor, ui.config)
+    await ui.show(Dialog("Doctor", items.formatted(report.text, report.format)))
+
+
 async def _help(ui: Ui, _argument: str) -> None:
     from ketch.frontends.tui.keys import actions
 
@@ -66,6 +74,7 @@ async def _help(ui: Ui, _argument: str) -> None:
 OWN = [
     OwnCommand(CommandInfo("help", "List the commands and keys", aliases=("h", "?")), _help),
     OwnCommand(CommandInfo("exit", "Leave ketch", aliases=("quit", "q")), _exit),
+    OwnCommand(DOCTOR, _doctor),
     OwnCommand(DETACH, lambda ui, _: detaching.detach(ui)),
     OwnCommand(CommandInfo("copy", "Copy the last reply, or its last code", "[code]"), _copy),
     OwnCommand(CommandInfo("theme", "Choose the colours", "[NAME]"), preferences.choose_theme),

@@ -7,10 +7,10 @@ from ketch import __version__
 from ketch.engine import replay
 from ketch.features.sessions import removal
 from ketch.frontends.tui import detaching, items
+from ketch.frontends.tui.confirming import confirm
 from ketch.frontends.tui.draw import blocks
 from ketch.frontends.tui.draw.blocks import GAP, Line
 from ketch.frontends.tui.launch import Opened
-from ketch.frontends.tui.overlays.dialog import Choice, Dialog
 from ketch.frontends.tui.overlays.picker import Entry, Picker
 from ketch.frontends.tui.places import from_home
 from ketch.frontends.tui.tab import Tab
@@ -79,8 +79,7 @@ async def open_first(ui: Ui, model: str) -> None:
 async def delete(ui: Ui) -> None:
     tab, session_id = ui.tab, ui.tab.session.id
     body = items.remark(f"{tab.title}\nIts conversation and checkpoints go for good.", "base")
-    choices = [Choice("Delete it", "y"), Choice("Keep it", "n")]
-    if await ui.show(Dialog("Delete this session?", body, choices, "error", 1)) is not choices[0]:
+    if not await confirm(ui, "Delete this session?", body, "Delete it", "Keep it"):
         return
     if len(ui.tabs) == 1:
         await open_tab(ui, None)

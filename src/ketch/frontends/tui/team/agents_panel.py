@@ -7,13 +7,14 @@ import msgspec
 from ketch import events
 from ketch.events import AgentStatus
 from ketch.frontends.tui import items
+from ketch.frontends.tui.confirming import confirm
 from ketch.frontends.tui.draw import rows
 from ketch.frontends.tui.draw.blocks import style_of
 from ketch.frontends.tui.draw.palette import Palette
 from ketch.frontends.tui.draw.rows import Row, span
 from ketch.frontends.tui.overlays import base
 from ketch.frontends.tui.overlays.composer import Composer
-from ketch.frontends.tui.overlays.dialog import Choice, Dialog
+from ketch.frontends.tui.overlays.dialog import Dialog
 from ketch.frontends.tui.tab import Tab
 from ketch.frontends.tui.team import facts, lines
 from ketch.frontends.tui.team.following import Following
@@ -165,9 +166,7 @@ class AgentsPanel(LivePanel):
 
     async def _stop(self, agent: AgentStatus) -> None:
         body = items.remark("Its tasks go back to the board. Its unmerged work is kept.", "base")
-        choices = [Choice("Stop it", "y"), Choice("Leave it", "n")]
-        question = Dialog(f"Stop {agent.id}?", body, choices, "warning", default=1)
-        if await self._ui.show(question) is choices[0]:
+        if await confirm(self._ui, f"Stop {agent.id}?", body, "Stop it", "Leave it"):
             await self._run(f"stop {agent.session_id}")
 
     async def _show_diff(self, agent: AgentStatus) -> None:
