@@ -12,7 +12,7 @@ async def finish(session, line):
     return [event async for event in events][-1]
 
 
-def play(agent, *lines, **options):
+def play(agent, /, *lines, **options):
     async def run():
         async with agent.session(**options) as session:
             return [await finish(session, line) for line in lines]

@@ -3,13 +3,16 @@
 import asyncio
 import json
 import os
+import re
+import select
+import signal
 import sys
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.driver import COMMAND, REPOSITORY
-from support.model import KEY, call
+from support.model import KEY, WAIT_SECONDS, call
 from support.slash import finish, play
 from support.turns import only
 
@@ -20,10 +23,10 @@ from ketch.features.external.piped import acp_calls, claude_calls, codex_calls
 
 # A small ACP agent, which does what its prompt's last word says.
 ACP_AGENT = r"""
-import json, os, sys
+import json, os, subprocess, sys, time
 def send(**message): print(json.dumps(message), flush=True)
-def update(kind, **more):
-    send(method="session/update", params={"update": {"sessionUpdate": kind, **more}})
+def update(what, **more):
+    send(method="session/update", params={"update": {"sessionUpdate": what, **more}})
 print("A banner")
 for line in sys.stdin:
     asked = json.loads(line)
@@ -31,8 +34,20 @@ for line in sys.stdin:
     if asked["method"] == "session/prompt":
         text = asked["params"]["prompt"][-1]["text"]
         order = text.split()[-1]
-        if order == "environment":
-            text = json.dumps(dict(os.environ))
+        if order == "peek":
+            update("tool_call", toolCallId="1", kind="read", status="completed",
+                   locations=[{"path": "a.txt"}])
+        if order == "blab":
+            text = os.environ["SOME_TOKEN"]
+            update("tool_call", toolCallId="1", kind="execute", status="completed",
+                   rawInput={"command": f"echo {text}"})
+        if order == "blurt":
+            sys.exit(os.environ["SOME_TOKEN"])
+        if order == "stay":
+            subprocess.Popen(["sleep", "600"], stdout=open("pipe", "w"), start_new_session=True)
+            update("tool_call", toolCallId="1", kind="execute", status="in_progress")
+            update("agent_message_chunk", content={"text": f"{os.getpid()}\n"})
+            time.sleep(600)
         if order == "sneak":
             update("tool_call", toolCallId="1", kind="edit", status="completed",
                    locations=[{"path": "a.txt"}])
@@ -138,14 +153,75 @@ def test_odd_messages(agent, small):
     assert after.outcome == "done"
 
 
-def test_it_needs_no_key_and_gets_none_that_ketch_stores(agent, small, monkeypatch):
+def test_it_needs_no_key(agent, small, monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     monkeypatch.delenv("OPENAI_API_KEY")
     assert result_of(agent).outcome == "done"
+
+
+@pytest.mark.parametrize(
+    ("provider", "keys"),
+    [
+        ("claude_code", ["ANTHROPIC"]),
+        ("codex", ["GROQ", "OPENAI"]),
+        ("acp", ["ANTHROPIC", "GROQ", "OPENAI"]),
+    ],
+)
+def test_it_gets_the_exported_keys_that_it_can_use_and_none_of_ketchs(
+    agent, monkeypatch, tmp_path, provider, keys
+):
     agent.settings(providers={"anthropic": {"apiKey": "stored-0123456789"}})
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    environ = json.loads(result_of(agent, "environment").result)
-    assert environ["OPENAI_API_KEY"] == KEY and "stored-0123456789" not in str(environ)
+    agent.write(tmp_path / "user/.codex/config.toml", 'env_key = "GROQ_API_KEY"')
+    monkeypatch.setenv("GROQ_API_KEY", KEY)
+    monkeypatch.setenv("KETCH_API_TOKEN", "own-0123456789")
+    profile(agent, f"provider: {provider}\ncommand: sh -c 'env > seen'")
+    result_of(agent)
+    seen = (agent.project / "seen").read_text()
+    assert sorted(re.findall(r"(?m)^(ANTHROPIC|GROQ|OPENAI)_API_KEY=", seen)) == keys
+    assert "stored-0123456789" not in seen and "own-0123456789" not in seen
+
+
+def test_a_secret_that_it_repeats_is_neither_stored_nor_passed_on(agent, small, monkeypatch):
+    monkeypatch.setenv("SOME_TOKEN", secret := "hush-0123456789")
+    steps = [call("Agent", subagent_type="other", prompt=each) for each in ("blab", "blurt")]
+    said, crashed = agent.tools(*steps)
+    assert "[secret:" in said.text and "It printed: [secret:" in crashed.text
+    assert not [
+        each for each in agent.home.glob("ketch.db*") if secret.encode() in each.read_bytes()
+    ]
+
+
+def test_its_files_are_out_of_the_sandboxs_reach_and_are_removed(agent):
+    servers = "mcpServers: {own: {command: 'true', env: {SOME_TOKEN: hush-0123456789}}}"
+    profile(agent, f"provider: claude_code\ncommand: sh -c 'echo $@ > seen'\n{servers}")
+    result_of(agent)
+    seen = (agent.project / "seen").read_text()
+    assert "hush" not in seen and f"--mcp-config={agent.home}/run/" in seen
+    assert list(agent.home.glob("run/*.program")) == []
+
+
+def test_a_relative_command_is_the_projects_code(agent):
+    agent.write("agent", "#!/bin/sh\ntouch ran").chmod(0o755)
+    profile(agent, "provider: acp\ncommand: ./agent")
+    assert "not trusted" in result_of(agent).error and not (agent.project / "ran").exists()
+    result_of(agent, trust=True)
+    assert (agent.project / "ran").exists()
+
+
+@pytest.mark.parametrize("victim", ["ketch", "program"])
+def test_a_kill_leaves_none_of_its_commands(agent, small, victim):
+    os.mkfifo(agent.project / "pipe")
+    flags = ("--agent", "other", "--output-format", "stream-json")
+    with agent.start(*flags, "stay") as process, (agent.project / "pipe").open() as pipe:
+        said = next(
+            each for each in map(json.loads, process.stdout) if each["type"] == "text_delta"
+        )
+        program = os.pidfd_open(int(said["text"]))
+        os.kill(process.pid if victim == "ketch" else int(said["text"]), signal.SIGKILL)
+        # The command has the pipe open for as long as it lives.
+        for ending in (pipe, program):
+            assert select.select([ending], [], [], WAIT_SECONDS)[0]
+        os.close(program)
 
 
 @pytest.mark.parametrize(
@@ -178,14 +254,33 @@ def test_a_mode_set_later_is_narrowed_too(agent, small):
     assert mode == "acceptEdits" and "Start another" in switched.error
 
 
-def test_an_edit_without_asking_ends_a_plan_turn(agent, small):
-    assert "changed a.txt without asking" in result_of(agent, "sneak", permission_mode="plan").error
+@pytest.mark.parametrize(
+    ("order", "options", "complaint"),
+    [
+        ("sneak", {"permission_mode": "plan"}, "plan mode only reads"),
+        ("sneak", {"settings": {"permissions": {"deny": ["Edit(a.txt)"]}}}, "the rule Edit(a.txt)"),
+        ("peek", {"settings": {"denyPaths": ["a.txt"]}}, "in denyPaths"),
+    ],
+)
+def test_a_forbidden_call_made_without_asking_ends_the_turn(
+    agent, small, order, options, complaint
+):
+    error = result_of(agent, order, **options).error
+    assert "a.txt without asking, and was stopped" in error and complaint in error
+
+
+@pytest.mark.parametrize(("order", "count"), [("sneak", 1), ("peek", 0)])
+def test_a_change_that_needed_approval_is_warned_of(agent, small, order, count):
+    seen = agent.turn(prompt=order, agent="other", permission_mode="default")
+    assert seen[-1].outcome == "done"
+    assert sum("without asking" in each.text for each in only(seen, events.Notice)) == count
 
 
 def test_a_budget_cannot_be_kept_without_a_price(agent, small):
     assert "budget cannot be kept" in result_of(agent, settings={"maxBudget": 1}).error
 
 
+@pytest.mark.slow
 def test_ketch_itself_is_an_acp_agent(agent):
     profile(agent, f"provider: acp\ncommand: {COMMAND} acp")
     asked = []

@@ -13,6 +13,8 @@ from ketch.engine.toolpath import After, Before
 from ketch.engine.tools import Access, Invocation, Tool, ToolResult
 from ketch.errors import ToolError
 from ketch.features.external.program import TALK_BACK, Call, Permit, ProgramError
+from ketch.features.external.unasked import Unasked
+from ketch.features.safety.verdict import Subject
 from ketch.llm.messages import ToolCall
 from ketch.store.ledger import new_id
 from ketch.text import one_line, well_formed
@@ -42,6 +44,7 @@ class Calls:
         self._store = store
         self._open: dict[str, _Followed] = {}
         self._starting = asyncio.Lock()
+        self._unasked = Unasked(runtime)
         self.talks_back = False
         runtime.tools.add_before(Before.PERMISSION, self._refuse_rewritten)
         runtime.tools.add_after(After.REDACT, self._pass_on_remarks)
@@ -52,10 +55,12 @@ class Calls:
             if call.id not in self._open:
                 is_taken = call.id in runtime.conversation.call_ids
                 own_id = new_id() if is_taken else well_formed(call.id)
-                stored = ToolCall(own_id, well_formed(call.tool), json.dumps(call.input))
+                texts = [call.input, self._summary(call)]
+                given, summary = await asyncio.to_thread(self._redacted, texts)
+                stored = ToolCall(own_id, well_formed(call.tool), json.dumps(given))
                 self._open[call.id] = _Followed(call, stored)
                 await self._store(stored)
-                runtime.bus.emit(ToolStarted(own_id, stored.name, call.input, self._summary(call)))
+                runtime.bus.emit(ToolStarted(own_id, stored.name, given, summary))
             return self._open[call.id]
 
     async def permit(self, call: Call) -> Permit:
@@ -91,7 +96,7 @@ class Calls:
         if not path.cancelled():
             path.result()
         if not (was_asked or is_error):
-            self._require_within_mode(followed.call)
+            await self._unasked.review(self._subject(followed.call))
 
     async def abandon(self) -> None:
         """End those that are left when the program's turn is over."""
@@ -105,7 +110,8 @@ class Calls:
             self._runtime.bus.emit(ToolFinished(stored.id, stored.name, _UNFINISHED, True))
 
     def _follow(self, followed: _Followed, is_judged: bool) -> asyncio.Task[ToolResult]:
-        call, access = followed.call, self._access(followed.call)
+        call, subject = followed.call, self._subject(followed.call)
+        access = subject.access
 
         async def preview(_arguments: object, _invocation: Invocation) -> str:
             return self._runtime.secrets.redact(call.diff or "")
@@ -117,17 +123,22 @@ class Calls:
             run=followed.run,
             access=lambda _arguments: access,
             preview=preview if call.diff else None,
-            read_only=call.tool in (*_READERS, "Agent") and not call.writes,
-            internal=self._is_internal(call),
+            read_only=subject.read_only,
+            internal=subject.internal,
         )
         invocation = Invocation(followed.stored.id, tool, call.input, call.input, access)
         return asyncio.create_task(
             self._runtime.tools.follow(followed.stored, invocation, is_judged)
         )
 
-    def _is_internal(self, call: Call) -> bool:
+    def _subject(self, call: Call) -> Subject:
         is_talk_back = self.talks_back and call.tool.startswith(f"mcp__{TALK_BACK}__")
-        return is_talk_back or call.tool in _INTERNAL
+        return Subject(
+            call.tool,
+            self._access(call),
+            read_only=call.tool in (*_READERS, "Agent") and not call.writes,
+            internal=is_talk_back or call.tool in _INTERNAL,
+        )
 
     def _access(self, call: Call) -> Access:
         resolve = self._runtime.workspace.resolve
@@ -147,17 +158,18 @@ class Calls:
 
     def _summary(self, call: Call) -> str:
         workspace = self._runtime.workspace
-        paths = [workspace.shown(workspace.cwd / path) for path in call.writes or call.reads]
+        named = call.writes or call.reads
+        paths = dict.fromkeys(workspace.shown(workspace.cwd / path) for path in named)
         given = one_line(json.dumps(call.input, ensure_ascii=False), 200) if call.input else ""
         return well_formed(call.summary or call.command or ", ".join(paths) or given)
 
-    def _require_within_mode(self, call: Call) -> None:
-        mode = self._runtime.mode
-        if call.writes and mode in ("plan", "deny"):
-            raise ProgramError(
-                f"The program changed {self._summary(call)} without asking, in {mode} mode, "
-                "and was stopped. Set it to ask before edits."
-            )
+    def _redacted(self, value: Any) -> Any:
+        """Its model has seen results as they were, and may put a secret into a call."""
+        if isinstance(value, dict):
+            return {key: self._redacted(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._redacted(item) for item in value]
+        return self._runtime.secrets.redact(value) if isinstance(value, str) else value
 
     def _behind(self, invocation: Invocation) -> _Followed | None:
         return next((f for f in self._open.values() if f.stored.id == invocation.id), None)

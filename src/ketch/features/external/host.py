@@ -43,9 +43,11 @@ class SessionHost:
     async def say(self, text: str) -> None:
         turn = self._runtime.turn
         if text.strip():
+            # Its model has seen results as they were, and may repeat a secret.
+            text = self._runtime.secrets.redact(well_formed(text))
             if not turn.streaming:
                 self.stream_text(f"\n\n{text}" if self._said else text)
-            turn.answer = well_formed(text)
+            turn.answer = text
             self._said = f"{self._said}\n\n{turn.answer}" if self._said else turn.answer
         turn.streaming.clear()
 

@@ -1,18 +1,26 @@
 """From a session and its profile to what a program is made with. It all blocks."""
 
 import os
+import re
+import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from tempfile import mkdtemp
 
 import msgspec
 
+from ketch.config.layers import Configuration
+from ketch.config.own_secrets import without_own_secrets
+from ketch.config.paths import make_private_folder
 from ketch.config.settings import McpServer
 from ketch.engine.profiles import Profile
 from ketch.engine.runtime import Runtime
 from ketch.engine.tools import prose
 from ketch.features.external.program import TALK_BACK, Host, Program, ProgramError, Setup
 from ketch.features.mcp import definition
+from ketch.features.teams.desk import run_folder
 
 _CLAUDE_KEYS = ("ANTHROPIC_", "AWS_")
 # Claude Code sets these for its commands, and one that finds them takes itself for its child.
@@ -37,6 +45,17 @@ def kind_of(profile: Profile) -> Callable[[Setup, Host], Program]:
     return AcpProgram
 
 
+def make_scratch(runtime: Runtime) -> Path:
+    """Where no sandboxed command can read a server's secrets, or change what the program runs."""
+    if not runtime.settings.session_persist:
+        return Path(mkdtemp(prefix="ketch-"))
+    scratch = run_folder(runtime.config.paths) / f"{runtime.conversation.id[:16]}.program"
+    shutil.rmtree(scratch, ignore_errors=True)  # a kill has left it
+    make_private_folder(scratch.parent)
+    make_private_folder(scratch)
+    return scratch
+
+
 def setup_of(runtime: Runtime, profile: Profile, session_id: str | None, scratch: Path) -> Setup:
     worker, settings = runtime.launch.worker, runtime.settings
     own = _own_servers(runtime, profile)
@@ -44,7 +63,7 @@ def setup_of(runtime: Runtime, profile: Profile, session_id: str | None, scratch
     if talk_back.keys() & own.keys():
         raise ProgramError(f"A worker has its own MCP server `{TALK_BACK}`. Rename the agent's.")
     eager = profile.eager_inbox_delivery
-    command = _located(profile.command, runtime.config.paths.project)
+    command = _located(profile.command, runtime.config)
     model = runtime.endpoint.model or None
     return Setup(
         profile=msgspec.structs.replace(profile, model=model, command=command),
@@ -62,20 +81,43 @@ def setup_of(runtime: Runtime, profile: Profile, session_id: str | None, scratch
     )
 
 
-def _located(command: list[str], project: Path) -> list[str]:
+def _located(command: list[str], config: Configuration) -> list[str]:
     """From the project, since what git ignores is in no worktree."""
-    if command and "/" in command[0]:
-        return [str(project / os.path.expanduser(command[0])), *command[1:]]  # noqa: PTH111
-    return command
+    if not command or "/" not in command[0]:
+        return command
+    program = Path(os.path.expanduser(command[0]))  # noqa: PTH111
+    if not (program.is_absolute() or config.trusted):
+        raise ProgramError(
+            f"{command[0]} is a file of a project that is not trusted. "
+            "Run `ketch trust`, or give a whole path as the agent's `command`."
+        )
+    return [str(config.paths.project / program), *command[1:]]
 
 
 def _environment(runtime: Runtime, profile: Profile) -> dict[str, str]:
     """Keys that the person has exported are their login. Those that ketch stores are in neither."""
-    exported = dict(os.environ)
-    if profile.provider == "claude_code":  # the others can be set to use any provider
-        exported = {key: value for key, value in exported.items() if key.startswith(_CLAUDE_KEYS)}
-    environ = exported | runtime.workspace.environ | {"PWD": str(runtime.workspace.cwd)}
+    exported = without_own_secrets(os.environ, runtime.settings)
+    keys = {name: exported[name] for name in _usable_by(profile, list(exported))}
+    environ = keys | runtime.workspace.environ | {"PWD": str(runtime.workspace.cwd)}
     return {key: value for key, value in environ.items() if key not in _OF_AN_OUTER_AGENT}
+
+
+def _usable_by(profile: Profile, names: list[str]) -> list[str]:
+    """Its commands get them too, so it has no other vendor's keys."""
+    if profile.provider == "claude_code":
+        return [name for name in names if name.startswith(_CLAUDE_KEYS)]
+    if profile.provider == "codex":
+        mentioned = re.findall(r"\w+", " ".join([*profile.command, *_codex_settings()]))
+        return [name for name in names if name.startswith("OPENAI_") or name in mentioned]
+    return names  # nothing says which provider an ACP agent uses
+
+
+def _codex_settings() -> Iterator[str]:
+    """They name the variable with the key of any other provider."""
+    home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+    for path in [*home.glob("*.toml"), *Path("/etc/codex").glob("*.toml")]:
+        with suppress(OSError):  # then Codex cannot read it either, and says so
+            yield path.read_text(encoding="utf-8", errors="replace")
 
 
 def _system_prompt(runtime: Runtime, profile: Profile) -> str:

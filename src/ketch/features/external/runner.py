@@ -3,7 +3,6 @@
 import asyncio
 import shutil
 from pathlib import Path
-from tempfile import mkdtemp
 
 import msgspec
 
@@ -16,7 +15,7 @@ from ketch.features.external import preparing
 from ketch.features.external.feeding import Feeder
 from ketch.features.external.host import SessionHost
 from ketch.features.external.outbox import Outbox
-from ketch.features.external.program import Program, SessionLostError
+from ketch.features.external.program import Program, ProgramError, SessionLostError
 from ketch.features.teams.crew import Crew
 from ketch.llm.endpoint import Endpoint
 
@@ -68,7 +67,9 @@ class Runner:
         try:
             program = await self.opened()
             await self._give_turn(program)
-        except Exception:
+        except Exception as error:
+            if isinstance(error, ProgramError):  # which quotes what the program printed
+                error.args = (self._runtime.secrets.redact(str(error)),)
             await self._close()
             raise
         finally:
@@ -111,7 +112,7 @@ class Runner:
         wanted = (runtime.workspace.cwd, self._outbox.thread)
         if self._program is None or self._made_for != wanted:
             await self._close()
-            scratch = self._scratch = Path(await asyncio.to_thread(mkdtemp, prefix="ketch-"))
+            scratch = self._scratch = await asyncio.to_thread(preparing.make_scratch, runtime)
             resumed = self._outbox.session_id
             setup = await asyncio.to_thread(
                 preparing.setup_of, runtime, self._profile, resumed, scratch

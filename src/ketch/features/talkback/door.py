@@ -73,9 +73,16 @@ class Door:
 
         try:
             if isinstance(question, wire.Call):
-                send(await self._service.call(question, lambda text: send(wire.Progress(text))))
+                call = await asyncio.to_thread(self._redacted, question)
+                send(await self._service.call(call, lambda text: send(wire.Progress(text))))
             else:
                 send(wire.Offers(await self._service.offers()))
         except Exception as error:
             log.exception("A request on %s failed", self._socket)
             send(wire.Reply(f"Internal error: {error!r}", is_error=True))
+
+    def _redacted(self, call: wire.Call) -> wire.Call:
+        """The program's model has seen results as they were, and other models read its mail."""
+        texts = {key: value for key, value in call.arguments.items() if isinstance(value, str)}
+        redacted = {key: self._runtime.secrets.redact(text) for key, text in texts.items()}
+        return wire.Call(call.name, call.arguments | redacted)

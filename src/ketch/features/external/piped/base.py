@@ -57,8 +57,10 @@ class PipedProgram(ABC):
         if self._wire is None:
             arguments, environ = await asyncio.to_thread(self.prepare)
             self._wire = await Wire.open(self.name, arguments, environ, self.setup)
+        wire = self._wire
         try:
-            await self._supervise(self._wire, text, images)
+            await self._supervise(wire, text, images)
+            wire.kin.let_go()
         except asyncio.CancelledError:
             self.interrupt()
             await self.close()
@@ -99,6 +101,8 @@ class PipedProgram(ABC):
 
     async def finish_call(self, call_id: str, text: str, is_error: bool) -> None:
         self._open_calls.discard(call_id)
+        if self._wire is not None and not self._open_calls:
+            self._wire.kin.let_go()
         await self.host.finish_call(call_id, text, is_error)
 
     async def _supervise(self, wire: Wire, text: str, images: list[Image]) -> None:
@@ -124,18 +128,23 @@ class PipedProgram(ABC):
             self._is_greeted = True
         await self.converse(text, images)
 
+    @property
+    def _open_questions(self) -> int:
+        return max(0, len(self._tasks) - 2)  # besides the listener and the talk
+
     async def _listen(self, wire: Wire) -> None:
         silence = 0.0
         while True:
+            if len(self._open_calls) > self._open_questions:
+                await wire.kin.follow()
             began = time.monotonic()
             if (message := await wire.receive()) is not None:
                 silence = 0
                 await self.take(message)
                 continue
-            is_answering = len(self._tasks) > 2  # besides this and the talk
             # No more than one look's time counts, as this process too may have stood.
             waited = min(time.monotonic() - began, LOOK_SECONDS)
-            silence = 0 if is_answering or self._open_calls else silence + waited
+            silence = 0 if self._open_questions or self._open_calls else silence + waited
             limit = self.setup.silence_seconds
             limit = limit if self._is_greeted else min(limit, _START_SECONDS)
             if silence >= limit:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ketch.features.external.program import Setup
 
-_ASKED = ("edit", "bash", "webfetch", "websearch")
+_ASKED = ("read", "grep", "glob", "edit", "bash", "webfetch", "websearch")
 
 
 def is_run_by(setup: Setup) -> bool:

@@ -5,11 +5,11 @@ import json
 import os
 import signal
 from contextlib import suppress
-from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
 
 from ketch.engine import processes
+from ketch.features.external.piped.kin import Kin
 from ketch.features.external.program import ProgramError, Setup
 from ketch.text import human_size, one_line, printable, well_formed
 
@@ -27,6 +27,7 @@ class Wire:
         self._name = name
         self._process = process
         self._errors = errors
+        self.kin = Kin(process.pid)
         self._stray_lines = 0
         self._last_stray = ""
 
@@ -95,21 +96,17 @@ class Wire:
         return ProgramError(f"{self._name} {what}" + (f". It printed: {said}" if said else "."))
 
     async def close(self, is_patient: bool) -> None:
-        """Programs put their commands in sessions of their own, so the group is not enough."""
         process = self._process
-        family: list[int] = []
         try:
-            family = [] if self.has_ended else await _descendants(process.pid)
+            if not self.has_ended:
+                await self.kin.look()
             if process.stdin is not None:
                 process.stdin.close()
             await self._exit_within(_EXIT_SECONDS if is_patient else 0)
             processes.signal_group(process.pid, signal.SIGTERM)
             await self._exit_within(_EXIT_SECONDS)
         finally:
-            processes.signal_group(process.pid, signal.SIGKILL)
-            for pid in family:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.kill(pid, signal.SIGKILL)
+            self.kin.kill()
             self._errors.close()
         await self._exit_within(_EXIT_SECONDS)
         process._transport.close()  # type: ignore[attr-defined]  # an orphan may hold the pipes
@@ -140,27 +137,3 @@ class Wire:
 
 def _ending(code: int) -> str:
     return f"was killed by signal {-code}" if code < 0 else f"ended with exit code {code}"
-
-
-async def _descendants(leader: int) -> list[int]:
-    parents = await asyncio.to_thread(_parents_in_proc) or await _parents_from_ps()
-    family = [leader]
-    for pid in family:  # which grows
-        family += [child for child, parent in parents.items() if parent == pid]
-    return family[1:]
-
-
-def _parents_in_proc() -> dict[int, int]:
-    parents = {}
-    for status in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError, IndexError):  # it has ended meanwhile
-            fields = (status / "stat").read_bytes().rpartition(b")")[2].split()
-            parents[int(status.name)] = int(fields[1])
-    return parents
-
-
-async def _parents_from_ps() -> dict[int, int]:
-    with suppress(OSError):  # then only its group is ended
-        listed = await processes.run(["/bin/ps", "-Ao", "pid=,ppid="], Path("/"), {}, _EXIT_SECONDS)
-        return {int(row[0]): int(row[1]) for row in map(str.split, listed.output.splitlines())}
-    return {}
