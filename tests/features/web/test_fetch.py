@@ -164,3 +164,14 @@ def test_a_proxy_is_used_but_not_for_this_machine(agent, site, new_site, monkeyp
 def test_powers_and_questions_in_buttons_are_kept():
     html = "<h3><button>How many?</button></h3><p>2<sup>31</sup></p>"
     assert html_worker.to_markdown(html, "https://a.test/") == "### How many?\n\n2^31^"
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<div role=banner><h1>Tides</h1><nav>Menu</nav></div><p>Twice a day.</p>",
+        "<div role=banner><h1>The site</h1></div><h1>Tides</h1><p>Twice a day.</p>",
+    ],
+)
+def test_a_banner_stays_only_if_it_holds_the_pages_heading(html):
+    assert html_worker.to_markdown(html, "https://a.test/") == "# Tides\n\nTwice a day."

@@ -11,8 +11,9 @@ _MAX_OUTPUT_BYTES = 8_000_000
 _NEVER_TEXT = ["svg", "select", "a.headerlink", "a.hash-link", ".mw-editsection"]
 _FURNITURE = [
     *("dialog", "footer", ".sphinxsidebar"),
-    *(f"[role={role}]" for role in ("navigation", "banner", "contentinfo", "search", "dialog")),
+    *(f"[role={role}]" for role in ("navigation", "contentinfo", "search", "dialog")),
 ]
+_BANNER = "[role=banner]"
 # Code is matched first, so that what looks like a link inside it stays.
 _CODE_OR_LINK = re.compile(
     r"(?ms:^[ >]*(```+).*?^[ >]*\1)|`[^`\n]*`"
@@ -21,27 +22,32 @@ _CODE_OR_LINK = re.compile(
 
 
 def to_markdown(html: str, url: str) -> str:
-    # A page that is all navigation, such as an index, is better whole than empty.
-    for is_strict in (True, False):
-        options = ConversionOptions(
-            base_url=url,
-            compact_tables=True,
-            sup_symbol="^",  # or 2 to the 31st would read as 231
-            sub_symbol="~",
-            inline_data_media="alt_text_only",
-            hidden_content="reachable",  # such as the other tabs of a code sample
-            exclude_selectors=_NEVER_TEXT + (_FURNITURE if is_strict else []),
-            # Some sites wrap the whole page in a form.
-            preprocessing=PreprocessingOptions(enabled=is_strict, remove_forms=False),
-        )
-        result = convert(html, options)
-        # The converter puts the page's meta tags first.
-        text = re.sub(r"(?s)\A---\n.*?\n---(\n|\Z)", "", result.content or "").strip()
-        if text:
-            break
+    title, text = _converted(html, url, [*_FURNITURE, _BANNER])
+    if not re.search(r"(?m)^# ", text) and re.search(r"(?i)<h1\b", html):
+        title, text = _converted(html, url, _FURNITURE)  # its banner may hold its heading
+    if not text:  # a page that is all navigation, such as an index, is better whole than empty
+        title, text = _converted(html, url, [])
     text = _CODE_OR_LINK.sub(lambda found: _shortened(found, url), text)
-    title = " ".join((result.metadata.document.title or "").split())
     return f"Title: {title}\n\n{text}" if text and title and title not in text[:500] else text
+
+
+def _converted(html: str, url: str, furniture: list[str]) -> tuple[str, str]:
+    """Its title and its text."""
+    options = ConversionOptions(
+        base_url=url,
+        compact_tables=True,
+        sup_symbol="^",  # or 2 to the 31st would read as 231
+        sub_symbol="~",
+        inline_data_media="alt_text_only",
+        hidden_content="reachable",  # such as the other tabs of a code sample
+        exclude_selectors=_NEVER_TEXT + furniture,
+        # Some sites wrap the whole page in a form.
+        preprocessing=PreprocessingOptions(enabled=bool(furniture), remove_forms=False),
+    )
+    result = convert(html, options)
+    # The converter puts the page's meta tags first.
+    text = re.sub(r"(?s)\A---\n.*?\n---(\n|\Z)", "", result.content or "").strip()
+    return " ".join((result.metadata.document.title or "").split()), text
 
 
 def _shortened(found: re.Match[str], page: str) -> str:
