@@ -320,3 +320,20 @@ def test_one_that_is_kept_for_the_person_is_not_started_by_the_model(agent, mode
     model.script(call("Harness", name="job"))
     assert play(agent, "/job x")[0].outcome == "done"
     assert "Only the user" in model.last.results[0] and len(model.of("a")) == 1
+
+
+def test_a_step_is_in_progress_with_its_items_and_a_replaced_pool_is_shut_down(agent, model):
+    declare(agent, "steps: [{id: a, for_each: [p], workers: 1, retries: 0, prompt: Go.}]")
+    model.play("a: p", REFUSED)
+
+    async def statuses():
+        async with agent.session() as session:
+            await finish(session, "/job")
+            stopped = await session.status()
+            await finish(session, "/job --fresh")
+            return stopped, await session.status()
+
+    stopped, replaced = asyncio.run(statuses())
+    assert {task.subject: task.status for task in stopped.tasks}["a"] == "in_progress"
+    assert [each.status for each in stopped.agents] == ["idle"]
+    assert {each.status for each in replaced.agents} <= {"shut down"}

@@ -63,6 +63,17 @@ class Jobs:
         task = await self._get(self._numbers[key])
         return task if task.status == "completed" else None
 
+    async def begin(self, key: str) -> None:
+        """For a step whose items have tasks of their own."""
+
+        def start(books: Books) -> None:
+            board = books.board_of(self._crew.id)
+            if (task := board.get(self._numbers[key])).status == "pending":
+                task.status = "in_progress"
+                board.save(task)
+
+        await self._desk.change(start)
+
     async def close(self, key: str, subject: str, report: str = "") -> None:
         """For what no agent does."""
 

@@ -5,6 +5,7 @@ import asyncio
 import msgspec
 
 from ketch.config.pathglobs import PathGlob
+from ketch.config.settings import READING_MODES
 from ketch.engine import file_listing
 from ketch.engine.events import Notice, Progress
 from ketch.errors import ApprovalError
@@ -83,7 +84,8 @@ class Run:
             given, task = task.description, None
         if task is None:
             folder = await asyncio.to_thread(outputs.new_run, runtime.workspace.root, harness.name)
-            mark = runs.Mark(harness.name, runs.shape_of(harness), folder, runs.only_reads(runtime))
+            only_reads = runtime.mode in READING_MODES
+            mark = runs.Mark(harness.name, runs.shape_of(harness), folder, only_reads)
             task = await crew.desk.change(lambda books: runs.begin(books, crew.id, mark, given))
         else:
             runtime.bus.emit(Notice(f"{harness.name} goes on where it stopped."))
@@ -132,6 +134,8 @@ class Run:
             await self._jobs.close(step.id, f"{step.id} ({_SKIPPED})")
             return Ending(is_skipped=True)
         items = await self._items(step, needs)
+        if items is not None:
+            await self._jobs.begin(step.id)
         run = StepRun(
             self._crew, self._jobs, self._harness, step, self._casts[step.id], self._values
         )

@@ -6,11 +6,13 @@ from collections.abc import Iterable
 
 import msgspec
 
+from ketch.config.settings import READING_MODES
 from ketch.engine.entries import State, live_positions
 from ketch.engine.runtime import Runtime
+from ketch.features.harness import staffing
 from ketch.features.harness.graph import Harness
 from ketch.features.teams.books import schema
-from ketch.features.teams.books.board import Board, Task
+from ketch.features.teams.books.board import Task
 from ketch.features.teams.books.books import Books
 from ketch.store.database import Database
 from ketch.text import one_line
@@ -65,17 +67,13 @@ def trace_of(run: Task) -> State:
     return State("harness.try", run.number)
 
 
-def only_reads(runtime: Runtime) -> bool:
-    return runtime.mode in ("plan", "deny")
-
-
 def why_void(run: Task, runtime: Runtime) -> str | None:
     """Why what it has done cannot be built on."""
     entries, mark = runtime.conversation.entries, mark_of(run)
     trace, live = trace_of(run), set(live_positions(entries))
     if any(entry == trace and at not in live for at, entry in enumerate(entries)):
         return "its last run was undone"
-    if mark is not None and mark.only_reads and not only_reads(runtime):
+    if mark is not None and mark.only_reads and runtime.mode not in READING_MODES:
         return "its last run was not allowed to change anything"
     return None
 
@@ -92,7 +90,7 @@ def reminder(name: str) -> str:
 
 def begin(books: Books, lead: str, mark: Mark, given: str) -> Task:
     board = books.board_of(lead)
-    _drop_replaced(board, mark.name, given)
+    _drop_replaced(books, lead, mark.name, given)
     subject = one_line(f"Harness {mark.name}: {given}".removesuffix(": "), 200)
     task = Task(number=board.next_number(), subject=subject, description=given, owner=lead)
     task.status = "in_progress"
@@ -101,8 +99,9 @@ def begin(books: Books, lead: str, mark: Mark, given: str) -> Task:
     return task
 
 
-def _drop_replaced(board: Board, name: str, given: str) -> None:
+def _drop_replaced(books: Books, lead: str, name: str, given: str) -> None:
     """Or what is open of an earlier run with this input would stay on the board for good."""
+    board = books.board_of(lead)
     tasks = board.open()
     own = [task for task in tasks if (mark := mark_of(task)) and mark.name == name]
     replaced = {str(task.number) for task in own if task.description == given}
@@ -110,6 +109,8 @@ def _drop_replaced(board: Board, name: str, given: str) -> None:
         if str(task.number) in replaced or job_of(task)[0] in replaced:
             task.status = "deleted"
             board.save(task)
+    for run in replaced:
+        staffing.disband_pools(books, lead, run)
 
 
 async def session_to_resume(

@@ -51,6 +51,17 @@ def pool(books: Books, like: Agent, name: str, size: int, retries: int) -> Staff
     return Staffing(existing=[each.id for each in members], team=team.id, retries=retries)
 
 
+def pool_name(step: str, run: int | str) -> str:
+    return f"{step}-{run}"
+
+
+def disband_pools(books: Books, lead: str, run: str) -> None:
+    for team in list(books.teams):
+        is_pool = team.lead == lead and team.purpose == PURPOSE and not team.is_deleted
+        if is_pool and team.name.endswith(pool_name("", run)):
+            hiring.delete_team(books, team)
+
+
 def assign(books: Books, task: Task, staffing: Staffing) -> list[str]:
     """Returns those that may do it. One that has begun it goes on with it."""
     staff = [*staffing.existing] or [_own_agent(books, task, staffing)]

@@ -197,7 +197,7 @@ class StepRun:
         self._take(piece, key, task)
 
     def _pool_of(self, books: Books, size: int) -> Staffing:
-        name = f"{self._step.id}-{self._jobs.number}"
+        name = staffing.pool_name(self._step.id, self._jobs.number)
         return staffing.pool(books, self._cast.doer, name, size, self._step.retries)
 
     def _again(self, agent: str) -> Staffing:
