@@ -11,7 +11,7 @@ from ketch.config import guide_folders, project_parts
 from ketch.config.guide_folders import GuideFolder, Scope
 from ketch.config.layers import Configuration
 from ketch.config.project_parts import AGENT_FILE
-from ketch.config.settings import McpServer, PermissionMode
+from ketch.config.settings import READING_MODES, McpServer, PermissionMode
 from ketch.engine.profiles import OWN_PROVIDER
 from ketch.engine.registry import Limit
 from ketch.engine.runtime import Persona
@@ -20,7 +20,6 @@ from ketch.features.guides import limits, providers, roles
 from ketch.features.guides.reading import BUILT_IN, Found, GuideFile, Reader
 from ketch.text import did_you_mean
 
-NARROW_MODES = ("deny", "plan")
 _MODES: dict[str, PermissionMode] = {mode.lower(): mode for mode in get_args(PermissionMode)}
 _MODES |= {"dontask": "default", "manual": "default"}
 # The order in which they are listed, and in which Tab goes through them.
@@ -109,7 +108,7 @@ def _from_file(
         scope=file.scope,
         prompt=file.document.body,
         model=model,
-        mode=mode if is_agreed or mode in NARROW_MODES else None,
+        mode=mode if is_agreed or mode in READING_MODES else None,
         limit=limits.of_agent(file, name, None if servers is None else list(servers), defined),
         skills=file.document.strings("skills"),
         is_delegate=file.text("mode") == "subagent" or program is not None,

@@ -2,9 +2,10 @@
 
 import asyncio
 
+from ketch.config.settings import READING_MODES
 from ketch.engine.runtime import AgentProfile
 from ketch.features.guides import agents, limits
-from ketch.features.guides.agents import NARROW_MODES, Agent
+from ketch.features.guides.agents import Agent
 from ketch.features.guides.listing import listing
 from ketch.features.guides.reading import Found, Reader
 
@@ -18,7 +19,7 @@ async def profiles(reader: Reader) -> list[AgentProfile]:
 
 
 def profile_of(agent: Agent) -> AgentProfile:
-    may_write = agent.mode not in NARROW_MODES and limits.admits_changes(agent.limit)
+    may_write = agent.mode not in READING_MODES and limits.admits_changes(agent.limit)
     program = agent.persona.program
     model, provider = (program.model, program.provider) if program else (agent.model, None)
     return AgentProfile(agent.name, agent.description, model, may_write, agent.prompt, provider)

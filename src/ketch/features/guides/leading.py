@@ -4,14 +4,14 @@ import asyncio
 
 import msgspec
 
-from ketch.config.settings import PermissionMode
+from ketch.config.settings import READING_MODES, PermissionMode
 from ketch.engine import calling
 from ketch.engine.events import MAIN_AGENT
 from ketch.engine.registry import AGENT_LIMIT
 from ketch.engine.runtime import Persona, Runtime
 from ketch.errors import KetchError, UsageError
 from ketch.features.guides import agents
-from ketch.features.guides.agents import NARROW_MODES, Agent
+from ketch.features.guides.agents import Agent
 from ketch.features.guides.feature import LEAD_KEY
 from ketch.features.guides.library import Library
 from ketch.features.guides.reading import Found
@@ -133,7 +133,7 @@ class Lead:
     def _may_set(self, mode: PermissionMode) -> bool:
         """A mode that the person chose gives way only to one that stops all changes."""
         runtime = self._runtime
-        if mode in NARROW_MODES:
+        if mode in READING_MODES:
             return runtime.mode != "deny"
         if runtime.launch.worker is not None:
             return False  # it may not exceed the rights of the agent that started it

@@ -1,6 +1,6 @@
 """A command that must pass before a turn may end."""
 
-from ketch.config.settings import Sensor
+from ketch.config.settings import READING_MODES, Sensor
 from ketch.engine.events import Notice
 from ketch.engine.runtime import Runtime
 from ketch.errors import LimitError
@@ -30,7 +30,7 @@ class Goal:
 
     async def objection(self) -> str | None:
         runtime = self._runtime
-        if runtime.mode in ("plan", "deny"):
+        if runtime.mode in READING_MODES:
             runtime.warn(f"`{self.shown}` is not checked in {runtime.mode} mode.")
             return None
         runtime.bus.emit(Notice(f"Checking: {self.shown}"))
