@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import re
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -336,3 +337,21 @@ def test_a_subagent_sees_unsaved_text_too(editor, model, agent, project):
     model.play("look", call("Read", file_path="a"), "Looked.")
     editor.prompt(editor.new(project), "go")
     assert model.of("look")[-1].results == ["typed"]
+
+
+def test_an_agent_is_named_with_an_at_and_a_command_run_with_a_bang(editor, model, project):
+    model.script(call("Agent", prompt="look", name="scout", subagent_type="explore"), "Done.")
+    model.play("look", "Looked.", "Looked again.")
+    session = editor.new(project)
+    editor.prompt(session, "have @explore look")
+    assert "subagent_type explore" in model.requests[0].user_text
+
+    def relay(request):
+        name = re.search(r"Pass this on to (\S+) with SendMessage", request.user_text)[1]
+        return call("Gateway", op="call", name="SendMessage", args={"to": name, "message": "Again"})
+
+    model.script(relay, Until("Looked again.", "It has."))
+    assert editor.prompt(session, "@scout look again") == "end_turn"
+    assert editor.text().endswith("It has.")
+    assert editor.prompt(session, "!echo $((6 * 7))") == "end_turn"
+    assert "42" in editor.updates("tool_call_update")[-1]["content"][0]["content"]["text"]

@@ -134,6 +134,10 @@ def test_the_prompt_by_keyboard_alone_and_hostile_text(agent, model, web, browse
                 keys.press("ArrowDown")
             keys.press("Enter")
         page.locator("#image-files").set_input_files(agent.project / "shot.png")
+        page.evaluate("import('/static/shelf.js').then((shelf) => shelf.shelved(0))")  # in order
+        page.reload()
+        expect(page.locator("#images img")).to_have_count(1)
+        page.locator("#prompt").focus()
         keys.press("Enter")
         expect(page.locator(".answer .code .k").first).to_have_text("if")
         first = model.requests[0]
@@ -147,6 +151,15 @@ def test_the_prompt_by_keyboard_alone_and_hostile_text(agent, model, web, browse
         )
         expect(page.locator(".call pre")).to_contain_text(hostile)
         expect(page.locator("#transcript :is(script, img, a, #x)")).to_have_count(0)
+        page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        say(page, "/copy code")
+        expect(page.locator("#toast")).to_have_text("Copied.")
+        assert page.evaluate("navigator.clipboard.readText()").startswith("if")
+        say(page, "/theme dark")
+        expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+        page.reload()
+        expect(page.locator("body.ready")).to_be_visible()
+        expect(page.locator("#images img")).to_have_count(0)
 
         keys.type("more\n")
         expect(page.locator(".answer").last).to_have_text("Slowly")

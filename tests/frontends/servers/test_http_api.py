@@ -37,12 +37,14 @@ def test_a_message_is_answered_by_events_in_a_session_that_the_terminal_shares(a
     created = api.ask("POST", "/v1/sessions", {"title": "Mine", "permission_mode": "auto"})
     assert (created.status, created.json["status"]["mode"]) == (201, "auto")
     session = created.json["id"]
-    first = turn(api, "/shell touch never", session_id=session)
+    first = turn(api, "/shell touch never @notes.txt", session_id=session)
     assert (first[0]["type"], first[-1]["result"]) == ("turn_started", "Hello.")
     assert model.last.results[0].strip() == "token=."
-    assert not (agent.project / "never").exists()
-    second = turn(api, session_id=session, attach=["notes.txt"])
-    assert second[0]["seq"] > first[-1]["seq"] and "alpha" in model.last.user_text
+    assert not (agent.project / "never").exists() and "alpha" not in model.last.user_text
+    agent.write("more.txt", "beta\n")
+    given = {"session_id": session, "attach": ["notes.txt"], "mentions": True}
+    assert turn(api, "ask @explore about @more.txt", **given)[0]["seq"] > first[-1]["seq"]
+    assert all(each in model.last.user_text for each in ("alpha", "beta", "subagent_type explore"))
     assert "in use by process" in agent.run("-r", session, "hi").stderr
 
     terminals = agent.turn(prompt="in the terminal")[-1].session_id
@@ -131,6 +133,7 @@ def test_bad_requests_get_the_right_status_and_change_nothing(agent, model, api)
         (404, "POST", "/v1/messages", message | {"session_id": "nope"}, {}),
         (403, "POST", "/v1/messages", message | {"attach": ["../outside.txt"]}, {}),
         (403, "POST", "/v1/messages", message | {"attach": ["link/outside.txt"]}, {}),
+        (403, "POST", "/v1/messages", {"message": "@../outside.txt", "mentions": True}, {}),
         (403, "POST", "/v1/sessions", {"cwd": "link"}, {}),
         (403, "POST", "/v1/sessions", {"cwd": "inner"}, {}),
         (400, "POST", "/v1/sessions", {"agent": "nobody"}, {}),

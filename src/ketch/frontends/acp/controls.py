@@ -19,8 +19,8 @@ _MODES: dict[PermissionMode, tuple[str, str]] = {
     "bypassPermissions": ("Bypass permissions", "Asks only where a rule says so"),
     "deny": ("Deny", "Runs nothing unasked"),
 }
-# The editor itself starts and switches sessions.
-_LEFT_TO_EDITOR = ("new", "resume")
+# The editor itself starts and switches sessions, and shows no key of a result to pin.
+_NOT_OFFERED = ("new", "resume", "pin")
 
 
 def mode_named(name: str) -> PermissionMode:
@@ -56,7 +56,7 @@ def options(mode: PermissionMode, model: str, models: Mapping[str, str]) -> list
 
 
 def commands(infos: Sequence[CommandInfo]) -> schema.AvailableCommandsUpdate:
-    available = [_command(info) for info in infos if info.name not in _LEFT_TO_EDITOR]
+    available = [_command(info) for info in infos if info.name not in _NOT_OFFERED]
     return schema.AvailableCommandsUpdate(available_commands=available)
 
 

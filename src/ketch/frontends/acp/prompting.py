@@ -1,16 +1,16 @@
 """One prompt from an editor, run as a turn or as a slash command."""
 
-import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
+from functools import partial
 
 from acp.schema import StopReason
 
 from ketch.api import Session
-from ketch.engine.events import MAIN_AGENT, NEW_SESSION
+from ketch.engine.events import NEW_SESSION
 from ketch.errors import KetchError, UsageError
 from ketch.events import CommandFinished, Event, Result, TurnStarted
-from ketch.frontends import typed
+from ketch.frontends import mentioning, typed
 from ketch.frontends.acp import calls, failures
 from ketch.frontends.acp.content import Input
 from ketch.frontends.acp.relay import Relay
@@ -24,16 +24,10 @@ class Prompting:
         self.is_cancelled = False
 
     async def run(self, given: Input) -> StopReason:
-        is_command = await typed.is_command_of(self._session, given.typed)
-        if not is_command:
-            await self._attach(given)
+        start = await self._prepared(given)
         if self.is_cancelled:
             return "cancelled"
-        session = self._session
-        if is_command:
-            last = await self._follow(session.command(given.text))
-        else:
-            last = await self._follow(session.prompt(given.text, images=given.images))
+        last = await self._follow(start())
         await self._relay.send_status()
         await self._relay.send_commands()
         if self.is_cancelled:
@@ -49,10 +43,19 @@ class Prompting:
             await self._relay.send(remark(last.error))
         return reason
 
-    async def _attach(self, given: Input) -> None:
-        cwd = self._relay.folder_of(MAIN_AGENT)
-        mentioned = await asyncio.to_thread(typed.mentions, given.typed, cwd)
-        for name in dict.fromkeys([*given.files, *mentioned]):
+    async def _prepared(self, given: Input) -> Callable[[], AsyncGenerator[Event]]:
+        session = self._session
+        if given.typed.startswith("!"):
+            return partial(session.command, f"/shell {given.typed[1:]}")
+        if await typed.is_command_of(session, given.typed):
+            return partial(session.command, given.text)
+        # Even a line for one agent goes through the lead, as an editor shows work only in a turn.
+        mentioned = await mentioning.in_line(session, given.typed)
+        await self._attach([*given.files, *mentioned.files])
+        return partial(session.prompt, given.text + mentioned.handover, images=given.images)
+
+    async def _attach(self, names: list[str]) -> None:
+        for name in dict.fromkeys(names):
             if self.is_cancelled:
                 return
             finished = await self._follow(self._session.command(f"/attach {name}"))

@@ -11,6 +11,7 @@ from typing import Any
 from starlette.types import ASGIApp
 
 from ketch.config.layers import Configuration
+from ketch.config.own_secrets import PASSWORD_VARIABLE, TOKEN_VARIABLE
 from ketch.frontends.cli import common, console, parser
 from ketch.frontends.cli.parser import Parser
 from ketch.frontends.server import running
@@ -18,9 +19,6 @@ from ketch.frontends.server.guards import Hosts
 from ketch.frontends.server.hub import Hub
 from ketch.llm.routing import Router
 from ketch.llm.transport import is_loopback
-
-TOKEN_VARIABLE = "KETCH_API_TOKEN"
-PASSWORD_VARIABLE = "KETCH_WEB_PASSWORD"
 
 
 def server_parser(name: str, summary: str, port: int) -> Parser:

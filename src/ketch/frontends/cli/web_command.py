@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from ketch.config.own_secrets import PASSWORD_VARIABLE
 from ketch.errors import UsageError
 from ketch.frontends.cli import servers
 from ketch.frontends.web import app
@@ -13,7 +14,7 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_args(arguments)
     if options.password is not None and not options.password.strip():
         raise UsageError("The password is empty. Without --password, ketch makes one.")
-    from_environment = servers.secret_from(servers.PASSWORD_VARIABLE)
+    from_environment = servers.secret_from(PASSWORD_VARIABLE)
     given = options.password or from_environment
     password = given or servers.new_secret()
     news = "" if given else f"Password: {password}"

@@ -20,12 +20,13 @@ class _Given(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Message(_Given, frozen=True):
-    message: Annotated[Text, Meta(description="Only text: never a slash command or a mention.")]
+    message: Annotated[Text, Meta(description="Never a slash command.")]
     session_id: Annotated[str | None, Meta(description="Default: a new session.")] = None
     images: Annotated[list[bytes], Meta(max_length=100)] = []
     attach: Annotated[
         list[Name], Meta(max_length=MAX_MENTIONS, description="Files or folders in the project.")
     ] = []
+    mentions: Annotated[bool, Meta(description="Act on each @file and @agent in it.")] = False
     steer: Annotated[bool, Meta(description="If a turn is running, add to it.")] = False
 
 

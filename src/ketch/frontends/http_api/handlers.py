@@ -13,6 +13,7 @@ from ketch.config.paths import Paths, absolute
 from ketch.engine import replay
 from ketch.engine.opening import user_input
 from ketch.errors import UsageError
+from ketch.frontends import mentioning
 from ketch.frontends.http_api import bodies, streaming
 from ketch.frontends.server import messages
 from ketch.frontends.server.hosting import Hosted
@@ -56,12 +57,14 @@ async def tools(hub: Hub, _request: Request, _body: None) -> bodies.Tools:
 
 async def send_message(hub: Hub, _request: Request, body: bodies.Message) -> Response:
     """Run a turn. Its events follow, up to its result. It goes on if the client leaves."""
-    prompt = events.Prompt(body.message, body.images)
-    user_input(prompt)  # so that a bad one is refused before anything is attached
+    user_input(events.Prompt(body.message, body.images))  # before anything is attached
     is_new = body.session_id is None
     hosted = await (hub.create() if body.session_id is None else hub.opened(body.session_id))
     try:
-        after = await messages.deliver(hosted, prompt, body.attach, body.steer)
+        mentioned = await mentioning.in_line(hosted.session, body.message if body.mentions else "")
+        prompt = events.Prompt(body.message + mentioned.handover, body.images)
+        files = list(dict.fromkeys([*body.attach, *mentioned.files]))
+        after = await messages.deliver(hosted, prompt, files, body.steer)
     except (HTTPException, UsageError):
         if is_new:
             await hub.delete(hosted.id)

@@ -1,7 +1,5 @@
 """What the browser changes."""
 
-import asyncio
-from pathlib import Path
 from typing import Annotated
 
 import msgspec
@@ -13,7 +11,7 @@ from ketch import events
 from ketch.engine.events import NEW_SESSION
 from ketch.engine.opening import user_input
 from ketch.engine.slash import first_word
-from ketch.frontends import typed
+from ketch.frontends import mentioning, typed
 from ketch.frontends.server import messages
 from ketch.frontends.server.failures import body_of, json_response
 from ketch.frontends.server.hosting import Hosted
@@ -79,18 +77,15 @@ class Actions:
         return hosted
 
     async def _say(self, hosted: Hosted, text: str, images: list[bytes]) -> Response:
-        files: list[str] = []
-        if "@" in text:
-            status = await hosted.session.status()
-            cwd, agents = Path(status.cwd), typed.agents_by_name(status.agents)
-            if name := await asyncio.to_thread(typed.addressee, text, cwd, agents):
-                if images:
-                    raise HTTPException(400, f"A message to {name} cannot take images.")
-                words = first_word(text)[1]
-                return await self._run(hosted, f"/team message {agents[name].session_id} {words}")
-            files = await asyncio.to_thread(typed.mentions, text, cwd)
-            text += await asyncio.to_thread(typed.handover, text, cwd, self._hub.config, agents)
-        await messages.deliver(hosted, events.Prompt(text, images), files, may_steer=True)
+        mentioned = await mentioning.in_line(hosted.session, text)
+        if (agent := mentioned.addressee) is not None:
+            if images:
+                raise HTTPException(400, f"A message to {agent.name} cannot take images.")
+            return await self._run(
+                hosted, f"/team message {agent.session_id} {first_word(text)[1]}"
+            )
+        prompt = events.Prompt(text + mentioned.handover, images)
+        await messages.deliver(hosted, prompt, mentioned.files, may_steer=True)
         return json_response(_Outcome())
 
     async def _run(self, hosted: Hosted, line: str) -> Response:

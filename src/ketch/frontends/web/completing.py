@@ -11,6 +11,7 @@ from ketch.frontends.completion import offers
 from ketch.frontends.completion.mentions import Mentions
 from ketch.frontends.server.failures import json_response
 from ketch.frontends.server.hub import Hub
+from ketch.frontends.web.own_commands import OWN
 from ketch.text import well_formed
 
 _MAX_WORD = 300
@@ -27,7 +28,7 @@ class Completer:
         word = offers.Word(0, len(text), text)
         session = (await self._hub.opened(request.path_params["id"])).session
         if text.startswith("/"):
-            commands = sorted(await session.commands(), key=lambda info: info.name)
+            commands = sorted([*OWN, *await session.commands()], key=lambda info: info.name)
             found = offers.for_command(word, [each for each in commands if each.name != "pin"])
         elif text[1:].startswith(("/", "~", "..")):
             raise HTTPException(403, "That is outside the project.")

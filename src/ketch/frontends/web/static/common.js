@@ -27,6 +27,15 @@ export function toast(text, isFailure = false) {
   toastTimer = setTimeout(() => element.togglePopover(false), TOAST_MILLISECONDS);
 }
 
+export async function copy(element) {
+  if (!navigator.clipboard) return getSelection().selectAllChildren(element); // plain HTTP has none
+  document.body.classList.add("copying"); // which hides the bars of code blocks
+  const text = element.innerText;
+  document.body.classList.remove("copying");
+  await navigator.clipboard.writeText(text);
+  toast("Copied.");
+}
+
 export async function request(path, options) {
   const response = await fetch(path, options).catch(() => {
     throw new Error("ketch cannot be reached.");

@@ -1,6 +1,8 @@
 // The prompt, with its images.
-import { base, find, on, post } from "./common.js";
+import { runOwnCommand } from "./commands.js";
+import { base, find, on, post, toast } from "./common.js";
 import { takesKey } from "./completion.js";
+import { newTicket, shelve, shelved } from "./shelf.js";
 import { state, toEnd } from "./stream.js";
 
 const prompt = find("#prompt");
@@ -10,11 +12,12 @@ let images = [];
 // An empty session is not stored, and may be gone at the next load. Its draft goes to the next.
 const currentDraftKey = () => (find("#transcript :is(.said, .answer, .step)") ? `draft ${base}` : "draft");
 let draftKey = currentDraftKey();
+const draft = JSON.parse(sessionStorage.getItem(draftKey)) ?? { text: "", ticket: newTicket() };
 
 function saveDraft() {
   sessionStorage.removeItem(draftKey);
   draftKey = currentDraftKey();
-  sessionStorage.setItem(draftKey, prompt.value);
+  sessionStorage.setItem(draftKey, JSON.stringify({ ...draft, text: prompt.value }));
 }
 
 export function setDraft(text) {
@@ -26,6 +29,7 @@ const putBack = (text) => setDraft([text, prompt.value].filter(Boolean).join("\n
 
 function setImages(files) {
   images = files;
+  shelve(draft.ticket, files).catch(() => files.length && toast("A reload would lose the images.", true));
   for (const picture of document.querySelectorAll("#images img")) URL.revokeObjectURL(picture.src);
   find("#images").replaceChildren(...images.map(thumbnail));
 }
@@ -69,6 +73,7 @@ on("submit", "#composer", async (_form, event) => {
   if (sent.length) setImages([]);
   toEnd();
   try {
+    if (await runOwnCommand(text)) return;
     const outcome = await post(`${base}/send`, { text, images: await Promise.all(sent.map(base64Of)) });
     if (outcome.draft) putBack(outcome.draft);
   } catch (error) {
@@ -122,4 +127,5 @@ on("drop", "main", (_main, event) => {
   event.preventDefault();
   addImages(event.dataTransfer.files);
 });
-setDraft(prompt.value || (sessionStorage.getItem(draftKey) ?? ""));
+setDraft(prompt.value || draft.text);
+shelved(draft.ticket).then((files) => files.length && setImages([...files, ...images]), console.warn);

@@ -72,14 +72,18 @@ on("click", "[data-show]", (button) => {
   return selectTab(button.dataset.show);
 });
 
-on("click", "#switch-theme", () => {
+// Without a name, to the other one.
+export function setTheme(name) {
+  if (name && name !== "light" && name !== "dark") throw new Error("The themes are light and dark.");
   const root = document.documentElement;
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-  root.dataset.theme = (root.dataset.theme ?? system) === "dark" ? "light" : "dark";
+  root.dataset.theme = name || ((root.dataset.theme ?? system) === "dark" ? "light" : "dark");
   // Back at the system's own, it follows the system again.
   const seconds = root.dataset.theme === system ? 0 : 365 * 86400;
   document.cookie = `ketch_theme=${root.dataset.theme}; path=/; max-age=${seconds}; samesite=strict`;
-});
+}
+
+on("click", "#switch-theme", () => setTheme());
 on("click", "[data-rename]", async ({ dataset }) => {
   const text = await ask({ title: "Rename the session", verb: "Rename", value: dataset.title });
   if (text) await post(`/s/${dataset.rename}/rename`, { text });

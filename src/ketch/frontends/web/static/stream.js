@@ -1,5 +1,5 @@
 // Keeps the page as the server has it.
-import { base, fetchHtml, find, on, redraw, toast } from "./common.js";
+import { base, copy, fetchHtml, find, on, redraw } from "./common.js";
 
 const [scroller, transcript] = [find("#scroller"), find("#transcript")];
 const RETRY_MILLISECONDS = 1500;
@@ -103,12 +103,7 @@ on("click", "[data-earlier]", async (button) => {
   scroller.focus({ preventScroll: true });
 });
 
-on("click", "[data-copy]", async (button) => {
-  const code = button.closest(".code").querySelector("pre");
-  if (!navigator.clipboard) return getSelection().selectAllChildren(code); // plain HTTP has none
-  await navigator.clipboard.writeText(code.textContent);
-  toast("Copied.");
-});
+on("click", "[data-copy]", (button) => copy(button.closest(".code").querySelector("pre")));
 
 document.addEventListener("visibilitychange", () => (document.hidden ? rest(true) : connect()));
 addEventListener("pagehide", disconnect);
