@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -24,6 +25,7 @@ class ClientEditor:
         self._client = client
         self._session_id = session_id
         self._may_write = may_write
+        self.opened_at = time.time()
 
     async def read(self, path: Path) -> str | None:
         try:
