@@ -26,15 +26,18 @@ class Redirects:
 
     def is_covered(self, hop: Target, asked: Target | None) -> bool:
         """Whether it needs no approval beyond that of `asked`, which is None for a file."""
-        limits = self._runtime.tools.registry.limits.values()
-        for limit in limits:
+        is_unguarded = self._runtime.mode == "bypassPermissions"
+        for limit in self._runtime.tools.registry.limits.values():
             if limit.only is not None and not self._matches_any(limit.only, hop):
+                return False
+            is_elsewhere = asked is None or hop.host != asked.host
+            if is_elsewhere and not is_unguarded and self._matches_any(limit.asked, hop):
                 return False
         rule = self._deciding(hop)
         if rule is not None:
             was_answered = asked and hop.host == asked.host and rule == self._deciding(asked)
             return rule.behavior == "allow" or bool(was_answered)
-        if self._runtime.mode == "bypassPermissions":
+        if is_unguarded:
             return True
         if asked is None or self._is_allowed_by_url_alone(asked):
             return False

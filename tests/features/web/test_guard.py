@@ -104,6 +104,22 @@ def test_a_rule_for_some_paths_does_not_stretch_over_a_redirect(agent, offline):
     assert "needs its own approval" in result.text
 
 
+@pytest.mark.parametrize(
+    ("header", "reason"),
+    [
+        ("disallowedTools: WebFetch(domain:b.test)", "a limit of the agent wary"),
+        ("tools: WebFetch(domain:a.test)", "needs its own approval"),
+        ('permission: {webfetch: {"domain:b.test": ask}}', "needs its own approval"),
+    ],
+)
+def test_an_agents_limits_hold_behind_a_redirect(agent, offline, header, reason):
+    offline[1]["https://a.test/"] = "//b.test/"
+    agent.settings(agent="wary", permissions={"allow": ["WebFetch"]})
+    agent.write(agent.home / "agents/wary.md", f"---\n{header}\n---\nBe wary.")
+    (result,) = agent.tools(fetch("a.test"), permission_mode="default")
+    assert reason in result.text and offline[0] == [Route("a.test", PUBLIC)]
+
+
 def test_a_proxy_changes_the_route_and_not_the_rules(agent, offline, monkeypatch):
     monkeypatch.setenv("HTTPS_PROXY", "proxy.test:3128")
     monkeypatch.setenv("NO_PROXY", "b.test")
