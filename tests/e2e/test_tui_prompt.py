@@ -89,7 +89,8 @@ def test_images_are_dropped_or_taken_from_the_clipboard(agent, tmp_path):
     """A script stands in for xclip, since there is no desktop."""
     image = agent.write("my shot.png", PNG)
     broken = agent.write("broken.png", "not an image")
-    agent.write(tmp_path / "bin/xclip", f"#!/bin/sh\ncat '{image}'\n").chmod(0o755)
+    script = f"#!/bin/sh\ntest -z $ANTHROPIC_API_KEY && cat '{image}'\n"
+    agent.write(tmp_path / "bin/xclip", script).chmod(0o755)
     desktop = {"DISPLAY": ":none", "PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"}
     agent.model.script("Two dots.")
     with Terminal(agent.project, columns=160, environment=desktop) as terminal:

@@ -166,6 +166,10 @@ def test_without_a_provider_it_leads_into_connect(agent, monkeypatch):
         terminal.expect("Use /connect")
         terminal.prompt_is("hello")
         terminal.press("C-u")
+        terminal.send("/doctor")
+        terminal.expect("No model is set up. Run")
+        terminal.escape()
+        terminal.expect_gone("Doctor")
         # Only now, since a provider with an address counts as set up.
         agent.settings(providers={"anthropic": {"apiBase": agent.model.url}})
         terminal.send("/connect")

@@ -15,6 +15,8 @@ _PROGRAMS = {
         ["xclip", "-selection", "clipboard", "-target", "image/png", "-out"],
     ),
 }
+# They get nothing else, and so no key.
+_VARIABLES = r"PATH|HOME|DISPLAY|WAYLAND_DISPLAY|XAUTHORITY|XDG_\w+|TMUX|LANG|LC_\w+"
 _MAC = (["pbcopy"], ["osascript", "-e", "the clipboard as «class PNGf»"])
 
 
@@ -46,9 +48,15 @@ def _available() -> list[tuple[list[str], list[str]]]:
 def _run(command: list[str], given: bytes, stdout: int) -> bytes:
     if shutil.which(command[0]) is None:
         return b""
+    environ = {name: value for name, value in os.environ.items() if re.fullmatch(_VARIABLES, name)}
     try:
         done = subprocess.run(
-            command, input=given, stdout=stdout, stderr=subprocess.DEVNULL, timeout=_WAIT_SECONDS
+            command,
+            input=given,
+            stdout=stdout,
+            stderr=subprocess.DEVNULL,
+            env=environ,
+            timeout=_WAIT_SECONDS,
         )
     except subprocess.TimeoutExpired:
         return b""  # a desktop that does not answer has no clipboard to speak of

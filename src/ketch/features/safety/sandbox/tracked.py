@@ -5,6 +5,7 @@ git gives up on a tracked file that it cannot read, so hiding one breaks `git di
 
 import hashlib
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -17,7 +18,7 @@ _SUBCOMMANDS = (
 )
 # These read only what they name, and the judge refuses a name that is hidden.
 _COMPANIONS = ("cat", "cd", "echo", "head", "tail", "wc")
-_LISTING = ("git", "--literal-pathspecs", "-c", "core.fsmonitor=false", "ls-files", "--stage", "-z")
+_LISTING = ("--literal-pathspecs", "-c", "core.fsmonitor=false", "ls-files", "--stage", "-z")
 _SHA1_DIGITS = 40
 _LISTING_SECONDS = 10
 
@@ -48,11 +49,15 @@ def unchanged(hidden: list[Path], root: Path) -> list[Path]:
 
 def _staged_ids(files: list[Path], root: Path) -> dict[Path, str]:
     """This runs outside the sandbox. `git diff` would start the filters that the project names."""
+    # Only the system's: PATH may hold a folder that confined commands can write.
+    program = shutil.which("git", path=os.defpath)
+    if program is None:
+        return {}
     try:
         listing = subprocess.run(
-            [*_LISTING, "--", *files],
+            [program, *_LISTING, "--", *files],
             cwd=root,
-            env={name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ},
+            env={"HOME": os.environ.get("HOME", "")},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_LISTING_SECONDS,
