@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,7 +26,8 @@ _FOLDER_PAGE = r"(https?://[^/]+/[^/]+/[^/]+)(?:/-)?/tree/([^/]+)/?(.*)"
 
 
 @contextmanager
-def opened(source: str) -> Iterator[Path]:
+def opened(source: str, environ: Mapping[str, str] | None = None) -> Iterator[Path]:
+    """`environ` is for git."""
     if not re.match(_IS_URL, source):
         path = absolute(source)
         folder = path.parent if path.name.lower() == SKILL_FILE else path
@@ -39,18 +40,19 @@ def opened(source: str) -> Iterator[Path]:
     name = reading.as_name(re.split(r"[/:]", url.rstrip("/"))[-1].removesuffix(".git"))
     with TemporaryDirectory(prefix="ketch-") as scratch:
         clone = absolute(scratch) / (name or "skill")
-        _clone(url, branch, clone)
+        _clone(url, branch, clone, environ)
         folder = absolute(inside, clone) if inside else clone
         if not folder.is_relative_to(clone) or not folder.is_dir():
             raise UsageError(f"The repository has no folder {inside}.")
         yield folder
 
 
-def _clone(url: str, branch: str, target: Path) -> None:
+def _clone(url: str, branch: str, target: Path, environ: Mapping[str, str] | None) -> None:
     options = ["--quiet", "--depth=1", *([f"--branch={branch}"] if branch else [])]
     try:
         done = subprocess.run(
             ["git", "clone", *options, "--", url, str(target)],
+            env=environ,
             stderr=subprocess.PIPE,
             encoding="utf-8",
             errors="replace",

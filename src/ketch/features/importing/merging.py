@@ -1,6 +1,7 @@
 """Fit offered settings in among those that the person has, without replacing any."""
 
 import json
+import os
 import subprocess
 from functools import cached_property, partial
 from typing import Any
@@ -137,8 +138,11 @@ class Merger:
             return False
         # A repository's own settings could name a program as its monitor.
         command = ["git", "-c", "core.fsmonitor=false", "ls-files", "--", f".ketch/{LOCAL_FILE}"]
+        environ = {name: os.environ[name] for name in ("HOME", "PATH") if name in os.environ}
         try:
-            done = subprocess.run(command, cwd=project, capture_output=True, timeout=_GIT_SECONDS)
+            done = subprocess.run(
+                command, cwd=project, env=environ, capture_output=True, timeout=_GIT_SECONDS
+            )
         except (OSError, subprocess.TimeoutExpired):
             return (project / ".git").exists()  # it may be, for all that is known
         return bool(done.stdout)
