@@ -8,8 +8,9 @@ from contextlib import asynccontextmanager
 
 import pytest
 from support.driver import COMMAND, require_program
+from support.lines import END_OF_INPUT, in_terminal
 from support.model import WAIT_SECONDS, call
-from support.neighbours import running
+from support.neighbours import listed, running
 from support.slash import finish, git
 
 from ketch import events
@@ -21,7 +22,7 @@ from ketch.features.neighbours.feature import presence_of
 
 
 @asynccontextmanager
-async def listening(agent, **options):
+async def listening(agent, /, **options):
     async with agent.session(**{"interactive": True} | options) as session:
         await presence_of(runtime_of(session)).require_reachable()
         yield session
@@ -123,6 +124,48 @@ def test_two_sessions_cannot_answer_each_other_for_ever(agent, monkeypatch, by_s
             assert not (await result_of(agent, one, message_to(two.id))).is_error
 
     asyncio.run(play())
+
+
+@pytest.mark.parametrize(
+    ("options", "receivers", "answer", "is_sent"),
+    [
+        ({"permission_mode": "plan"}, "bypassPermissions", None, False),
+        ({"permission_mode": "default"}, "acceptEdits", False, False),
+        ({"permission_mode": "default"}, "acceptEdits", True, True),
+        ({"agent": "verification"}, "bypassPermissions", None, False),
+        ({"permission_mode": "plan"}, "default", None, True),
+        ({"permission_mode": "auto"}, "auto", None, True),
+    ],
+)
+def test_a_message_to_a_session_with_more_rights_needs_approval(
+    agent, options, receivers, answer, is_sent
+):
+    asked = []
+    approve = None if answer is None else lambda request: asked.append(request) or answer
+
+    async def play():
+        async with (
+            listening(agent, interactive=False, approve=approve, **options) as sender,
+            listening(agent, interactive=False, permission_mode=receivers) as receiver,
+        ):
+            result = await result_of(agent, sender, message_to(receiver.id, "DO-IT"))
+            assert result.text.startswith("Stored" if is_sent else "Not sent")
+            assert ("DO-IT" in str(runtime_of(receiver).inbox)) == is_sent
+
+    asyncio.run(play())
+    assert len(asked) == (answer is not None)
+    assert all("DO-IT" in each.summary and receivers in each.reason for each in asked)
+
+
+def test_the_chat_by_lines_wakes_and_asks_for_approval(agent):
+    agent.model.script(call("Write", file_path="a.txt", content="x"), "Written.", "Heard.")
+    with in_terminal(agent) as terminal:
+        terminal.expect("you: ")
+        assert "Sent" in calling.send(paths_of(agent), listed(agent).id, "write it")
+        assert "< ketch send: write it" in terminal.answer("Allow?", "y\n")
+        assert "Written." in terminal.answer("you: ", "thanks\n")
+        assert "Heard." in terminal.answer("you: ", END_OF_INPUT)
+    assert (agent.project / "a.txt").read_text() == "x"
 
 
 def test_a_stored_message_is_read_once_across_resumes_and_an_undo(agent):

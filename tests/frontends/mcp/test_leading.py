@@ -2,12 +2,17 @@
 
 import asyncio
 import json
+import os
 
 import pytest
 from frontends.mcp.serving import as_lead, refusal, runs, said
 from mcp_types import ElicitResult
 from support.cast import LEAD, Gate, mail_in
 from support.model import KEY, Reply, call
+from support.neighbours import listed
+
+from ketch.config.paths import Paths
+from ketch.features.neighbours import calling, letterbox
 
 BOTH_ERAS = pytest.mark.parametrize("mode", ["legacy", "auto"])
 WRITE = call("Write", file_path="new.txt", content="made\n")
@@ -199,3 +204,14 @@ async def test_mistakes_are_explained(agent, model):
         await said(ketch, "handoff", message="Idle.", name="ann")
         for tool, given, expected in mistakes:
             assert expected in await refusal(ketch, tool, **given)
+
+
+@runs
+async def test_another_sessions_message_counts_as_read_once_a_result_has_it(agent, monkeypatch):
+    monkeypatch.setattr(letterbox, "MAX_UNREAD", 1)
+    paths = Paths.discover(agent.project, os.environ)
+    async with as_lead(agent) as ketch:
+        session = await asyncio.to_thread(listed, agent)
+        for text in ("FIRST", "SECOND"):
+            await asyncio.to_thread(calling.send, paths, session.id, text)
+            assert text in await said(ketch, "task_list")

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from ketch.config.paths import Paths
+from ketch.config.settings import NARROWEST_FIRST, PermissionMode
 from ketch.errors import KetchError, UsageError
 from ketch.features.neighbours import folder, wire
 from ketch.text import one_line, well_formed
@@ -21,6 +22,14 @@ _RECEIPT_SECONDS = 30.0
 
 class NotRunningError(UsageError):
     """No running session has such an id."""
+
+
+class WiderError(KetchError):
+    """The receiver may do more than the sender has allowed for."""
+
+    def __init__(self, card: wire.Card) -> None:
+        super().__init__(f"session {card.summary.id[:8]} would act on it in {card.mode} mode")
+        self.card = card
 
 
 class Call:
@@ -71,7 +80,14 @@ def call_to(paths: Paths, written: str) -> Iterator[Call]:
         yield calls[0]
 
 
-def send(paths: Paths, to: str, text: str, sender: str = "", agent: str = "") -> str:
+def send(
+    paths: Paths,
+    to: str,
+    text: str,
+    sender: str = "",
+    agent: str = "",
+    widest: PermissionMode = "bypassPermissions",
+) -> str:
     """Returns once the message is stored, with what becomes of it."""
     wire.require_sendable(text)
     message = wire.Message(well_formed(text))
@@ -82,6 +98,8 @@ def send(paths: Paths, to: str, text: str, sender: str = "", agent: str = "") ->
     with call_to(paths, to) as call:
         if call.card.summary.id == sender:
             raise UsageError(f"{call.name} is this session. Name another.")
+        if NARROWEST_FIRST.index(call.card.mode) > NARROWEST_FIRST.index(widest):
+            raise WiderError(call.card)
         return call.ask(message)
 
 

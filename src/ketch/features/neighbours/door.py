@@ -99,7 +99,7 @@ class Door:
             title=runtime.conversation.record.title,
             model=runtime.endpoint.name,
         )
-        return wire.Card(summary, self._presence.hops)
+        return wire.Card(summary, self._presence.hops, runtime.mode)
 
     async def _answer(
         self, line: bytes, caller: socket.socket, descriptors: list[int]

@@ -37,6 +37,8 @@ class Letterbox:
         self.hops = 0
         self._unshown: list[Note] = []
         self._retry: asyncio.TimerHandle | None = None
+        self._has_arrival = asyncio.Event()
+        self._is_awaited = False
         # One message at a time, so that they keep their order and their limit.
         self._taking = asyncio.Lock()
         runtime.seams.prompt_watchers.append(self._start_over)
@@ -56,15 +58,29 @@ class Letterbox:
         """Returns what to tell the sender."""
         runtime, name = self._runtime, self._runtime.conversation.id[:8]
         async with self._taking:
+            self._show_delivered()  # a session that an MCP client leads makes no requests
             self._require_room(message)
             letter = _Letter(new_id(), message)
             await runtime.conversation.append(State(LETTER_KEY, msgspec.to_builtins(letter)))
             self.hops = message.hops
             self._queue(letter)
-        if not runtime.launch.is_interactive:
+        self._has_arrival.set()
+        if runtime.launch.is_interactive:
+            self._wake()
+        elif not self._is_awaited:
             return f"Stored for session {name}, which reads it with its next request."
-        self._wake()
         return f"Sent to session {name}."
+
+    async def await_mail(self) -> None:
+        """For a front end that starts each turn itself. It returns once for each arrival."""
+        self._is_awaited = True
+        try:
+            while await self._has_arrival.wait():
+                self._has_arrival.clear()
+                if self._unread:
+                    return
+        finally:
+            self._is_awaited = False
 
     def stop_waking(self) -> None:
         if self._retry is not None:
@@ -78,7 +94,7 @@ class Letterbox:
             told = f"A message from {_name_of(message)} was refused: {why}."
             self._runtime.bus.emit(Notice(told, "warning"))
             raise KetchError(f"Not sent: {why}. Stop, and tell your user where things stand.")
-        if len(self._unshown) >= MAX_UNREAD:
+        if self._unread >= MAX_UNREAD:
             raise KetchError(f"Session {name} has {MAX_UNREAD} unread messages. Try again later.")
 
     def _queue(self, letter: _Letter) -> None:
@@ -89,8 +105,12 @@ class Letterbox:
     def _wake(self) -> None:
         """A running turn takes the message in by itself. A command only puts the waking off."""
         self.stop_waking()
-        if any(map(self._is_waiting, self._unshown)) and not self._runtime.wake():
+        if self._unread and not self._runtime.wake():
             self._retry = asyncio.get_running_loop().call_later(_RETRY_SECONDS, self._wake)
+
+    @property
+    def _unread(self) -> int:
+        return sum(map(self._is_waiting, self._unshown))
 
     def _is_waiting(self, note: Note) -> bool:
         return any(entry is note for entry in self._runtime.inbox)

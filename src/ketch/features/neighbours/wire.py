@@ -8,6 +8,7 @@ from typing import Literal
 
 import msgspec
 
+from ketch.config.settings import PermissionMode
 from ketch.errors import UsageError
 
 MAX_CHARACTERS = 100_000
@@ -35,6 +36,7 @@ class Card(msgspec.Struct, frozen=True):
     summary: Summary
     # How many messages from session to session have led to its present work.
     hops: int = 0
+    mode: PermissionMode = "bypassPermissions"
 
 
 class Message(msgspec.Struct, frozen=True, tag="message"):
