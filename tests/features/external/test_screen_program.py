@@ -89,8 +89,8 @@ def test_a_member_does_its_task_under_ketchs_rules_and_reports(agent, model, ven
 
     seen, status = asyncio.run(play())
     notices = only([each.event for each in only(seen, events.AgentEvent)], events.Notice)
-    assert [(each.level, each.text[:21]) for each in notices] == [
-        ("warning", "To join cc@t: tmux -S")
+    assert [(each.level, each.text[:25]) for each in notices] == [
+        ("warning", "To join its pane: tmux -S")
     ]
     assert [each.status for each in status.tasks] == ["completed"]
     assert mail_in(model.of(LEAD)[-1], "task_completed")[-1][2].endswith(report)

@@ -113,7 +113,7 @@ class ScreenProgram:
         await window.open(setup.address)
         # Of what a worker says, only warnings reach the person.
         announce = host.warn if setup.talks_back else host.inform
-        announce(f"To join {setup.address}: {window.joining}")
+        announce(f"To join its pane: {window.joining}")
         return run
 
     def _saved(self, image: Image) -> Path:
