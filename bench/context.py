@@ -14,7 +14,6 @@ import shutil
 import statistics
 import subprocess
 import sys
-import tarfile
 import tempfile
 import time
 from collections.abc import Iterator
@@ -24,6 +23,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import msgspec
+from click_source import PACKAGE, TEST_ENVIRON, change, fetch, git
 
 import ketch
 from ketch.events import ReplyFinished, ToolFinished
@@ -32,7 +32,6 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.counting import CountingModel
 from support.model import KEY, Call, Reply, ScriptedModel, call
 
-PACKAGE = "click==8.3.1"
 # Kept between runs, since finding them takes minutes.
 FOUND_BUGS = Path(__file__).parents[1] / ".tools" / f"bugs-in-{PACKAGE}.json"
 MODEL = "claude-sonnet-5-5"
@@ -62,29 +61,6 @@ class Bug:
     wrong: str
     function: str
     failing_test: str = ""
-
-
-def git(project: Path, *arguments: str) -> None:
-    identity = ["-c", "user.name=bench", "-c", "user.email=bench@example.com"]
-    subprocess.run(["git", *identity, *arguments], cwd=project, check=True, capture_output=True)
-
-
-def fetch(folder: Path) -> Path:
-    download = ["pip", "download", "-q", "--no-deps", "--no-binary", "click", "-d", folder, PACKAGE]
-    subprocess.run(["uv", "tool", "run", "-q", *download], check=True)
-    with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
-        archive.extractall(folder, filter="data")
-    project = next(path for path in folder.iterdir() if path.is_dir())
-    (project / ".gitignore").write_text("__pycache__\n.*_cache\n")
-    git(project, "init", "-q")
-    git(project, "add", ".")
-    git(project, "commit", "-qm", "Import the release")
-    return project
-
-
-def change(project: Path, path: str, old: str, new: str) -> None:
-    file = project / path
-    file.write_text(file.read_text().replace(old, new))
 
 
 def candidates(project: Path) -> Iterator[Bug]:
@@ -194,8 +170,7 @@ def bill(folder: Path, names: list[str]) -> None:
     tools = Path(sys.executable).parent
     os.environ.update(PATH=f"{tools}:{os.environ['PATH']}", PYTHONDONTWRITEBYTECODE="1")
     source = fetch(folder)
-    # click makes errors of warnings, and a newer pytest than its own has more of those.
-    os.environ.update(PYTHONPATH="src", PYTEST_ADDOPTS="-W ignore::pytest.PytestWarning")
+    os.environ.update(TEST_ENVIRON)
     if not FOUND_BUGS.exists():
         FOUND_BUGS.parent.mkdir(exist_ok=True)
         FOUND_BUGS.write_bytes(msgspec.json.encode(find_bugs(source)))
