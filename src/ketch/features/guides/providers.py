@@ -16,9 +16,10 @@ def provider_named(written: str) -> Provider | None:
     """None for ketch itself."""
     name = written.lower().replace("-", "_") or OWN_PROVIDER
     if name not in _NAMES:
-        hint = did_you_mean(name, _NAMES)
+        hint = "" if name == "opencode" else did_you_mean(name, _NAMES)
         raise UsageError(
             f"There is no provider {one_line(written, 40)}.{hint} There are: {', '.join(_NAMES)}."
+            " Any other program is acp, with a `command`."
         )
     return None if name == OWN_PROVIDER else cast(Provider, name)
 
@@ -67,13 +68,22 @@ def profile_of(
 
 
 def _command(file: GuideFile) -> list[str]:
+    """`args` may follow it, as in an editor's settings."""
+    command = _words(file, "command")
+    return [*command, *_words(file, "args")] if command else []
+
+
+def _words(file: GuideFile, key: str) -> list[str]:
     """A list, or a line that is split as a shell would. No shell runs it."""
-    written = file.document.fields.get("command") or []
+    written = file.document.fields.get(key) or []
     if isinstance(written, str):
         try:
             written = shlex.split(written)
         except ValueError as error:
-            raise file.mistake(f"command: {str(error).lower()}") from error
-    if not isinstance(written, list) or not all(isinstance(w, str | int) for w in written):
-        raise file.mistake("command is a line or a list of words")
-    return [str(word) for word in written]
+            raise file.mistake(f"{key}: {str(error).lower()}") from error
+    # YAML has made 8 of 010, and False of no.
+    if not isinstance(written, list) or not all(isinstance(word, str) for word in written):
+        raise file.mistake(
+            f"{key} is a line or a list of words, with numbers and flags such as true in quotes"
+        )
+    return written
