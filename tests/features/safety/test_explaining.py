@@ -32,6 +32,13 @@ def test_the_verdict_is_the_one_that_the_tool_itself_gets(agent):
     assert dict(zip(expected, verdicts, strict=True)) == expected
 
 
+def test_what_other_vendors_agents_load_is_no_ordinary_file(agent):
+    names = ["src/a.py", ".codex/config.toml", ".opencode/plugin/a.js", "opencode.jsonc"]
+    lines = [f"/permissions explain Write {name}" for name in names]
+    verdicts = [each.text.split()[0] for each in play(agent, *lines, permission_mode="acceptEdits")]
+    assert verdicts == ["allow", "ask", "ask", "ask"]
+
+
 def test_a_misspelt_tool_is_named(agent):
     (finished,) = play(agent, "/permissions explain Reed a.py")
     assert finished.error == "There is no tool Reed here. Did you mean Read?"

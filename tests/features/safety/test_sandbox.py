@@ -87,6 +87,13 @@ def test_it_never_writes_configuration(agent, exists):
     assert left == ([*names, ".ketch", ".git/hooks"] if exists else [".git/config"])
 
 
+def test_it_cannot_change_what_other_vendors_agents_load(agent):
+    for name in (".codex/config.toml", ".opencode/plugin/a.js", "opencode.json"):
+        agent.write(name, "")
+    attempts = ["echo x > .codex/config.toml", "touch .opencode/plugin/b.js", "rm opencode.json"]
+    assert succeeding(agent, *attempts, "touch plain") == ["touch plain"]
+
+
 def test_the_other_places_of_gits_settings_are_guarded(agent):
     on_host(agent, "git config extensions.worktreeConfig true; git init -q ../allowed")
     agent.write(".git/modules/part/HEAD", "")

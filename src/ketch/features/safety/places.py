@@ -7,13 +7,19 @@ from ketch.config.pathglobs import lies_in
 from ketch.config.paths import Paths, absolute, shared_git_folder
 
 CONFIGURATION_NAMES = (".ketch", ".claude", ".claudio", ".agents", ".mcp.json")
-_GUARDED_NAMES = frozenset({".git", *CONFIGURATION_NAMES})
+# Other vendors' agents load these. An empty folder in the place of one would break them.
+_OF_OTHER_PROGRAMS = (".codex", ".opencode", "opencode.json", "opencode.jsonc")
+_GUARDED_NAMES = frozenset({".git", *CONFIGURATION_NAMES, *_OF_OTHER_PROGRAMS})
 
 
 def configuration_paths(paths: Paths) -> list[Path]:
     """Where the project's configuration really is, since any of it may be a link."""
     names = [*CONFIGURATION_NAMES, *(f".ketch/{name}" for name in PROJECT_FILES.values())]
     return [absolute(name, paths.project) for name in names]
+
+
+def other_programs_paths(project: Path) -> list[Path]:
+    return [absolute(name, project) for name in _OF_OTHER_PROGRAMS]
 
 
 def own_folders(paths: Paths) -> list[Path]:

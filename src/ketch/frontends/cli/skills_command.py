@@ -11,6 +11,7 @@ from ketch.features.guides.reading import Found
 from ketch.features.guides.skills import Skill
 from ketch.frontends.cli import agents_command, common, console
 from ketch.frontends.cli.parser import Parser
+from ketch.llm.routing import Router
 from ketch.text import did_you_mean, well_formed
 
 _MORE = "ketch skills add SOURCE [NAME ...] installs skills from a git URL or a folder."
@@ -35,8 +36,9 @@ def _add(arguments: list[str]) -> int:
     parser.add_argument("--project", action="store_true", help="into this project, not home")
     parser.add_argument("--force", action="store_true", help="replace skills of the same name")
     options = parser.parse_intermixed_args(arguments)
-    paths = common.paths_of(options)
-    with installing.opened(options.source) as library:
+    config = common.quiet_configuration(options)
+    paths, environ = config.paths, Router.of(config).providers.environment_without_keys()
+    with installing.opened(options.source, environ) as library:
         found = installing.offered_in(library)
         if options.list:
             agents_command.show(reports.of_skills(found, Found()), options)

@@ -67,7 +67,7 @@ def work_out(standing: Standing, outputs: list[Path], verdict: Verdict) -> Limit
     shown = _shown_to_git(hidden.all, standing) if verdict.is_only_git else []
     reserved = [] if only_reads else list(_reserved(standing, shared_git))
     writable = scratch if only_reads else scratch + roots
-    read_only = roots if only_reads else _unchangeable(standing) + _controls_elsewhere(standing)
+    read_only = roots if only_reads else _unchangeable(standing) + _other_controls(standing)
 
     def unhidden(candidates: list[Path]) -> list[Path]:
         """The deepest path decides, so one of these inside a hidden folder would show."""
@@ -102,9 +102,9 @@ def _reserved(standing: Standing, shared_git: Path | None) -> Iterator[Path]:
     yield from _git_controls(git)
 
 
-def _controls_elsewhere(standing: Standing) -> list[Path]:
-    """A folder in allowPaths may be a project too."""
-    controls = []
+def _other_controls(standing: Standing) -> list[Path]:
+    """Those of other vendors' agents, and of a folder in allowPaths, which may be a project too."""
+    controls = places.other_programs_paths(standing.workspace.root)
     for root in standing.workspace.roots[1:]:
         controls += [absolute(name, root) for name in places.CONFIGURATION_NAMES]
         git = absolute(".git", root)
