@@ -165,6 +165,12 @@ def test_a_short_prompt_is_still_a_prompt(agent, cli, model, monkeypatch, typed)
     assert cli(*typed.split()).out == "Done.\n"
 
 
+def test_a_command_of_the_terminal_ui_says_so_elsewhere(cli, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", None)
+    assert "/theme needs the terminal UI" in cli("-p", "/theme", code=2).err
+    assert "Did you mean /cost?" in cli("-p", "/cots", code=2).err
+
+
 def test_help_is_a_word_too(cli):
     assert cli("help").out == cli("--help").out
     assert cli("help", "session", "undo").out.startswith("usage: ketch session undo")

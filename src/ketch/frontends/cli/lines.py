@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
+from importlib import import_module
 from pathlib import Path
 
 from ketch.api import Session, runtime_of
@@ -40,12 +41,20 @@ async def _command(session: Session, line: str) -> AsyncGenerator[Event]:
         return
     assert isinstance(event, CommandFinished)
     if event.is_usage_error:
-        raise UsageError(event.error)
+        raise UsageError(await _if_of_the_screen(session, event.command) or event.error)
     if shell is None:
         yield _result(session, _with_advice(event), event.error)
     else:
         failure = "The command failed." if shell.is_error else None
         yield _result(session, shell.text, event.error or failure)
+
+
+async def _if_of_the_screen(session: Session, name: str) -> str | None:
+    """Or it would be answered with the nearest name, such as /team for /theme."""
+    if any(name in (info.name, *info.aliases) for info in await session.commands()):
+        return None
+    own_commands = await asyncio.to_thread(import_module, "ketch.frontends.tui.own_commands")
+    return f"/{name} needs the terminal UI. Run `ketch`." if own_commands.find(name, "") else None
 
 
 def _with_advice(finished: CommandFinished) -> str:
