@@ -1,5 +1,6 @@
 """The diff that people see."""
 
+import string
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,7 +9,9 @@ from ketch.engine import lines
 _CONTEXT = 3
 MAX_LINES = 2000
 _MAX_COMPARED_LINES = 20_000
-MAX_ROW = 1000
+_MAX_ROW = 1000
+CUT = "…"
+_OF_A_SECRET = string.ascii_letters + string.digits + "_-+/=.~"
 
 
 class _Difference(NamedTuple):
@@ -31,10 +34,17 @@ def unified(name: str, before: str, after: str) -> str:
         if len(rows) == MAX_LINES:
             is_cut = True
             break
-        rows.append(lines.bare(row)[:MAX_ROW])
+        rows.append(_shortened(lines.bare(row)))
     if is_cut:
         rows.append("[The diff goes on.]")
     return "\n".join(rows)
+
+
+def _shortened(row: str) -> str:
+    """Never within a word, since part of a secret would not be recognised."""
+    if len(row) <= _MAX_ROW:
+        return row
+    return row[0] + row[1:_MAX_ROW].rstrip(_OF_A_SECRET) + CUT
 
 
 def _shared_length(old: list[str], new: list[str]) -> int:

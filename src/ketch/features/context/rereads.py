@@ -94,7 +94,7 @@ def _exact_diff(before: str, after: str) -> str | None:
     from ketch.engine import diffs
 
     rows = diffs.unified("", before, after).split("\n")[2:]
-    is_cut = len(rows) >= diffs.MAX_LINES - 2 or any(len(row) >= diffs.MAX_ROW for row in rows)
+    is_cut = len(rows) >= diffs.MAX_LINES - 2 or any(row.endswith(diffs.CUT) for row in rows)
     has_new_endings = ("\r" in before, before[-1:] == "\n") != ("\r" in after, after[-1:] == "\n")
     diff = "\n".join(rows)
     is_small = len(diff) <= len(after) * _LARGEST_DIFF_SHARE
