@@ -24,7 +24,7 @@ def commands(runtime: Runtime) -> list[SlashCommand]:
     own = _Commands(runtime)
     declared = [
         (CommandInfo("help", "List the commands", aliases=("h", "?"), is_panel=True), own.help),
-        (CommandInfo("new", "Start a new session"), own.new),
+        (CommandInfo("new", "Start a new session", aliases=("clear",)), own.new),
         (
             CommandInfo("session", "List this project's sessions", aliases=("sessions",)),
             own.listing,
