@@ -50,7 +50,9 @@ def test_flags_and_subcommands():
 
 
 def test_every_flag_of_a_subcommand_is_in_the_manual():
-    written = set(re.findall(r"--[\w-]+", "".join(page.read_text("utf-8") for page in PAGES)))
+    written = set(
+        re.findall(r"(?<![\w-])--?\w[\w-]*", "".join(page.read_text("utf-8") for page in PAGES))
+    )
     missing = {
         f"{command.line} {flag.names[-1]}"
         for command in outline.commands()
@@ -63,13 +65,13 @@ def test_every_flag_of_a_subcommand_is_in_the_manual():
 def test_slash_commands(agent):
     async def built_in():
         async with agent.session() as session:
-            skills = {path.name for path in (REPOSITORY / "src").rglob("skills/*")}
-            return [info for info in await session.commands() if info.name not in skills]
+            return await session.commands()
 
     infos = [*asyncio.run(built_in()), *(own.info for own in own_commands.OWN)]
     names = {name for info in infos for name in (info.name, *info.aliases)}
     page = (DOCS / "slash-commands.md").read_text(encoding="utf-8")
-    assert set(re.findall(r"`/([\w?-]+)", page)) - {"tmp"} == names
+    skills = {path.name for path in (REPOSITORY / "src").rglob("skills/*")}
+    assert set(re.findall(r"`/([\w?-]+)", page)) - {"tmp"} - skills == names - skills
 
 
 def test_tools(agent):
