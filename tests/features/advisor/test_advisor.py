@@ -82,11 +82,12 @@ def test_a_second_plan_does_not_use_up_the_review(agent, model):
     assert len(model.of(REVIEWER)) == 1
 
 
-def test_a_secret_is_hidden_before_the_diff_is_cut(agent, model, monkeypatch):
+@pytest.mark.parametrize(("count", "gap"), [(40, ""), (50, " ")], ids=["diff", "row"])
+def test_a_secret_is_hidden_before_the_diff_is_cut(agent, model, monkeypatch, count, gap):
     monkeypatch.setenv("SHOP_TOKEN", "s3cr3t-t0ken-value-123")
     monkeypatch.setattr(briefs, "DIFF_CHARACTERS", 300)
     model.play(REVIEWER, "PASS")
-    agent.tools(bash("for _ in $(seq 40); do printf %s $SHOP_TOKEN; done > tokens"))
+    agent.tools(bash(f"for _ in $(seq {count}); do printf '%s{gap}' $SHOP_TOKEN; done > tokens"))
     (reviewing,) = model.of(REVIEWER)
     assert "characters left out" in reviewing.user_text
     assert not any(part in reviewing.user_text for part in ("s3c", "t0k", "-123"))
