@@ -66,8 +66,10 @@ class Supervisor:
                 return None
             worktree = Worktree.named(agent.worktree, self._runtime.config.paths)
             workspace, lead = self._runtime.workspace, self._runtime.conversation.id
-            await self._line.advance()
-            obstacle = await tidying.remove_worktree(workspace, self._desk, agent, worktree, lead)
+            now = await self._line.advance()
+            obstacle = await tidying.remove_worktree(
+                workspace, self._desk, agent, worktree, lead, now
+            )
             if obstacle is None:
                 await self._runtime.announce("WorktreeRemove", worktree.hook_details)
                 await self.tidy_line()

@@ -71,7 +71,7 @@ class Checkout:
         """The files that these merges changed, and that are again as they were before."""
         names: set[str] = set()
         for before, after in merges:
-            if await self.commit_named(before) and await self.commit_named(after):
+            if await self._has_all(before, after):
                 names |= {*await self.changed(before, after)} - {*await self.changed(before, now)}
         return sorted(names)
 
@@ -103,8 +103,10 @@ class Checkout:
 
     async def commit_all(self, subject: str) -> str:
         """On its own branch. It also ends a merge that is under way."""
-        head, merging = await self.commit_named("HEAD"), await self.commit_named("MERGE_HEAD")
-        branch = await self.ask("rev-parse", "--symbolic-full-name", "HEAD")
+        both = await self.ask("rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
+        head, _, branch = both.partition("\n")
+        is_merging = await asyncio.to_thread(lambda: self._own_file("MERGE_HEAD").exists())
+        merging = await self.commit_named("MERGE_HEAD") if is_merging else ""
         if branch != "HEAD" and not branch.startswith(f"refs/heads/{worktrees.BRANCH_PREFIX}"):
             # The agent has checked out one of the person's, which must not move.
             await self.run("update-ref", "--no-deref", "HEAD", head)
@@ -139,14 +141,25 @@ class Checkout:
 
     async def drop_stale_lock(self) -> None:
         """For a new worker, as the one before may have been killed in a command of git's."""
-        lock = self.folder / await self.ask("rev-parse", "--git-path", "index.lock")
-        await asyncio.to_thread(lock.unlink, missing_ok=True)
+        await asyncio.to_thread(lambda: self._own_file("index.lock").unlink(missing_ok=True))
+
+    def _own_file(self, name: str) -> Path:
+        """In git's folder for this working tree, without a process to ask. It blocks."""
+        entry = self.folder / ".git"
+        if not entry.is_file():
+            return entry / name
+        named = os.fsdecode(entry.read_bytes()).removeprefix("gitdir: ").rstrip("\r\n")
+        return self.folder / named / name
+
+    async def _has_all(self, *commits: str) -> bool:
+        found = await self.ask("rev-list", "--ignore-missing", "--no-walk", *commits, "--")
+        return {*found.split()} == {*commits}
 
     def _without_markers(self, names: list[str]) -> list[str]:
         return [name for name in names if not count_markers(self.folder / name)]
 
     async def _tree(self) -> str:
-        own_index = self.folder / await self.ask("rev-parse", "--git-path", "index")
+        own_index = await asyncio.to_thread(self._own_file, "index")
         with TemporaryDirectory(prefix="ketch-") as temporary:
             index, listing = Path(temporary, "index"), Path(temporary, "names")
             await asyncio.to_thread(_copy_if_present, own_index, index)

@@ -21,6 +21,8 @@ class Line:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self.moving = asyncio.Lock()
+        # Its tip after the last advance, and the HEAD that this includes.
+        self._latest = ("", "")
 
     @property
     def checkout(self) -> Checkout:
@@ -29,13 +31,18 @@ class Line:
     async def advance(self) -> str:
         """Returns a commit that has the lead's files as they are now."""
         async with self.moving:
-            checkout, earlier = self.checkout, self._runtime.conversation.recall(_KEY, str)
-            tip = await checkout.commit_named(earlier) if earlier else ""
+            checkout, earlier = self.checkout, self._runtime.conversation.recall(_KEY, str) or ""
+            pointed_at = await checkout.commit_named(ref_of(self._runtime.conversation.id))
+            is_in_place = earlier == pointed_at
+            tip = earlier if is_in_place or not earlier else await checkout.commit_named(earlier)
             head = await checkout.commit_named("HEAD")
-            has_new_head = head and not (tip and await checkout.includes(tip, head))
-            parents = [each for each in (tip, head if has_new_head else "") if each]
+            is_known = not head or (tip, head) == self._latest
+            has_head = is_known or (tip and await checkout.includes(tip, head))
+            parents = [each for each in (tip, "" if has_head else head) if each]
             commit = await checkout.snapshot(parents, "ketch: the lead's files")
-            await self._point_at(commit)
+            if commit != earlier or not is_in_place:
+                await self._point_at(commit)
+            self._latest = (commit, head)
             return commit
 
     async def record_merge(self, commit: str) -> None:

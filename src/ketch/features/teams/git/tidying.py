@@ -15,15 +15,15 @@ from ketch.features.teams.git.line import ref_of
 
 
 async def remove_worktree(
-    workspace: Workspace, desk: Desk, agent: Agent, worktree: Worktree, lead: str
+    workspace: Workspace, desk: Desk, agent: Agent, worktree: Worktree, lead: str, now: str = ""
 ) -> str | None:
     """Returns why it is kept, if it is."""
 
     def forget(books: Books) -> None:
-        now = books.agents[agent.id]
-        now.worktree, now.has_unmerged_work, now.merges = "", False, []
+        stored = books.agents[agent.id]
+        stored.worktree, stored.has_unmerged_work, stored.merges = "", False, []
 
-    obstacle = await trees.remove_if_spare(workspace, worktree, agent, lead)
+    obstacle = await trees.remove_if_spare(workspace, worktree, agent, lead, now)
     if obstacle is None:
         await desk.change(forget)
     return obstacle

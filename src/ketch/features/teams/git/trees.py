@@ -78,12 +78,15 @@ async def left_out(workspace: Workspace, worktree: Worktree) -> str | None:
 
 
 async def remove_if_spare(
-    workspace: Workspace, worktree: Worktree, agent: Agent, lead: str
+    workspace: Workspace, worktree: Worktree, agent: Agent, lead: str, now: str = ""
 ) -> str | None:
-    """Returns why it is kept, unless it is proven that the lead has all that is in it."""
+    """Returns why it is kept, unless it is proven that the lead has all that is in it.
+
+    `now` is a commit of the lead's files as they are, if the caller has one.
+    """
     try:
         obstacle = await left_out(workspace, worktree)
-        obstacle = obstacle or await _unmerged(workspace, worktree, agent, lead)
+        obstacle = obstacle or await _unmerged(workspace, worktree, agent, lead, now)
         if obstacle is None:
             await discard(workspace, worktree)
     except (KetchError, OSError) as error:
@@ -92,7 +95,7 @@ async def remove_if_spare(
 
 
 async def _unmerged(
-    workspace: Workspace, worktree: Worktree, agent: Agent, lead: str
+    workspace: Workspace, worktree: Worktree, agent: Agent, lead: str, now: str
 ) -> str | None:
     tips, leads = [f"refs/heads/{worktree.branch}"], Checkout(workspace, workspace.root)
     if await asyncio.to_thread(os.path.lexists, worktree.path):
@@ -103,7 +106,7 @@ async def _unmerged(
         if all(is_beyond):
             return "it has work that is not merged"
     if agent.merges:
-        now = await leads.snapshot([], "ketch: the lead's files")
+        now = now or await leads.snapshot([], "ketch: the lead's files")
         if lost := await leads.taken_back(agent.merges, now):
             return well_formed(f"its change to {lost[0]} has been taken back, and so is not merged")
     return None
