@@ -43,6 +43,7 @@ def test_schedules_are_added_listed_and_removed(agent, temporal, tmp_path, monke
     assert (f"{firing:%H:%M}", daily["mode"], daily["budget"]) == ("09:30", "auto", 2)
     assert "every 1800 s" in agent.run("cron", "add", "@every 30m", "Again.", "--fleet").stdout
     assert agent.run("cron", "logs", daily["id"], "--fleet").stderr == "No runs yet.\n"
+    assert "has no schedule" in agent.run("cron", "logs", "cron-none", "--fleet").stderr
 
     assert agent.run("cron", "remove", daily["id"], "--fleet").returncode == 0
     listed = agent.run("cron", "list", "--fleet").stdout

@@ -183,3 +183,8 @@ def test_a_one_shot_or_a_bare_session_starts_no_job(agent, options):
     cron.add_overdue(agent)
     assert agent.turn("Hello.", **options)[-1].outcome == "done"
     assert cron.runs_of(agent) == []
+
+
+def test_a_job_whose_model_has_no_key_is_added_with_a_warning(agent):
+    added = agent.run("cron", "add", "@daily", "Tidy.", "--model", "gemini/gemini-2.5-pro")
+    assert "needs a key" in added.stderr and len(cron.jobs_of(agent)) == 1

@@ -129,6 +129,18 @@ def test_a_job_whose_process_dies_or_lacks_an_approval_spoils_no_other(agent):
     assert running.wait() == 1
     outcomes = [line["outcome"] for line in result_lines(agent)]
     assert outcomes == ["died", "needs_approval", "done"]
+    assert results(agent)["a"]["cost_usd"] is None
+
+
+@pytest.mark.slow
+def test_a_job_that_was_refused_is_told_to_try_again_when_it_has_more_rights(agent):
+    agent.write("tasks.jsonl", {"id": "a", "prompt": "job:a"})
+    words = ("batch", "tasks.jsonl", "--out", "out/results.jsonl")
+    first = agent.run(*words)
+    assert first.returncode == 4
+    assert "edits are refused" in first.stderr and "uncommitted" not in first.stderr
+    assert agent.run(*words, "--permission-mode", "acceptEdits").returncode == 0
+    assert "may be allowed now" in agent.model.last.user_text
 
 
 @pytest.mark.parametrize(

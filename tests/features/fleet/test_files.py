@@ -32,8 +32,9 @@ def test_tasks_are_read_as_people_save_them(tmp_path, codec, newline):
     ("line", "complaint"),
     [
         ("{oops", "not JSON"),
-        ("[1]", "no object"),
-        ("[" * 100_000, "nested too deeply"),
+        ("1", "no object"),
+        ("[", "starts an array"),
+        ('{"id":' * 100_000, "nested too deeply"),
         ('{"id": "b"}', "no prompt"),
         ('{"id": " ", "prompt": "x"}', "no id"),
         ('{"id": true, "prompt": "x"}', r"\$.id"),
@@ -47,6 +48,11 @@ def test_tasks_are_read_as_people_save_them(tmp_path, codec, newline):
 def test_a_bad_line_is_named(line, complaint):
     with pytest.raises(UsageError, match=f"t, line 3: .*{complaint}"):
         tasks_file.parse(f"{GOOD}\n\n{line}\n", "t")
+
+
+def test_spaces_around_a_name_do_not_count():
+    line = '{"id": 1, "prompt": " p ", "model": " haiku ", "agent": " "}'
+    assert tasks_file.parse(line, "t") == [Task(1, " p ", model="haiku")]
 
 
 @given(st.text(min_size=1).filter(str.strip), st.booleans())

@@ -17,6 +17,7 @@ from ketch.config.paths import Paths
 from ketch.errors import KetchError
 from ketch.features.fleet.members.answers import Answers
 from ketch.features.fleet.remote import Remote
+from ketch.features.safety.sandbox import availability
 
 ON_FLEET = {"teammateMode": "fleet"}
 MERGE = call("MergeWork", name="a")
@@ -98,16 +99,11 @@ def test_the_person_is_asked_only_for_what_the_worker_allows(agent, model, fleet
     model.play("a", [*calls, call("Bash", command="touch x"), call("Agent", prompt="Hi")], "Tried.")
     asked = []
 
-    async def run():
-        options = {"settings": ON_FLEET, "permission_mode": "default"}
-        async with agent.session(approve=approve, **options) as session:
-            return [event async for event in session.prompt("go")]
-
     def approve(request):
         asked.append((request.agent, request.summary, request.always))
         return request.summary != "no.txt"
 
-    seen = asyncio.run(run())
+    seen = agent.turn(settings=ON_FLEET, permission_mode="default", approve=approve)
 
     assert asked[:-1] == [("a@team", "yes.txt", None), ("a@team", "no.txt", None)]
     _, declined, denied, beyond, nested = model.of("a")[1].results
@@ -116,6 +112,31 @@ def test_the_person_is_asked_only_for_what_the_worker_allows(agent, model, fleet
     assert [path.name for path in agent.project.glob("*.txt")] == ["yes.txt"]
     assert seen[-1].outcome == "needs_approval"
     assert not (worker.machine.project / ".ketch").exists()
+
+
+@pytest.mark.slow
+def test_an_approved_command_stays_in_the_sandbox_that_its_worker_needs(
+    agent, model, fleet, tmp_path, monkeypatch
+):
+    if problem := availability.problem():
+        pytest.skip(problem)
+    (tmp_path / "temp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "temp"))  # which the sandbox leaves writable
+    worker = fleet.worker(permissionMode="auto")
+    outside = worker.machine.project / "outside.txt"
+    script = write("run.sh", f"touch inside.txt; touch {outside}\n")
+    model.script(spawn(), Until("Ran.", MERGE))
+    model.play("a", [script, call("Bash", command="sh run.sh")], "Ran.")
+    asked = []
+
+    def approve(request):
+        asked.append(request.tool)
+        return True
+
+    agent.turn(settings=ON_FLEET, permission_mode="acceptEdits", approve=approve)
+
+    assert asked == ["Bash"]
+    assert (agent.project / "inside.txt").exists() and not outside.exists()
 
 
 @pytest.mark.slow
@@ -143,6 +164,7 @@ def test_a_member_outlasts_the_death_of_its_worker_and_of_its_lead(agent, model,
     names = {path.name for path in agent.project.glob("*.txt")}
     assert names == {"one.txt", "two.txt", "three.txt"}, heir.output
     last = model.of("a")[-1]
+    assert str(heir.machine.home) in last.user_text.rpartition("Working directory")[2]
     assert (last.user_text.count("Pear."), last.user_text.count("Once.")) == (1, 1)
 
 

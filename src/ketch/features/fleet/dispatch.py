@@ -99,10 +99,9 @@ class Dispatch:
 
 def _without_result(job: Job, failure: WorkflowFailureError) -> JobResult:
     if isinstance(failure.cause, CancelledError | TerminatedError):
-        return JobResult(job.task.id, job.batch, outcome="interrupted", error="It was cancelled.")
+        return JobResult.lacking(job, "It was cancelled.", "interrupted")
     cause: BaseException = failure
     while cause.__cause__ is not None:
         cause = cause.__cause__
     kind = cause.type if isinstance(cause, ApplicationError) else None
-    error = _FAULTS.get(kind or "", _GAVE_UP)
-    return JobResult(job.task.id, job.batch, outcome="died", error=error)
+    return JobResult.lacking(job, _FAULTS.get(kind or "", _GAVE_UP))

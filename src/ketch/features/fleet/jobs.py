@@ -3,6 +3,7 @@
 import hashlib
 import re
 import time
+from typing import Literal
 
 import msgspec
 
@@ -69,6 +70,13 @@ class JobResult(Receipt, frozen=True):
     base: str | None = None
     session_id: str | None = None
     finished: float = msgspec.field(default_factory=time.time)
+
+    @classmethod
+    def lacking(
+        cls, job: Job, error: str, outcome: Literal["died", "interrupted"] = "died"
+    ) -> "JobResult":
+        """For a job that has given none. What it has cost is then unknown."""
+        return cls(job.task.id, job.batch, outcome=outcome, error=error, cost_usd=None)
 
 
 def name_of(batch: str, job_id: JobId) -> str:

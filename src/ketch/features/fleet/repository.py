@@ -67,8 +67,10 @@ class Repository:
             raise UsageError("A job starts from a commit, and this repository has none.")
         return commit
 
-    async def has_changes(self) -> bool:
-        return bool(await self.run("status", "--porcelain"))
+    async def has_changes(self, besides: Iterable[Path]) -> bool:
+        inside = [path for path in besides if path.is_relative_to(self.folder)]
+        left_out = [f":(exclude,literal){path.relative_to(self.folder)}" for path in inside]
+        return bool(await self.run("status", "--porcelain", "-uall", "--", ".", *left_out))
 
     async def includes(self, commit: str, other: str) -> bool:
         return not await self.ask("rev-list", "-1", other, f"^{commit}", "--")

@@ -24,7 +24,10 @@ JOB_FLAGS: dict[str, object] = {
     "autoMemoryExtract": False,
 }
 _REQUEST_KEY = "job.request"
-_GO_ON = "You were stopped, and your files are as you left them. Go on with the task."
+_GO_ON = (
+    "You were stopped, and your files are as you left them. Go on with the task. "
+    "Calls that were refused for want of an approval may be allowed now."
+)
 
 
 class Keeper(Protocol):

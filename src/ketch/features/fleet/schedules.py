@@ -93,10 +93,7 @@ async def list_all(config: Configuration) -> list[FleetSchedule]:
 async def remove(config: Configuration, schedule_id: str) -> None:
     """A firing that is running goes on, and the results of earlier ones stay."""
     remote, client = Remote(config), await temporal.connect(config)
-    ref = ORDERS + schedule_id
-    is_ours = schedule_id.startswith(ID_PREFIX) and ref in await remote.tips(ref)
-    if not is_ours:
-        raise UsageError(f"The fleet has no schedule {schedule_id!r}.")
+    await _require_known(remote, schedule_id)
     from temporalio.service import RPCError, RPCStatusCode
 
     with temporal.explained(config.settings.fleet):
@@ -105,12 +102,15 @@ async def remove(config: Configuration, schedule_id: str) -> None:
         except RPCError as error:
             if error.status != RPCStatusCode.NOT_FOUND:
                 raise
-    await remote.push({ref: ""})
+    await remote.push({ORDERS + schedule_id: ""})
 
 
 async def results(config: Configuration, schedule_id: str) -> list[JobResult]:
     """Of the firings that have ended, oldest first. Their branches are in the remote."""
-    states = await trail.states(Remote(config), f"{schedule_id}-")
+    remote = Remote(config)
+    states = await trail.states(remote, f"{schedule_id}-")
+    if not states:
+        await _require_known(remote, schedule_id)
     return [state.result for _, state in sorted(states.items()) if state.result]
 
 
@@ -120,6 +120,9 @@ def expressions_for(expression: str) -> list[str]:
     if len(fields) != 5:
         raise UsageError(f"{expression!r} is not a cron expression of five fields.")
     minute, hour, day, month, weekday = fields
+    # Temporal would take "#2" for a comment, and fire every week.
+    if "#" in weekday or "L" in day.upper() or weekday.upper().endswith("L"):
+        raise UsageError(f"Temporal has no L or #, so {expression!r} cannot run on a fleet.")
     if day.startswith("*") or weekday.startswith("*"):
         return [" ".join(fields)]
     return [f"{minute} {hour} {day} {month} *", f"{minute} {hour} * {month} {weekday}"]
@@ -139,6 +142,12 @@ def _spec(when: str | timedelta, zone: str) -> "ScheduleSpec":
     except (ZoneInfoNotFoundError, ValueError, OSError) as error:
         raise UsageError(f"{zone!r} is no time zone, as Europe/Oslo is. Set TZ.") from error
     return ScheduleSpec(cron_expressions=expressions_for(when), time_zone_name=zone)
+
+
+async def _require_known(remote: Remote, schedule_id: str) -> None:
+    ref = ORDERS + schedule_id
+    if not (schedule_id.startswith(ID_PREFIX) and ref in await remote.tips(ref)):
+        raise UsageError(f"The fleet has no schedule {schedule_id!r}.")
 
 
 async def _shared_branch(remote: Remote) -> str:

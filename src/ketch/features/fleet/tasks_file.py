@@ -16,7 +16,8 @@ MAX_BYTES = 50_000_000
 MAX_TASKS = 10_000
 MAX_PROMPT_CHARACTERS = 1_000_000
 MAX_ID_CHARACTERS = 200
-_OPTIONAL = ("agent", "model", "until")
+_NAMES = ("agent", "model")
+_OPTIONAL = (*_NAMES, "until")
 _EXAMPLE = '{"id": "a", "prompt": "..."}'
 Check = Callable[[Task], None]
 
@@ -66,8 +67,9 @@ def _task_in(line: str) -> Task:
     for name in ("id", "prompt"):
         if fields.get(name) is None or not str(fields[name]).strip():
             raise UsageError(f"it has no {name}.")
+    names = {name: fields[name].strip() for name in _NAMES if isinstance(fields.get(name), str)}
     # A table's empty cell is exported as "".
-    given = {name: value for name, value in fields.items() if value != ""}
+    given = {name: value for name, value in (fields | names).items() if value != ""}
     try:
         task = msgspec.convert(given, Task)
     except msgspec.ValidationError as error:
@@ -84,6 +86,8 @@ def _task_in(line: str) -> Task:
 
 def _object_in(line: str) -> dict[str, Any]:
     expected = f"Expected one object on each line, as in {_EXAMPLE}."
+    if line.startswith("["):
+        raise UsageError(f"it starts an array, which `jq -c '.[]'` turns into lines. {expected}")
     try:
         value = json.loads(line, strict=False)
     except json.JSONDecodeError as error:

@@ -97,7 +97,8 @@ async def _run(options: argparse.Namespace, config: Configuration, tasks: list[T
     with ResultsFile.open(absolute(options.out), config.paths) as results:
         batch = Batch(config, tasks, results, base)
         batch.show_start()
-        if batch.jobs and await repository.has_changes():
+        own_files = [absolute(options.tasks), absolute(options.out)]
+        if batch.jobs and await repository.has_changes(besides=own_files):
             console.note(
                 f"Jobs start from the commit {base[:8]}, without your uncommitted changes."
             )

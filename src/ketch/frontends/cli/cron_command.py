@@ -9,7 +9,7 @@ from contextlib import aclosing, asynccontextmanager
 
 import msgspec
 
-from ketch.errors import StorageError
+from ketch.errors import StorageError, UsageError
 from ketch.features.cron import drafting, schedules, wording
 from ketch.features.cron.records import Job, Run
 from ketch.features.cron.scheduler import Scheduler
@@ -17,6 +17,7 @@ from ketch.features.cron.timetable import Timetable
 from ketch.frontends.cli import common, console, parser, stdin
 from ketch.frontends.cli.main import EXIT_INTERRUPTED
 from ketch.frontends.cli.parser import Parser
+from ketch.llm.routing import Router
 from ketch.store.ledger import Ledger
 from ketch.text import counted, one_line
 
@@ -80,6 +81,10 @@ def _draft(options: argparse.Namespace) -> Job:
         budget=options.budget,
         settings=config.layers[-1].values,
     )
+    try:
+        Router.of(config).resolve(config.settings.model)
+    except UsageError as error:  # only a warning, as whoever starts its runs may have the key
+        console.note(f"ketch: From here it could not run. {error}")
     return msgspec.structs.replace(job, trust=options.trust, bare=options.bare)
 
 

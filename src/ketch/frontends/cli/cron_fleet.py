@@ -7,8 +7,9 @@ from datetime import timedelta
 from ketch.errors import UsageError
 from ketch.features.cron import drafting, schedules, wording, zones
 from ketch.features.fleet import schedules as fleet
+from ketch.features.fleet.jobs import JobResult
 from ketch.frontends.cli import common, console, parser
-from ketch.text import columns, one_line, printable
+from ketch.text import dollars, one_line, printable
 
 
 async def _add(options: argparse.Namespace) -> None:
@@ -56,10 +57,15 @@ async def _logs(options: argparse.Namespace) -> None:
     if options.json:
         console.say_json(results, indent=True)
     elif results:
-        rows = [[str(each.id), each.outcome, each.branch or ""] for each in results]
-        console.say(columns(rows, left=3))
+        console.say("\n".join(map(_log_entry, results)))
     else:
         console.note("No runs yet.")
+
+
+def _log_entry(result: JobResult) -> str:
+    facts = [str(result.id), result.outcome, dollars(result.cost_usd), result.branch or ""]
+    details = [one_line(text, 300) for text in (result.error, result.result) if text]
+    return printable("\n  ".join(["  ".join(facts).rstrip(), *details]))
 
 
 def _when(schedule: schedules.Schedule) -> str | timedelta:

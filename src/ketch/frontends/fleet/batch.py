@@ -28,6 +28,8 @@ class Batch:
     def show_start(self) -> None:
         done = f", {self._ended} done before" if self._ended else ""
         console.note(f"Batch {self.id}: {counted(len(self.jobs), 'job')} to run{done}.")
+        if self.jobs and self.config.settings.permission_mode == "default":
+            console.note("In default mode, edits are refused unless a rule allows them.")
 
     def show(self, job_id: object, news: str) -> None:
         console.note(f"[{self._ended}/{len(self._tasks)}] {one_line(str(job_id), 60)}: {news}")

@@ -59,4 +59,4 @@ class _Pool:
         if isinstance(ending, Finished):
             await batch.record(ending.result)
         else:
-            await batch.record(JobResult(job.task.id, job.batch, outcome="died", error=ending.text))
+            await batch.record(JobResult.lacking(job, ending.text))

@@ -86,7 +86,7 @@ class Submission:
             result = found.state and found.state.result
             if not result:
                 error = f"It has ended, and {self._remote.shown} has no result of it."
-                result = JobResult(job.task.id, job.batch, outcome="died", error=error)
+                result = JobResult.lacking(job, error)
             if result.commit:
                 await self._bring_branch(job, result.commit)
                 paths, session_id = self._batch.config.paths, ledgers.session_id_of(job)

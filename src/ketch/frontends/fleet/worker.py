@@ -18,6 +18,7 @@ from ketch.frontends.cli import console
 from ketch.frontends.fleet import leftovers, spawning
 from ketch.frontends.fleet.protocol import Abroad, Ending, Fault, Finished
 from ketch.frontends.fleet.together import on_signals
+from ketch.llm.routing import Router
 from ketch.text import counted, dollars, one_line
 
 _BEAT_SECONDS = 0.5
@@ -27,6 +28,8 @@ _LONGEST_BETWEEN_BEATS = timedelta(seconds=5)
 
 async def serve(config: Configuration, slots: int) -> None:
     fleet, remote = config.settings.fleet, Remote(config)
+    # Without a key it would take every job of the queue, and fail each at once.
+    Router.of(config).resolve(config.settings.model)
     identity = f"{os.uname().nodename}:{os.getpid()} ({counted(slots, 'slot')})"
     client = await temporal.connect(config, identity)
     await remote.check()
