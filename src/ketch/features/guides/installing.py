@@ -26,7 +26,7 @@ _FOLDER_PAGE = r"(https?://[^/]+/[^/]+/[^/]+)(?:/-)?/tree/([^/]+)/?(.*)"
 
 
 @contextmanager
-def opened(source: str, environ: Mapping[str, str] | None = None) -> Iterator[Path]:
+def opened(source: str, environ: Mapping[str, str]) -> Iterator[Path]:
     """`environ` is for git."""
     if not re.match(_IS_URL, source):
         path = absolute(source)
@@ -47,7 +47,7 @@ def opened(source: str, environ: Mapping[str, str] | None = None) -> Iterator[Pa
         yield folder
 
 
-def _clone(url: str, branch: str, target: Path, environ: Mapping[str, str] | None) -> None:
+def _clone(url: str, branch: str, target: Path, environ: Mapping[str, str]) -> None:
     options = ["--quiet", "--depth=1", *([f"--branch={branch}"] if branch else [])]
     try:
         done = subprocess.run(
