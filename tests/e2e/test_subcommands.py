@@ -173,7 +173,7 @@ def test_a_command_of_the_terminal_ui_says_so_elsewhere(cli, monkeypatch):
 
 def test_help_is_a_word_too(cli):
     assert cli("help").out == cli("--help").out
-    assert cli("help", "session", "undo").out.startswith("usage: ketch session undo")
+    assert "\nTake back the last turn" in cli("help", "session", "undo").out
 
 
 def test_explain_needs_no_model_runs_no_hook_and_obeys_the_agent(agent, cli, monkeypatch):

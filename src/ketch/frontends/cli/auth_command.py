@@ -20,7 +20,9 @@ def main(arguments: list[str]) -> int:
     actions = parser.add_subparsers(required=True, metavar="ACTION", parser_class=Parser)
     login = actions.add_parser("login", help="enter a key or sign in, and pick a model")
     login.add_argument("provider", nargs="?", default="", help="a key may be piped in for it")
-    login.add_argument("--account", default=DEFAULT_ACCOUNT, metavar="NAME")
+    login.add_argument(
+        "--account", default=DEFAULT_ACCOUNT, metavar="NAME", help="to keep several keys"
+    )
     login.add_argument("--api-base", default="", metavar="URL", help="where a piped key is for")
     login.add_argument("--no-check", action="store_true", help="keep a piped key unchecked")
     logout = actions.add_parser("logout", help="forget a stored key")

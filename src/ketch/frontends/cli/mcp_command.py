@@ -62,12 +62,16 @@ def _parser() -> Parser:
         return each
 
     add = action("add", "add a server: NAME URL, or NAME -- COMMAND...", _add, _EXAMPLES)
-    add.add_argument("-t", "--transport", choices=("stdio", "http", "sse"))
-    add.add_argument("-e", "--env", action="append", default=[], metavar="KEY=VALUE")
-    add.add_argument("-H", "--header", action="append", default=[], metavar="'NAME: VALUE'")
+    add.add_argument("-t", "--transport", choices=("stdio", "http", "sse"), help="default: guessed")
+    add.add_argument(
+        "-e", "--env", action="append", default=[], metavar="KEY=VALUE", help="for a program"
+    )
+    add.add_argument(
+        "-H", "--header", action="append", default=[], metavar="'NAME: VALUE'", help="for a URL"
+    )
     add.add_argument("--client-id", metavar="ID", help="for OAuth, if it registers no clients")
     add.add_argument("--client-secret", metavar="SECRET", help="better as '${VAR}'")
-    add.add_argument("--callback-port", type=int, metavar="PORT")
+    add.add_argument("--callback-port", type=int, metavar="PORT", help="for signing in")
     add_json = action("add-json", "add a server from its definition in JSON", _add_json)
     add_json.add_argument("definition")
     for each in (add, add_json):

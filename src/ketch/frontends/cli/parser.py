@@ -3,7 +3,7 @@
 import argparse
 import math
 import os
-from typing import NamedTuple, NoReturn, get_args
+from typing import Any, NamedTuple, NoReturn, get_args
 
 from ketch import __version__
 from ketch.config import rules
@@ -69,6 +69,14 @@ class HelpWanted(BaseException):
         self.parser = parser
 
 
+class _Actions(argparse._SubParsersAction):  # type: ignore[type-arg]
+    def add_parser(self, name: str, **options: Any) -> Any:
+        """An action's own help starts with what the list of actions says of it."""
+        if summary := options.get("help"):
+            options.setdefault("description", f"{summary[:1].upper()}{summary[1:]}.")
+        return super().add_parser(name, **options)
+
+
 class Parser(argparse.ArgumentParser):
     def __init__(self, prog: str, description: str = "", epilog: str = "", **_more: object) -> None:
         super().__init__(
@@ -78,6 +86,7 @@ class Parser(argparse.ArgumentParser):
             allow_abbrev=False,  # or each new flag could break a script
             formatter_class=_Formatter,
         )
+        self.register("action", "parsers", _Actions)
 
     def error(self, message: str) -> NoReturn:
         actions = next((each.choices for each in self._actions if each.metavar == "ACTION"), None)

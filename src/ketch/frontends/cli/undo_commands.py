@@ -24,7 +24,7 @@ def add_to(actions: "argparse._SubParsersAction[Parser]") -> None:
     diff.set_defaults(run=_diff)
     undo = _action(actions, "undo", "take back the last turn: its files and conversation")
     rewind = _action(actions, "rewind", "go back to just before a turn")
-    rewind.add_argument("--turn", type=int, metavar="N", required=True)
+    rewind.add_argument("--turn", type=int, metavar="N", required=True, help="the first is 1")
     scope = rewind.add_mutually_exclusive_group()
     scope.add_argument("--files", action="store_true", help="leave the conversation as it is")
     scope.add_argument("--chat", action="store_true", help="leave the files as they are")

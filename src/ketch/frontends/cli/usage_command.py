@@ -13,7 +13,9 @@ from ketch.store.ledger import Ledger
 
 def main(arguments: list[str]) -> int:
     parser = common.with_json(Parser("ketch usage", "Show tokens and cost, in every project."))
-    parser.add_argument("--by", choices=get_args(ledger.Grouping), default="day")
+    parser.add_argument(
+        "--by", choices=get_args(ledger.Grouping), default="day", help="default: day"
+    )
     parser.add_argument("--since", type=_midnight, default=0, metavar="DATE", help="as 2027-01-31")
     options = parser.parse_args(arguments)
     totals = asyncio.run(_load(options))
