@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -51,8 +52,11 @@ def running_in(folder):
     """The processes that work in it, or under it."""
     found = []
     for process in Path("/proc").glob("[0-9]*"):
-        place = Path(os.path.realpath(process / "cwd", strict=False))
-        found += [process.name] if place.is_relative_to(folder) else []
+        with suppress(OSError):  # it has ended, or is not ours
+            if (process / "cwd").readlink().is_relative_to(folder):
+                found.append(
+                    (process / "cmdline").read_text() + (process / "stat").read_text()[:60]
+                )
     return found
 
 
@@ -176,9 +180,9 @@ def test_claude_code_keeps_to_ketchs_rules_hooks_and_modes(agent, model):
             gate.open()
             result = await turn
             files = sorted(each.name for each in agent.project.glob("[a-z]*"))
-            return result, files, await finish(session, "/undo")
+            return result, files
 
-    result, files, undone = asyncio.run(run())
+    result, files = asyncio.run(run())
     assert (result.result, files) == ("Finished.", ["free", "secret.txt"])
     last = sent(model.last)
     assert "TOP-SECRET" not in last and "NATIVE-PROMPT" in last
@@ -186,7 +190,8 @@ def test_claude_code_keeps_to_ketchs_rules_hooks_and_modes(agent, model):
     assert [(each.question, each.options) for each in asked] == [("Which?", ["Red", "Blue"])]
     assert '\\"Which?\\"=\\"Blue\\"' in last
     assert "rm secret.txt" in agent.run("audit").stdout
-    assert undone.error is None and not (agent.project / "free").exists()
+    assert agent.run("session", "undo").returncode == 0
+    assert not (agent.project / "free").exists()
 
 
 @pytest.mark.parametrize("vendor", ["claude", "codex"])
@@ -195,8 +200,9 @@ def test_it_takes_a_steer_is_cancelled_and_resumes(agent, model, vendors, vendor
     profile(agent, vendor)
     gate, began = Gate(), threading.Event()
     os.mkfifo(pipe := tmp_path / "pipe")
-    first = gate.holding(shell(vendor, "echo EARLY-CALL"))
-    model.play(vendor, first, "Steered.", shell(vendor, f"echo > {pipe}; sleep 600"), then="Back.")
+    # Claude Code takes no steer before its first reply.
+    model.play(vendor, shell(vendor, "echo EARLY-CALL"), gate.holding(shell(vendor, "true")))
+    model.play(vendor, "Steered.", shell(vendor, f"echo > {pipe}; sleep 600"), then="Back.")
 
     async def run():
         async with agent.session(agent=vendor) as session:
@@ -236,3 +242,20 @@ def test_one_that_is_logged_out_says_how_to_log_in(agent, vendors, vendor, monke
     monkeypatch.delenv("OPENAI_API_KEY")
     done = agent.run("--agent", vendor, "-p", "hi")
     assert done.returncode == 1 and "is not logged in" in done.stderr
+
+
+@pytest.mark.parametrize("vendor", ["codex", "opencode"])
+@isolated("codex", "opencode")
+def test_it_does_not_read_a_denied_file(agent, model, vendor):
+    profile(agent, vendor)
+    secret, plain = agent.write("secret.txt", "TOP-SECRET"), agent.write("plain.txt", "IN-THE-OPEN")
+    agent.settings(denyPaths=["secret.txt"])
+
+    def read(path):
+        return (
+            shell(vendor, f"cat {path}") if vendor == "codex" else call("read", filePath=str(path))
+        )
+
+    model.play(vendor, read(secret), read(plain), "Read one.")
+    assert agent.turn(agent=vendor, permission_mode="default")[-1].result == "Read one."
+    assert "TOP-SECRET" not in sent(model.last) and "IN-THE-OPEN" in sent(model.last)

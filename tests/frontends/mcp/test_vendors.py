@@ -51,6 +51,8 @@ def test_codex_is_offered_the_tools(agent, model, vendors):  # noqa: F811
 def test_claude_code_as_a_member_mails_its_lead_and_hands_off(agent, model, vendors):  # noqa: F811
     profile = f"description: Other.\nprovider: claude_code\nmodel: {CLAUDE_MODEL}"
     agent.write(agent.home / "agents/other.md", f"---\n{profile}\n---\nBe brief.")
+    # The person's own server of that name has other rights, and must not take the member's place.
+    run(agent, "claude", "mcp", "add", "ketch", "--", COMMAND, "mcp", "serve", "--yolo")
     model.play("Inner.", "Report 4711.")
     model.play(
         "claude",
@@ -59,6 +61,6 @@ def test_claude_code_as_a_member_mails_its_lead_and_hands_off(agent, model, vend
         "Finished.",
     )
     model.script(call("Agent", subagent_type="other", prompt="Work.", name="ann"), "Done.")
-    assert agent.run("Go").returncode == 0
+    assert agent.run("--trust", "Go").returncode == 0
     assert model.of("claude")[-1].raw_body.decode().count("Report 4711.") == 1
     assert mail_in(model.of(LEAD)[-1]) == [("ann", "message", "Hello")]

@@ -67,7 +67,6 @@ def setup_of(runtime: Runtime, profile: Profile, session_id: str | None, scratch
     model = runtime.endpoint.model or None
     return Setup(
         profile=msgspec.structs.replace(profile, model=model, command=command),
-        ketch_session_id=runtime.conversation.id,
         address=worker.address if worker else profile.name,
         session_id=session_id,
         folder=runtime.workspace.cwd,

@@ -39,8 +39,7 @@ class SessionLostError(ProgramError):
 
 class Setup(msgspec.Struct, frozen=True, kw_only=True):
     profile: Profile
-    # ketch's id of the session, and what people call it: name@team, or the agent's name.
-    ketch_session_id: str
+    # What people call it: name@team, or the agent's name.
     address: str
     # The program's own id of the conversation to resume, as given to `Host.keep_session`.
     session_id: str | None

@@ -68,7 +68,8 @@ def call_to(paths: Paths, written: str) -> Iterator[Call]:
     with _calls(paths, prefix) as calls:
         if not calls or not prefix:
             raise NotRunningError(
-                f"No running session's id starts with {one_line(prefix, 60)!r}. See `ketch ps`."
+                f"No running session's id starts with {one_line(prefix, 60)!r}. See `ketch ps`. "
+                "`ketch -r ID` resumes one that has ended."
             )
         if len(calls) > 1:
             ids = ", ".join(call.card.summary.id[:12] for call in calls)

@@ -16,7 +16,7 @@ from ketch.engine.family import Family
 from ketch.engine.warden import WARDEN
 
 _PAUSE_SECONDS = 0.5
-_PS_SECONDS = 2
+_WAIT_SECONDS = 2
 
 
 class Kin:
@@ -43,11 +43,18 @@ class Kin:
         """When its commands have finished, since their ids may then be reused."""
         self._keep(set())
 
-    def kill(self) -> None:
-        for session in (self._leader, *self._sessions):
-            Family(session).send(signal.SIGKILL)
-        self.let_go()
-        WARDEN.forget(self._leader)
+    async def kill(self) -> None:
+        """It returns once they are gone, or have had their time."""
+        families = [Family(session) for session in (self._leader, *self._sessions)]
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_WAIT_SECONDS):
+                    # Again, as one may fork while it is killed.
+                    while families := [each for each in families if each.send(signal.SIGKILL)]:  # noqa: ASYNC110
+                        await asyncio.sleep(0.01)
+        finally:
+            self.let_go()
+            WARDEN.forget(self._leader)
 
     def _keep(self, sessions: set[int]) -> None:
         for session in sessions - self._sessions:
@@ -83,6 +90,6 @@ def _parents_in_proc() -> dict[int, int]:
 
 async def _parents_from_ps() -> dict[int, int]:
     with suppress(OSError):  # then only its own session is ended
-        listed = await processes.run(["/bin/ps", "-Ao", "pid=,ppid="], Path("/"), {}, _PS_SECONDS)
+        listed = await processes.run(["/bin/ps", "-Ao", "pid=,ppid="], Path("/"), {}, _WAIT_SECONDS)
         return {int(row[0]): int(row[1]) for row in map(str.split, listed.output.splitlines())}
     return {}

@@ -106,8 +106,8 @@ class Wire:
             processes.signal_group(process.pid, signal.SIGTERM)
             await self._exit_within(_EXIT_SECONDS)
         finally:
-            self.kin.kill()
             self._errors.close()
+            await self.kin.kill()
         await self._exit_within(_EXIT_SECONDS)
         process._transport.close()  # type: ignore[attr-defined]  # an orphan may hold the pipes
         await asyncio.sleep(0)
