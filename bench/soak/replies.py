@@ -12,6 +12,7 @@ class Replies:
         self._shown_replies = Counter()
         self._shown_results = {}
         self._checked_up_to = 0
+        self.transcript_bytes = 0
 
     def take(self, event):
         if event["type"] == "reply_finished":
@@ -20,7 +21,7 @@ class Replies:
             self._shown_results[event["call_id"]] = event["text"]
 
     def check(self, disk, may_lack_results):
-        """After a turn. One that stopped on a full disk may show a result that it could not store."""
+        """After a turn. One that stopped on a full disk may show a result that it cannot store."""
         replies, results = self._newly_stored(disk)
         missing = self._shown_replies - replies
         require(not missing, f"lost message: replies that are not stored: {missing}")
@@ -38,6 +39,7 @@ class Replies:
         )
         for position, body in rows:
             self._checked_up_to = max(self._checked_up_to, position)
+            self.transcript_bytes += len(body)
             entry = json.loads(body)
             if entry["type"] == "assistant":
                 kinds = [block["type"] for block in entry["blocks"]]

@@ -15,6 +15,7 @@ MOST_DESCRIPTORS = 32
 # From the second quarter of the long-lived process's steps to the last. The first warms it up.
 MOST_NEW_DESCRIPTORS = 2
 MOST_NEW_THREADS = 4
+# ketch keeps the transcript in memory, and here that grows by about half of this.
 MOST_KB_A_STEP = 12
 FEWEST_STEPS_FOR_A_TREND = 400
 _SETTLE_SECONDS = 10
@@ -26,6 +27,7 @@ class Sample(NamedTuple):
     kilobytes: int
     descriptors: int
     threads: int
+    transcript_kilobytes: int
 
 
 def adopt_orphans():
@@ -78,12 +80,13 @@ def kill_descendants():
             os.kill(pid, signal.SIGKILL)
 
 
-def sample(pid, step):
+def sample(pid, step, transcript_bytes):
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     status = {name: rest.split() for name, _, rest in (line.partition(":") for line in lines)}
     descriptors = len(list(Path(f"/proc/{pid}/fd").iterdir()))
     require(descriptors <= MOST_DESCRIPTORS, f"leaked descriptor: {descriptors} are open")
-    return Sample(step, int(status["VmRSS"][0]), descriptors, int(status["Threads"][0]))
+    kilobytes, threads = int(status["VmRSS"][0]), int(status["Threads"][0])
+    return Sample(step, kilobytes, descriptors, threads, transcript_bytes // 1024)
 
 
 def trend(samples):

@@ -78,7 +78,8 @@ class Soak:
             lines.append(f"The last process, from step {self._samples[0].step}:")
             lines += [
                 f"  at step {each.step}: {each.kilobytes / 1024:.1f} MB, "
-                f"{each.descriptors} descriptors, {each.threads} threads"
+                f"{each.descriptors} descriptors, {each.threads} threads, "
+                f"a transcript of {each.transcript_kilobytes / 1024:.1f} MB"
                 for each in trend
             ]
             growth = resources.growth(*trend)
@@ -99,7 +100,8 @@ class Soak:
                 self._resume()
             if turn.kind in ("compact", "undo"):
                 self._run_command(turn.kind)
-            self._samples.append(resources.sample(self._server.process.pid, self._provider.steps))
+            pid, stored = self._server.process.pid, self._replies.transcript_bytes
+            self._samples.append(resources.sample(pid, self._provider.steps, stored))
         self._disk.check_home()
 
     def _finish(self):
