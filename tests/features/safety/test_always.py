@@ -102,3 +102,13 @@ def test_the_first_test_command_offers_trust(agent):
 
     assert "trust this project" in request.always
     assert Court(agent.project).bash("cargo build") == "allow"
+
+
+def test_an_agent_takes_over_new_rules_with_their_exceptions(agent):
+    def add_rules(_request):
+        agent.settings(permissions={"allow": ["Bash(touch *)"], "deny": ["Bash(touch no)"]})
+        return [call("Bash", command=f"touch {name}") for name in ("yes", "no")]
+
+    steps = [call("Agent", prompt="work"), add_rules, "reported"]
+    agent.tools(*steps, permission_mode="default")
+    assert [(agent.project / name).exists() for name in ("yes", "no")] == [True, False]

@@ -1,6 +1,7 @@
 """The permission stage: judge a call, ask if need be, and put a command in the sandbox."""
 
 import asyncio
+import os
 import re
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from ketch.engine.events import ApprovalRequest, PermissionDenial
 from ketch.engine.runtime import Runtime
 from ketch.engine.secrets import PLACEHOLDER
 from ketch.engine.tools import Confinement, Decision, Invocation, ToolResult
-from ketch.errors import KetchError, ToolError
+from ketch.errors import KetchError, ToolError, UsageError
 from ketch.features.safety.always import Offer
 from ketch.features.safety.judge import judge
 from ketch.features.safety.sandbox import availability, confinement, hints
@@ -37,6 +38,7 @@ class Gate:
             _require_no_placeholder(call)
         if verdict.behavior == "ask":
             async with self._asking:
+                await self._take_over_grants()
                 # An answer to a call beside this one may have settled it too.
                 verdict = await self.verdict_on(subject, hook_said)
                 is_open = verdict.behavior == "ask"
@@ -85,6 +87,18 @@ class Gate:
         self._standing.follow_workspace()
         self._standing.limits = list(self._runtime.tools.registry.limits.values())
         return await asyncio.to_thread(judge, self._standing, subject, hook_said)
+
+    async def _take_over_grants(self) -> None:
+        """An "always" that another agent of the tree was given is in the settings by now."""
+        runtime = self._runtime
+        if runtime.launch.worker is None and not runtime.is_of_team:
+            return
+        try:
+            now = await asyncio.to_thread(runtime.config.reloaded, os.environ)
+        except UsageError:
+            return  # a file is being edited, so the person is asked
+        self._standing.is_trusted |= now.trusted
+        self._standing.rules.add_new(now)
 
     async def _ask(self, call: Invocation, verdict: Verdict) -> Decision:
         runtime = self._runtime

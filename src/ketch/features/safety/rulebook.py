@@ -27,6 +27,13 @@ class RuleBook:
         self._granted.append(rule)
         self._by_tool = {}  # a new one, since another thread may be filling the old
 
+    def add_new(self, config: Configuration) -> None:
+        """Restrictions too, since a new rule that allows may have come with its exceptions."""
+        known = set(self)
+        layers = ([rule for rule in layer if rule not in known] for layer in rules.by_layer(config))
+        self._layers = [*self._layers, *filter(None, layers)]
+        self._by_tool = {}
+
     def naming(self, tool: str) -> Iterator[Rule]:
         return (rule for layer in self._naming(tool) for rule in layer)
 
