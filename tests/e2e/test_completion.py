@@ -28,7 +28,7 @@ def script(shell, tmp_path):
 )
 def test_tab_finishes_the_word(shell, flags, setup, script, tmp_path):
     keyboard, terminal = pty.openpty()
-    typed = [f'{setup}source script; ketch() {{ echo "${{@: -1}}" >> ran; }}']
+    typed = [f'{setup}source ./script; ketch() {{ echo "${{@: -1}}" >> ran; }}']
     typed += [f"{line}\t" for line in LINES]
     streams = {"stdin": terminal, "stdout": terminal, "stderr": terminal}
     with subprocess.Popen([shell, *flags, "-i"], cwd=tmp_path, start_new_session=True, **streams):
@@ -44,6 +44,6 @@ def test_tab_finishes_the_word(shell, flags, setup, script, tmp_path):
 @pytest.mark.parametrize("shell", ["fish"])
 def test_fish_offers_the_word(script, tmp_path):
     asking = "; ".join(f"complete -C '{line}'" for line in LINES)
-    command = ["fish", "--no-config", "-c", f"source script; {asking}"]
+    command = ["fish", "--no-config", "-c", f"source ./script; {asking}"]
     offers = subprocess.check_output(command, cwd=tmp_path, text=True)
     assert offers.split() == list(LINES.values())
