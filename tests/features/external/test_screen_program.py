@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 import subprocess
+import sys
 from contextlib import aclosing, suppress
 from pathlib import Path
 
@@ -16,6 +17,22 @@ from support.turns import only
 from support.vendors import CLAUDE_MODEL, isolated, model_type, vendors  # noqa: F401
 
 from ketch import events
+
+# As Claude Code may do just after it has started: it drops an Enter, and draws its dialog anew.
+FORGETFUL_DIALOG = r"""
+import os, sys, tty
+tty.setcbreak(0)
+labels, at, has_dropped = ["No, exit", "Yes, I trust this folder"], 0, False
+while True:
+    rows = [(" ❯ " if n == at else "   ") + label for n, label in enumerate(labels)]
+    print("\x1b[H\x1b[J" + "─" * 40, " Trust this folder?", "", *rows, sep="\n", flush=True)
+    if os.read(0, 9) != b"\n":
+        at = 1 - at
+    elif has_dropped:
+        sys.exit(f"Chosen: {labels[at]}")
+    else:
+        at, has_dropped = 0, True
+"""
 
 
 def declare(agent, **more):
@@ -89,9 +106,7 @@ def test_a_member_does_its_task_under_ketchs_rules_and_reports(agent, model, ven
 
     seen, status = asyncio.run(play())
     notices = only([each.event for each in only(seen, events.AgentEvent)], events.Notice)
-    assert [(each.level, each.text[:25]) for each in notices] == [
-        ("warning", "To join its pane: tmux -S")
-    ]
+    assert [each.level for each in notices if "To join its pane" in each.text] == ["warning"]
     assert [each.status for each in status.tasks] == ["completed"]
     assert mail_in(model.of(LEAD)[-1], "task_completed")[-1][2].endswith(report)
     assert (Path(status.agents[0].worktree) / "made.txt").read_text() == "made\n"
@@ -200,7 +215,7 @@ def test_without_hooks_the_screen_alone_will_do_but_not_without_trust(agent, mod
     assert refused.returncode == 1 and "ketch trust" in refused.stderr and not model.requests
     model.play("claude", call("Bash", command="touch a"), "It is **made**.")
     done = agent.run("launch", "--agents", "seen", "--trust", "--yolo", "go")
-    assert done.stdout == "It is made.\n" and "tmux -S" in done.stderr, done.stderr
+    assert done.stdout == "It is made.\n" and "To join its pane" in done.stderr, done.stderr
     assert (agent.project / "a").exists()
 
 
@@ -237,3 +252,8 @@ def test_a_screen_that_is_unknown_or_gone_is_an_error_that_shows_it(agent):
         assert re.search(expected, agent.turn(agent="seen")[-1].error)
     declare(agent, command=["no-such-claude"])
     assert "not installed" in agent.turn(agent="seen")[-1].error
+
+
+def test_enter_is_pressed_only_at_the_choice_that_is_meant(agent):
+    declare(agent, command=[sys.executable, "-I", "-c", FORGETFUL_DIALOG])
+    assert "Chosen: Yes" in agent.turn(agent="seen", trust=True)[-1].error

@@ -17,7 +17,7 @@ from ketch.text import one_line
 
 log = logging.getLogger(__name__)
 _KEY_SECONDS = 2
-_TRIES = 3
+_TRIES = 5
 _APPROVE, _KEEP_PLANNING = "Approve", "Keep planning"
 _UNANSWERED = "Nobody answered. Decide for yourself, and say what you chose."
 _PLAN_STAYS = "The plan was not approved. Give it as your answer, and change nothing."
@@ -127,24 +127,35 @@ class Answerer:
         raise ProgramError(f"Claude Code waits for a person's answer. {advice}:\n{excerpt(seen)}")
 
     async def _give(self, dialog: Dialog, keys: Keys) -> None:
+        """Just after it has drawn a dialog, it drops keys, and may put the cursor back."""
+        has_button = dialog.options[0].is_ticked is not None
+        last_place = len(dialog.options) if has_button else keys.index
+        is_filled_in = False
+        for _ in range(_TRIES):
+            if not is_filled_in:
+                await self._fill_in(dialog, keys)
+                await self._move_to(dialog, last_place)
+            await asyncio.sleep(POLL_SECONDS)
+            before, shown = await self._still_shown(dialog)
+            # Enter at any other place would be another answer.
+            if is_filled_in := shown.selected == last_place:
+                await self._window.press("Enter")
+                await self._await_change(before)
+                if self._judge.has_twin(dialog):
+                    return
+        await self._still_shown(dialog)
+        raise await self._window.failure("Claude Code did not take the answer.")
+
+    async def _fill_in(self, dialog: Dialog, keys: Keys) -> None:
         for index in keys.ticks:
             await self._move_to(dialog, index)
-            await self._press(dialog, "Space")
-        if not keys.ticks:
-            await self._move_to(dialog, keys.index)
+            if not (await self._still_shown(dialog))[1].options[index].is_ticked:
+                await self._press(dialog, "Space")
         if keys.text:
+            await self._move_to(dialog, keys.index)
             if dialog.kind == "permission":
                 await self._press(dialog, "Tab")
             await self._type(dialog, keys.text)
-        if dialog.options[0].is_ticked is not None:  # the way on is below the last option
-            await self._move_to(dialog, len(dialog.options))
-        # Just after it has drawn a dialog, it drops keys.
-        for _ in range(_TRIES):
-            await self._press(dialog, "Enter")
-            if self._judge.has_twin(dialog):
-                return
-        await self._still_shown(dialog)
-        raise await self._window.failure("Claude Code did not take the answer.")
 
     async def _move_to(self, dialog: Dialog, index: int) -> None:
         for _ in range(3 * len(dialog.options)):
@@ -157,11 +168,14 @@ class Answerer:
     async def _press(self, dialog: Dialog, key: str) -> None:
         before, _ = await self._still_shown(dialog)
         await self._window.press(key)
-        await self._window.until(lambda seen: seen.dialog != before.dialog, _KEY_SECONDS)
+        await self._await_change(before)
 
     async def _type(self, dialog: Dialog, text: str) -> None:
         before, _ = await self._still_shown(dialog)
         await self._window.paste(one_line(pasting.plain(text), 700))
+        await self._await_change(before)
+
+    async def _await_change(self, before: Reading) -> None:
         await self._window.until(lambda seen: seen.dialog != before.dialog, _KEY_SECONDS)
 
     async def _still_shown(self, dialog: Dialog) -> tuple[Reading, Dialog]:
