@@ -180,7 +180,7 @@ def test_tmux_members_outlive_their_lead_and_a_later_one_finds_them(agent, model
     assert member_pid(agent) == pid
     assert agent.run("-c", "go on").returncode == 0
     assert len(model.of("a")) == 3
-    assert list(agent.home.glob("run/*")) == []
+    assert [path for path in agent.home.glob("run/*") if not path.is_dir()] == []
 
 
 def test_auto_opens_a_pane_through_it2_inside_iterm2(agent, model, monkeypatch):

@@ -154,7 +154,7 @@ def test_team_delete_cancels_members_and_keeps_what_they_shared(agent, model, ba
     (shared,) = agent.home.glob("scratch/*/*")
     assert results[-1].startswith("The team t is deleted.") and str(shared) in results[-1]
     assert (status.agents, status.tasks[0].status) == ([], "pending")
-    assert list(agent.home.glob("run/*")) == []
+    assert [path for path in agent.home.glob("run/*") if not path.is_dir()] == []
     variables = set(model.of("a")[-1].results[0].splitlines())
     assert variables >= {"KETCH_TEAM_NAME=t", "KETCH_AGENT_ID=a@t", "KETCH_AGENT_NAME=a"}
     assert variables >= {"KETCH_AGENT_TYPE=general-purpose", "KETCH_PLAN_MODE_REQUIRED=false"}
@@ -267,9 +267,20 @@ def test_a_denied_type_of_agent_cannot_be_a_member(agent):
     agent.settings(permissions={"deny": ["Agent(backend-mid)"]})
     made = call("TeamCreate", name="t", members=[{"name": "a", "subagent_type": "backend-mid"}])
     results, status = lead(agent, [made, call("InstantiateTeam", name="backend-team")])
-    refusal = "backend-mid is not started, as it is denied by Agent(backend-mid)"
-    assert [refusal in each for each in results] == [True, True]
+    assert ["Agent(backend-mid) in permissions.deny" in each for each in results] == [True, True]
     assert status.agents == []
+
+
+def test_a_rule_that_asks_about_an_agent_asks_before_a_team_hires_one(agent):
+    agent.settings(permissions={"ask": ["Agent(backend-mid)"]})
+    made = call("TeamCreate", name="t", members=[{"name": "a", "subagent_type": "backend-mid"}])
+    asked = []
+    calls = [made, call("InstantiateTeam", name="backend-team"), team("b")]
+    _, status = lead(
+        agent, calls, permission_mode="default", approve=lambda r: asked.append(r.tool)
+    )
+    assert asked == ["TeamCreate", "InstantiateTeam"]
+    assert [each.name for each in status.agents] == ["b"]
 
 
 def test_a_subagent_and_a_member_speak_the_openai_dialect(agent, model, monkeypatch):

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from ketch.engine.runtime import Runtime
+from ketch.engine.toolpath import Before
 from ketch.engine.tools import Access, Invocation, Tool, ToolResult
 from ketch.features.teams import templates
 from ketch.features.teams.books.tasks import NewTask, TaskChange
@@ -50,6 +51,7 @@ def tools(_runtime: Runtime, teams: Teams) -> list[Tool[Any]]:
 def _for_leads(teams: Teams) -> list[Tool[Any]]:
     tool, merging = partial(_internal, teams), merge.MergeWork(teams)
     paths = teams.runtime.config.paths
+    teams.runtime.tools.add_before(Before.EXPAND, partial(team_tools.name_members, teams.runtime))
 
     def saving(given: team_tools.SaveParameters) -> Access:
         with as_tool_errors():

@@ -5,7 +5,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from ketch.engine.tools import Parameters
+from ketch.engine.runtime import Runtime
+from ketch.engine.tools import Access, Invocation, Parameters
 from ketch.engine.worktrees import Worktree
 from ketch.errors import ToolError
 from ketch.features.teams import scratch, spawning, templates
@@ -14,6 +15,7 @@ from ketch.features.teams.books.books import Books
 from ketch.features.teams.books.records import Agent, Team
 from ketch.features.teams.crew import Crew
 from ketch.features.teams.templates import Member
+from ketch.features.teams.tools.refusals import as_tool_errors
 
 _HOW = (
     "Give members work with TaskCreate (subject, description, owner, blockedBy) or SpawnTeammate "
@@ -44,6 +46,20 @@ class SaveParameters(TemplateParameters, frozen=True):
 
 class DeleteParameters(Parameters, frozen=True):
     name: str = ""
+
+
+async def name_members(runtime: Runtime, call: Invocation) -> None:
+    """A stage, so that a rule such as Agent(devops) matches a call that would hire one."""
+    match given := call.arguments:
+        case CreateParameters():
+            kinds = [member.subagent_type for member in given.members]
+        case TemplateParameters() if call.tool.name == "InstantiateTeam":
+            with as_tool_errors():
+                template = await asyncio.to_thread(templates.named, runtime.config, given.name)
+            kinds = [member.subagent_type for member in template.members]
+        case _:
+            return
+    call.access = Access(call.access.summary, aliases=[kind.lower() for kind in kinds])
 
 
 async def create(crew: Crew, given: CreateParameters) -> str:
