@@ -137,7 +137,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--jobs", type=int, help="default: 50 for faults, and 8 for scaling")
-    parser.add_argument("--model-seconds", type=float, default=12, help="for scaling")
+    parser.add_argument("--model-seconds", type=float, default=10, help="for scaling")
     options = parser.parse_args()
     parts[options.part](options)
 

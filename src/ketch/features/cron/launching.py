@@ -5,6 +5,7 @@ import os
 import sys
 
 from ketch.config import layers
+from ketch.config.own_secrets import PASSWORD_VARIABLE, TOKEN_VARIABLE
 from ketch.config.paths import Paths
 from ketch.config.settings import Settings
 from ketch.config.validation import field_types
@@ -19,7 +20,7 @@ _COMMAND = (sys.executable, "-P", "-m", "ketch.frontends.cron")
 _OF_THE_STARTER = (
     *("KETCH_PARENT_RUNS", "KETCH_SPAWN_BACKEND", "KETCH_TEAM_NAME", "KETCH_PLAN_MODE_REQUIRED"),
     *("KETCH_AGENT_ID", "KETCH_AGENT_NAME", "KETCH_AGENT_TYPE"),
-    *("KETCH_API_TOKEN", "KETCH_WEB_PASSWORD"),
+    *(TOKEN_VARIABLE, PASSWORD_VARIABLE),
     *("TMUX", "TMUX_PANE", "ITERM_SESSION_ID", "TERM_PROGRAM"),
 )
 

@@ -42,7 +42,7 @@ class Remote:
             raise UsageError("fleet.remote must be a remote's name or URL.")
         self._name = name
         self.shown = without_login(name)
-        self.repository = Repository(config.paths)
+        self.repository = Repository(config)
 
     async def check(self) -> None:
         await self.tips("HEAD")

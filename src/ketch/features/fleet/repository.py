@@ -6,9 +6,12 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from ketch.config.layers import Configuration
+from ketch.config.own_secrets import without_own_secrets
 from ketch.config.paths import Paths
 from ketch.engine import processes
 from ketch.errors import KetchError, UsageError
+from ketch.llm.routing import Router
 from ketch.text import well_formed
 
 GIT_SECONDS = 1800
@@ -32,16 +35,19 @@ def without_login(text: str) -> str:
 
 
 class Repository:
-    def __init__(self, paths: Paths) -> None:
+    def __init__(self, config: Configuration) -> None:
+        paths = config.paths
         if not os.path.lexists(paths.project / ".git"):
             raise UsageError(f"Jobs work on branches, and {paths.project} is no git repository.")
         self.folder = paths.project
+        environ = Router.of(config).providers.environment_without_keys()
+        self._environ = without_own_secrets(environ, config.settings) | _ENVIRON
 
     async def run(self, *arguments: str, given: bytes = b"", seconds: float = GIT_SECONDS) -> bytes:
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
         options = [word for setting in _PLAIN for word in ("-c", setting)]
         process = await processes.start(
-            "git", *options, *arguments, cwd=self.folder, env=os.environ | _ENVIRON, **pipes
+            "git", *options, *arguments, cwd=self.folder, env=self._environ, **pipes
         )
         try:
             output, complaint = await asyncio.wait_for(process.communicate(given), seconds)

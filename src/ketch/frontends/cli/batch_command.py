@@ -90,7 +90,7 @@ def _local_check(config: Configuration) -> tasks_file.Check:
 
 
 async def _run(options: argparse.Namespace, config: Configuration, tasks: list[Task]) -> int:
-    repository = Repository(config.paths)
+    repository = Repository(config)
     base = await repository.head()
     remote = Remote(config) if options.fleet else None
     client = await temporal.connect(config) if options.fleet else None
