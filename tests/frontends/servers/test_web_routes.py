@@ -68,6 +68,7 @@ def test_every_route_but_three_needs_the_login_and_changes_need_the_same_origin(
         (400, "POST", "/settings", {"key": "hooks", "value": "{}"}),
     ]:
         assert web.ask(method, path, body).status == status, path
+    assert "ketch auth login" in web.ask("POST", f"{session}/send", {"text": "/login"}).text
     assert web.ask("POST", f"{session}/send", b"", content_length=str(2**26)).status == 413
     assert model.requests == [] and not (agent.home / "settings.json").exists()
     assert web.ask("POST", "/logout").status == 303 and web.ask("GET", session).status == 401

@@ -7,6 +7,7 @@ from acp import schema
 from ketch.config.settings import PermissionMode
 from ketch.engine.slash import CommandInfo
 from ketch.errors import UsageError
+from ketch.frontends.wording import NOT_OFFERED_BY_SERVERS
 
 Option = schema.SessionConfigOptionSelect | schema.SessionConfigOptionBoolean
 MODE = "mode"
@@ -19,8 +20,8 @@ _MODES: dict[PermissionMode, tuple[str, str]] = {
     "bypassPermissions": ("Bypass permissions", "Asks only where a rule says so"),
     "deny": ("Deny", "Runs nothing unasked"),
 }
-# The editor itself starts and switches sessions, and shows no key of a result to pin.
-_NOT_OFFERED = ("new", "resume", "pin")
+# The editor itself starts and switches sessions.
+_NOT_OFFERED = ("new", "resume", *NOT_OFFERED_BY_SERVERS)
 
 
 def mode_named(name: str) -> PermissionMode:

@@ -15,6 +15,7 @@ from ketch.frontends.acp import calls, failures
 from ketch.frontends.acp.content import Input
 from ketch.frontends.acp.relay import Relay
 from ketch.frontends.acp.transcript import message, remark
+from ketch.frontends.wording import failure_of_command
 
 
 class Prompting:
@@ -85,7 +86,8 @@ class Prompting:
 
 def require_success(finished: CommandFinished) -> None:
     if finished.error is not None:
-        raise (UsageError if finished.is_usage_error else KetchError)(finished.error)
+        kind = UsageError if finished.is_usage_error else KetchError
+        raise kind(failure_of_command(finished.command, finished.error))
 
 
 def _advice(finished: CommandFinished) -> str | None:

@@ -17,7 +17,8 @@ from ketch.frontends.server.failures import body_of, json_response
 from ketch.frontends.server.hosting import Hosted
 from ketch.frontends.server.hub import Hub
 from ketch.frontends.web.views import Views
-from ketch.text import one_line, printable
+from ketch.frontends.wording import failure_of_command
+from ketch.text import one_line, printable, well_formed
 
 
 class _Typed(msgspec.Struct, frozen=True):
@@ -81,9 +82,12 @@ class Actions:
         if (agent := mentioned.addressee) is not None:
             if images:
                 raise HTTPException(400, f"A message to {agent.name} cannot take images.")
-            return await self._run(
-                hosted, f"/team message {agent.session_id} {first_word(text)[1]}"
+            words = first_word(text)[1]
+            # It is in no turn of the lead's, so nothing else would show it.
+            hosted.bus.emit(
+                events.Notice(well_formed(f"You to {agent.id}: {one_line(words, 500)}"))
             )
+            return await self._run(hosted, f"/team message {agent.session_id} {words}")
         prompt = events.Prompt(text + mentioned.handover, images)
         await messages.deliver(hosted, prompt, mentioned.files, may_steer=True)
         return json_response(_Outcome())
@@ -92,7 +96,7 @@ class Actions:
         finished = await hosted.command(line)
         await self._views.current(hosted)  # before a new turn adds to a history that has changed
         if finished.error is not None:
-            raise HTTPException(400, finished.error)
+            raise HTTPException(400, failure_of_command(finished.command, finished.error))
         other = finished.open_session
         go_to = other and ("/" if other == NEW_SESSION else f"/s/{other}")
         return json_response(_Outcome(go_to, finished.draft))

@@ -12,6 +12,7 @@ from ketch.frontends.completion.mentions import Mentions
 from ketch.frontends.server.failures import json_response
 from ketch.frontends.server.hub import Hub
 from ketch.frontends.web.own_commands import OWN
+from ketch.frontends.wording import NOT_OFFERED_BY_SERVERS
 from ketch.text import well_formed
 
 _MAX_WORD = 300
@@ -29,7 +30,8 @@ class Completer:
         session = (await self._hub.opened(request.path_params["id"])).session
         if text.startswith("/"):
             commands = sorted([*OWN, *await session.commands()], key=lambda info: info.name)
-            found = offers.for_command(word, [each for each in commands if each.name != "pin"])
+            offered = [each for each in commands if each.name not in NOT_OFFERED_BY_SERVERS]
+            found = offers.for_command(word, offered)
         elif text[1:].startswith(("/", "~", "..")):
             raise HTTPException(403, "That is outside the project.")
         else:

@@ -37,8 +37,12 @@ class Spending(msgspec.Struct, frozen=True):
 
 
 def _stacked(usage: Usage, tallest: int) -> list[tuple[str, float, float]]:
-    cached = usage.cache_read_input_tokens
-    counts = {"cached": cached, "fresh": usage.prompt_tokens - cached, "out": usage.output_tokens}
+    counts = {
+        "cached": usage.cache_read_input_tokens,
+        "stored": usage.cache_creation_input_tokens,
+        "fresh": usage.input_tokens,
+        "out": usage.output_tokens,
+    }
     parts, top = [], 100.0
     for name, count in counts.items():
         height = 100 * count / tallest
