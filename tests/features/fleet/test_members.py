@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import signal
 
 import pytest
@@ -191,6 +192,27 @@ def test_a_plan_is_approved_from_afar_and_one_budget_covers_the_team(agent, mode
     assert seen[-1].outcome == "limit"
     assert len(model.of("a")[-1].results) == 2
     assert members(agent)["a"]["receipt"]["files_changed"] == ["a.txt"]
+
+
+@pytest.mark.slow
+def test_edits_by_hand_in_a_members_worktree_are_not_lost(agent, model, fleet):
+    def beside_a_person(_request):
+        (worktree,) = agent.home.glob("worktrees/*/team-a-*")
+        for name in ("both.txt", "mine.txt"):
+            (worktree / name).write_text("by hand\n")
+        return write("both.txt", "by a\n")
+
+    fleet.worker()
+    model.script(spawn(), Until("Written.", MERGE))
+    model.play("a", beside_a_person, "Written.")
+
+    seen = agent.turn(settings=ON_FLEET, permission_mode="acceptEdits")
+
+    contents = [(agent.project / name).read_text() for name in ("both.txt", "mine.txt")]
+    assert contents == ["by a\n", "by hand\n"]
+    notices = only([each.event for each in only(seen, events.AgentEvent)], events.Notice)
+    (commit,) = re.findall(r"in the commit (\w+)", " ".join(each.text for each in notices))
+    assert git(agent, "show", f"{commit}:both.txt") == "by hand"
 
 
 def test_a_fleet_that_is_not_set_up_or_does_not_answer_says_so(agent, model):

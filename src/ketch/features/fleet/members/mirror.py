@@ -117,11 +117,20 @@ class Mirror:
 
     async def _take_files(self, before: str, after: str) -> None:
         checkout = self._checkout
-        if names := await checkout.changed(before, after):
+        if not (names := await checkout.changed(before, after)):
+            return
+        try:
             await checkout.run("update-index", "-q", "--refresh")
             # With two trees, git refuses to write over what somebody has edited here.
             await checkout.run("read-tree", "-m", "-u", before, after)
-            self._runtime.services[Tally].note_written(checkout.folder / name for name in names)
+        except KetchError:
+            edited = await checkout.commit_all("Edits made in the worktree")
+            await checkout.restore(after, names)
+            self._runtime.warn(
+                f"It has changed files that were also edited in {checkout.folder}. "
+                f"They are now as it has them, and the edits are in the commit {edited[:12]}."
+            )
+        self._runtime.services[Tally].note_written(checkout.folder / name for name in names)
 
     async def _take_entries(self, new: Sequence[Entry], marks: _Marks) -> None:
         """What was said and called, and its cost. The rest is about the worker's machine."""
