@@ -294,3 +294,18 @@ def test_a_subagent_and_a_member_speak_the_openai_dialect(agent, model, monkeypa
         ("a", "task_completed", "Completed task 1: Build\nBuilt.")
     ]
     assert {each.dialect for each in model.requests} == {"openai"}
+
+
+def test_always_reaches_a_sibling_that_is_already_running(agent, model):
+    making, gate = call("Bash", command="touch made"), Gate()
+    model.play("a", gate.once_reached(making), gate.opening("Done."))
+    model.play("b", call("Bash", command="ls"), gate.holding(making), "Done.")
+    asked = []
+
+    def respond(request):
+        asked.append(request.agent)
+        return events.Answer(request.request_id, allow=True, always=True)
+
+    lead(agent, [spawn("a"), spawn("b")], permission_mode="default", respond=respond)
+    assert asked == ["a@team"]
+    assert "Refused" not in model.of("b")[-1].results[-1]
