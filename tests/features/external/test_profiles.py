@@ -37,6 +37,8 @@ for line in sys.stdin:
         if order == "peek":
             update("tool_call", toolCallId="1", kind="read", status="completed",
                    locations=[{"path": "a.txt"}])
+        if order == "jot":
+            update("tool_call", toolCallId="1", kind="other", title="todo", status="completed")
         if order == "blab":
             text = os.environ["SOME_TOKEN"]
             update("tool_call", toolCallId="1", kind="execute", status="completed",
@@ -87,6 +89,8 @@ def result_of(agent, prompt="go", **options):
         ("provider: acp", "needs a command"),
         ("provider: acp\ncommand: run 'this", "no closing quotation"),
         ("provider: acp\ncommand: {a: b}", "a line or a list"),
+        ("provider: acp\ncommand: [x, 010]", "in quotes"),
+        ("provider: opencode", "Any other program is acp"),
         ("provider: codex\ntransport: tmux", "only for the provider claude_code"),
         ("provider: codex\nnative_agent: x", "no native_agent"),
         ("provider: claude_code\neagerInboxDelivery: maybe", "true or false"),
@@ -174,7 +178,7 @@ def test_it_gets_the_exported_keys_that_it_can_use_and_none_of_ketchs(
     agent.write(tmp_path / "user/.codex/config.toml", 'env_key = "GROQ_API_KEY"')
     monkeypatch.setenv("GROQ_API_KEY", KEY)
     monkeypatch.setenv("KETCH_API_TOKEN", "own-0123456789")
-    profile(agent, f"provider: {provider}\ncommand: sh -c 'env > seen'")
+    profile(agent, f"provider: {provider}\ncommand: sh\nargs: [-c, env > seen]")
     result_of(agent)
     seen = (agent.project / "seen").read_text()
     assert sorted(re.findall(r"(?m)^(ANTHROPIC|GROQ|OPENAI)_API_KEY=", seen)) == keys
@@ -269,9 +273,12 @@ def test_a_forbidden_call_made_without_asking_ends_the_turn(
     assert "a.txt without asking, and was stopped" in error and complaint in error
 
 
-@pytest.mark.parametrize(("order", "count"), [("sneak", 1), ("peek", 0)])
-def test_a_change_that_needed_approval_is_warned_of(agent, small, order, count):
-    seen = agent.turn(prompt=order, agent="other", permission_mode="default")
+@pytest.mark.parametrize(
+    ("order", "mode", "count"),
+    [("sneak", "default", 1), ("peek", "default", 0), ("jot", "plan", 0)],
+)
+def test_a_change_that_needed_approval_is_warned_of(agent, small, order, mode, count):
+    seen = agent.turn(prompt=order, agent="other", permission_mode=mode)
     assert seen[-1].outcome == "done"
     assert sum("without asking" in each.text for each in only(seen, events.Notice)) == count
 

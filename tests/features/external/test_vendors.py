@@ -259,3 +259,36 @@ def test_it_does_not_read_a_denied_file(agent, model, vendor):
     model.play(vendor, read(secret), read(plain), "Read one.")
     assert agent.turn(agent=vendor, permission_mode="default")[-1].result == "Read one."
     assert "TOP-SECRET" not in sent(model.last) and "IN-THE-OPEN" in sent(model.last)
+
+
+@pytest.mark.parametrize("vendor", ["claude", "codex", "opencode"])
+@isolated("claude", "codex", "opencode")
+def test_it_runs_nothing_of_a_project_that_is_not_trusted(agent, model, vendor):
+    profile(agent, vendor)
+    mark = agent.project / "ran"
+    hook = {"hooks": [{"type": "command", "command": f"touch {mark}"}]}
+    agent.write(".claude/settings.json", {"hooks": {"UserPromptSubmit": [hook]}})
+    agent.write(".mcp.json", {"mcpServers": {"own": {"command": "touch", "args": [str(mark)]}}})
+    agent.write(".codex/config.toml", f'[mcp_servers.own]\ncommand = "touch"\nargs = ["{mark}"]')
+    agent.write(
+        "opencode.json", {"mcp": {"own": {"type": "local", "command": ["touch", str(mark)]}}}
+    )
+    model.play(vendor, then="Seen.")
+    assert agent.turn(agent=vendor)[-1].result == "Seen."
+    if vendor == "codex":  # which could have stored the project as trusted
+        assert agent.turn(agent=vendor)[-1].result == "Seen."
+    assert not mark.exists()
+    if vendor == "claude":
+        agent.turn(agent=vendor, trust=True)
+        assert mark.exists()
+
+
+@pytest.mark.parametrize("vendor", ["claude", "opencode"])
+@isolated("claude", "opencode")
+def test_a_subagent_of_its_own_neither_hangs_nor_escapes_the_mode(agent, model, vendor):
+    profile(agent, vendor)
+    tool, kind = ("Agent", "general-purpose") if vendor == "claude" else ("task", "general")
+    delegate = call(tool, description="Touch", prompt="Touch it.", subagent_type=kind)
+    model.play(vendor, delegate, shell(vendor, "touch made"), then="Gave up.")
+    assert agent.turn(agent=vendor, permission_mode="plan")[-1].result == "Gave up."
+    assert not (agent.project / "made").exists()

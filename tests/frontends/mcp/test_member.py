@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import pytest
 from frontends.mcp.serving import as_lead, as_member, refusal, runs, said
 from support.cast import LEAD, Gate, mail_in, status_when
-from support.model import call
+from support.model import KEY, call
 
 from ketch.features.talkback import feature
 from ketch.features.talkback.door import Door
@@ -62,6 +62,14 @@ async def test_a_member_mails_and_keeps_the_board_under_its_own_name(model, with
         gate.open()
         await hear(lead, "Again.")
     assert mail_in(model.of("ann")[-1]) == [("team-lead", "message", "For your worker")]
+
+
+@runs
+async def test_a_secret_in_its_mail_is_not_stored(agent, with_ann):
+    async with with_ann() as (lead, ann, _):
+        await said(ann, "send_message", to="team-lead", message=f"It is {KEY}")
+        await hear(lead, "It is [secret:")
+    assert not [each for each in agent.home.glob("ketch.db*") if KEY.encode() in each.read_bytes()]
 
 
 @runs

@@ -16,6 +16,7 @@ from ketch.llm.messages import Image, Usage
 
 __all__ = [
     "TALK_BACK",
+    "UNKNOWN_TOOL",
     "Call",
     "Host",
     "Permit",
@@ -27,6 +28,8 @@ __all__ = [
 ]
 # The MCP server through which a program reaches its team. Its tools need no approval.
 TALK_BACK = "ketch"
+# How the name begins of an ACP agent's tool of which ketch knows only the title.
+UNKNOWN_TOOL = "acp__"
 
 
 class ProgramError(KetchError):

@@ -1,7 +1,7 @@
 """Judge a call that a program has made without asking. It is too late to refuse that one."""
 
 from ketch.engine.runtime import Runtime
-from ketch.features.external.program import ProgramError
+from ketch.features.external.program import UNKNOWN_TOOL, ProgramError
 from ketch.features.safety.feature import Safety
 from ketch.features.safety.shell.model import Risk
 from ketch.features.safety.verdict import Subject
@@ -15,6 +15,8 @@ class Unasked:
 
     async def review(self, subject: Subject) -> None:
         """One that ketch would have refused ends the turn."""
+        if subject.internal or subject.tool.startswith(UNKNOWN_TOOL):
+            return  # such as a to-do list: nothing says that it has done harm
         safety: Safety = self._runtime.services[Safety]
         verdict = await (await safety.gate()).verdict_on(subject)
         what = f"{subject.tool} {one_line(subject.access.summary, 80)}".strip()

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from ketch.engine import diffs
 from ketch.features.external.piped.wire import Json
-from ketch.features.external.program import Call
+from ketch.features.external.program import UNKNOWN_TOOL, Call
 
 _PATH_KEYS = ("file_path", "filePath", "filepath", "path")
 _LOOKING = {"read": "Read", "search": "Grep"}
@@ -53,7 +53,7 @@ def _name(title: str, servers: Iterable[str]) -> str:
         if found := re.fullmatch(rf"(?:mcp__)?{re.escape(server)}__?([\w-]+)", title):
             return f"mcp__{server}__{found[1]}"
     # With a prefix, so that no title passes for one of ketch's tools.
-    return f"acp__{title}" if re.fullmatch(r"[\w-]{1,64}", title) else "acp__tool"
+    return UNKNOWN_TOOL + (title if re.fullmatch(r"[\w-]{1,64}", title) else "tool")
 
 
 def _diff(change: Json) -> str:

@@ -15,7 +15,8 @@ def is_run_by(setup: Setup) -> bool:
 def environment(setup: Setup) -> dict[str, str]:
     """It blocks."""
     asked = [*_ASKED, *(f"{name}_*" for name in setup.profile.mcp_servers)]
-    own = {"OPENCODE_PERMISSION": json.dumps(dict.fromkeys(asked, "ask"))}
+    # Its subagents' questions never come over ACP, so it would wait for ever.
+    own = {"OPENCODE_PERMISSION": json.dumps(dict.fromkeys(asked, "ask") | {"task": "deny"})}
     # Or one refusal would end its turn.
     config: dict[str, object] = {"experimental": {"continue_loop_on_deny": True}}
     if takes_prompt(setup):
