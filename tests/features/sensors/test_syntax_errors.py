@@ -1,10 +1,12 @@
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.model import call
 
+from ketch.features.sensors.mistakes import Mistake
 from ketch.features.sensors.syntax_errors import new_ones
 
 SOUND = {
@@ -14,6 +16,8 @@ SOUND = {
     "a.go": ("package a\n", "func f( {\n"),
     "a.rs": ("fn f() {}\n", "fn g( {}\n"),
     "A.java": ("class A {}\n", "class B { int x = ; }\n"),
+    "a.c": ("int a;\n", "int f(void) { return g(1; }\n"),
+    "a.hpp": ("namespace a {}\n", "class B { int x;\n"),
     "a.json": ("[1,\n", "2,]\n"),
     "a.ipynb": ('{"cells": [],\n', '"nbformat": 4,}\n'),
     "a.toml": ("a = 1\n", "b = \n"),
@@ -57,6 +61,47 @@ def test_an_old_mistake_is_not_reported_when_it_moves(name):
     ids=range(15),
 )
 def test_what_is_sound_or_cannot_be_judged_is_left_alone(name, text):
+    assert new_ones(Path(name), "", text) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "message"),
+    [
+        ("int f() {\n  int a = 1 // one\n  return a;\n}\n", 2, "missing ;"),
+        ("int f() {\n  g(1,\n    2)\n\n  return 0;\n}\n", 3, "missing ;"),
+        ("int f() {\n  return 0\n}\n", 2, "missing ;"),
+        ("int f() {\n  if (a) {\n  return 0;\n}\n", 1, "{ is never closed"),
+        ("int f() {\n}\n}\n", 3, "} closes nothing"),
+        ('int a;\nchar *b = "c;\n', 2, '" is not closed on its line'),
+        ("int a;\n/* b\nint c;\n", 2, "/* is never closed"),
+        ("int a;\n#ifdef B\nint c;\n", 2, "no #endif follows"),
+        ("int a;\n#endif\n", 2, "#endif has no #if"),
+        ("#if A\nint a;\n#else\nint f() {\n#endif\n", 4, "{ is never closed"),
+    ],
+)
+@pytest.mark.parametrize("name", ["a.c", "a.cpp"])
+def test_in_c_what_no_macro_explains_is_found(name, text, line, message):
+    assert new_ones(Path(name), "", text) == [Mistake(line, message, ANY, is_certain=False)]
+    assert new_ones(Path(name), text, f"int other;\n{text}") == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '#ifdef __cplusplus\nextern "C" {\n#endif\nint a;\n#ifdef __cplusplus\n}\n#endif\n',
+        "#if A\nint f(int a) {\n#elif B\nint f(long a) {\n#else\nint f() {\n#endif\n}\n",
+        "#if 0\nit's { no code\n#endif\n#error don't (\n",
+        "#define BEGIN do { \\\n  if (a) { /* b\n  c */\nint d;\n",
+        "API_EXPORT int __user *f(void) NOEXCEPT;\nDECLARE(a, b)\nDECLARE(c, d)\n",
+        "void f() {\n  Py_BEGIN_ALLOW_THREADS\n  g();\n  Py_END_ALLOW_THREADS\n}\n",
+        "void f() {\n  for_each(a, b)\n    g(a);\n  for_each(a, b)\n  {\n  }\n}\n",
+        "void f() {\n  char *a = va_arg(b, char *);\n  g(container_of(a, struct c, d));\n}\n",
+        "auto a = R\"x(\n)\" { '\n)x\"; int b = 1'000; char c = '}', d = u8'\\'';\n// it's (\n",
+    ],
+    ids=range(9),
+)
+@pytest.mark.parametrize("name", ["a.c", "a.h"])
+def test_macros_and_conditionals_raise_no_alarm(name, text):
     assert new_ones(Path(name), "", text) == []
 
 

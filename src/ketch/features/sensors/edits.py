@@ -12,7 +12,7 @@ from ketch.engine.checks import Failure
 from ketch.engine.runtime import Runtime
 from ketch.engine.tools import Invocation, ToolResult
 from ketch.features.sensors import syntax_errors, undoable
-from ketch.features.sensors.syntax_errors import Mistake
+from ketch.features.sensors.mistakes import Mistake
 from ketch.text import one_line, well_formed
 
 _MAX_SHOWN_DIFF = 1500

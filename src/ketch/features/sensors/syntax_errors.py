@@ -16,6 +16,8 @@ from ketch.config import jsonc
 from ketch.engine import programs, syntax
 from ketch.engine.syntax import Grammar
 from ketch.errors import UsageError
+from ketch.features.sensors import c_pairs, c_semicolons
+from ketch.features.sensors.mistakes import Mistake
 from ketch.text import one_line
 
 MAX_REPORTED = 3
@@ -35,15 +37,7 @@ _GRAMMAR_GAPS = {
     "other": r"(instanceof|case) [\w.]+\(",
 }
 _JAVA = Grammar("other", "tree_sitter_java", frozenset())
-
-
-class Mistake(msgspec.Struct, frozen=True):
-    line: int
-    message: str
-    text: str = ""
-    # The language's own parser found it. A grammar of tree-sitter's may lag behind the language.
-    is_certain: bool = True
-
+_C_SUFFIXES = (".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx", ".cu", ".cuh")
 
 Checker = Callable[[str], list[Mistake]]
 
@@ -84,6 +78,8 @@ def _checker(path: Path, before: str) -> Checker | None:
         return _loose_json if is_loose or re.search(r"(?m)^\s*/[/*]", before) else _json
     if suffix == ".java":
         return partial(_by_tree, _JAVA)
+    if suffix in _C_SUFFIXES:
+        return partial(_c, path.suffix == ".c")
     return {".toml": _toml, ".yaml": _yaml, ".yml": _yaml, ".sh": _bash, ".bash": _bash}.get(suffix)
 
 
@@ -101,6 +97,12 @@ def _by_tree(grammar: Grammar, text: str) -> list[Mistake]:
             if not re.search(_GRAMMAR_GAPS.get(grammar.family, "(?!)"), nearby):
                 found.append(Mistake(first + 1, message, is_certain=False))
     return found
+
+
+def _c(is_c: bool, text: str) -> list[Mistake]:
+    """The grammars take much sound code for errors, since they cannot expand its macros."""
+    unpaired = c_pairs.first_unpaired(text)
+    return [unpaired] if unpaired else c_semicolons.missing(text, is_c)
 
 
 def _python(grammar: Grammar, text: str) -> list[Mistake]:
