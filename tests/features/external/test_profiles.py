@@ -43,6 +43,8 @@ for line in sys.stdin:
             text = os.environ["SOME_TOKEN"]
             update("tool_call", toolCallId="1", kind="execute", status="completed",
                    rawInput={"command": f"echo {text}"})
+        if order == "locked":
+            send(id=asked["id"], error={"code": -32000, "message": "Authentication required"})
         if order == "blurt":
             sys.exit(os.environ["SOME_TOKEN"])
         if order == "stay":
@@ -155,6 +157,10 @@ def test_odd_messages(agent, small):
     assert half.result.endswith("half\ufffd")
     assert "sent what ketch cannot follow" in misfit.error
     assert after.outcome == "done"
+
+
+def test_an_acp_agent_that_is_logged_out_says_so(agent, small):
+    assert "Authentication required. If it is not logged in" in result_of(agent, "locked").error
 
 
 def test_it_needs_no_key(agent, small, monkeypatch):

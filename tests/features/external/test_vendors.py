@@ -49,14 +49,12 @@ def sent(request):
 
 
 def running_in(folder):
-    """The processes that work in it, or under it."""
+    """The command lines of the processes that work in it, or under it."""
     found = []
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):  # it has ended, or is not ours
             if (process / "cwd").readlink().is_relative_to(folder):
-                found.append(
-                    (process / "cmdline").read_text() + (process / "stat").read_text()[:60]
-                )
+                found.append((process / "cmdline").read_text())
     return found
 
 
@@ -219,9 +217,10 @@ def test_it_takes_a_steer_is_cancelled_and_resumes(agent, model, vendors, vendor
             assert await asyncio.to_thread(began.wait, WAIT_SECONDS)
             session.cancel()
             assert (await turn).outcome == "interrupted"
-            assert running_in(agent.project) == []
+            assert "sleep" not in str(running_in(agent.project))
 
     asyncio.run(run())
+    assert running_in(agent.project) == []
     result = agent.turn(prompt="Again.", resume=True)[-1]
     assert (result.result, result.usage.input_tokens) == ("Back.", 100)
     last = sent(model.last)
