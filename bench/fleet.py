@@ -81,7 +81,7 @@ def faults(options):
         _check_resumed(agent)
         calls = Counter(map(agent.model.who, agent.model.requests))
         repeated = calls.total() - 2 * count - 1
-        print(f"the interrupted job went on from its checkpoint; {repeated} calls were made again")
+        print(f"the interrupted job went on from its checkpoint; calls made again: {repeated}")
 
 
 def _check_branches(agent, fleet, names):
