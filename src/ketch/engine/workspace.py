@@ -15,6 +15,9 @@ from ketch.errors import ToolError
 class Editor(Protocol):
     """The person's editor, whose buffers may be ahead of the disk."""
 
+    # When it opened the session, in seconds since 1970.
+    opened_at: float
+
     async def read(self, path: Path) -> str | None:
         """The text as the editor has it, or None if it has none."""
 

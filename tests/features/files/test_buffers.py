@@ -1,9 +1,12 @@
 """The file tools beside an editor whose buffer differs from the disk."""
 
 import asyncio
+import time
 
 import pytest
 from support.model import call
+
+from ketch import events
 
 READ = call("Read", file_path="a")
 
@@ -14,6 +17,7 @@ class OneBuffer:
     def __init__(self, text, may_write=True):
         self.text = text
         self.may_write = may_write
+        self.opened_at = time.time()
 
     async def read(self, path):
         return self.text
@@ -29,11 +33,11 @@ def edit(old, new):
     return call("Edit", file_path="a", old_string=old, new_string=new)
 
 
-def results(agent, editor, *steps):
+def results(agent, editor, *steps, **options):
     agent.model.script(*steps, "done")
 
     async def run():
-        async with agent.session() as session:
+        async with agent.session(**options) as session:
             session._engine.runtime.workspace.editor = editor
             await session.run("go")
 
@@ -100,3 +104,27 @@ def test_text_that_the_encoding_cannot_hold_is_read_and_left_alone(agent):
     shown, refused = results(agent, editor, READ, edit("caf", "th"))
     assert shown == editor.text == "café\n日本\n" and "cannot hold" in refused
     assert path.read_bytes() == "café\n".encode("cp1252")
+
+
+@pytest.mark.parametrize("was_read", [False, True])
+@pytest.mark.parametrize(
+    ("choice", "expected"),
+    [
+        ("The file on disk", "1\nadded\n"),
+        ("The editor's buffer", "1\ntyped\n"),
+        ("", "one\nadded\n"),
+    ],
+)
+def test_a_buffer_undoes_a_change_on_disk_only_if_the_person_says_so(
+    agent, was_read, choice, expected
+):
+    path, editor, asked = agent.write("a", "one\n"), OneBuffer("one\ntyped\n"), []
+
+    async def respond(request):
+        asked.append(request.detail)
+        return events.Answer(request.request_id, allow=bool(choice), text=choice)
+
+    steps = [*[READ] * was_read, call("Bash", command="echo added >> a"), edit("one", "1")]
+    results(agent, editor, *steps, respond=respond)
+    assert path.read_text() == expected
+    assert len(asked) == 1 and "-added\n+typed" in asked[0]

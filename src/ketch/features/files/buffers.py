@@ -11,7 +11,7 @@ import msgspec
 
 from ketch.config.encoding import Encoding, detect
 from ketch.config.safewrite import replace_content, write_lock
-from ketch.engine import lines
+from ketch.engine import consulting, diffs, lines
 from ketch.engine.runtime import Runtime
 from ketch.engine.tools import Invocation
 from ketch.engine.workspace import Editor
@@ -23,6 +23,7 @@ _MAX_BYTES = 10_000_000
 _TRIES = 3
 _CHANGING_TOOLS = ("Write", "Edit", "NotebookEdit")
 _SIGNS_OF_MISREADING = ("\ufffd", "\0")
+_USE_BUFFER, _USE_DISK = "The editor's buffer", "The file on disk"
 
 
 class Buffer(msgspec.Struct, frozen=True):
@@ -44,11 +45,15 @@ class Buffer(msgspec.Struct, frozen=True):
 class Buffers:
     def __init__(self, runtime: Runtime, editor: Editor) -> None:
         self._editor = editor
+        self._runtime = runtime
         self._workspace = runtime.workspace
         self._warn = runtime.warn
         # The hash of each buffer as it last was on disk. An editor takes a moment to reload, and
         # the text that it has until then must not pass for the person's typing.
         self._last_saved: dict[Path, int] = {}
+        # The hash of the file that each buffer is known to have come from.
+        self._origins: dict[Path, int] = {}
+        self._one_question = asyncio.Lock()
 
     async def unsaved(self, path: Path) -> bytes | None:
         """What the file would hold if the person saved it, when that is something new."""
@@ -69,6 +74,42 @@ class Buffers:
             raise ToolError(f"Cannot write {name}: {error.strerror}. It is unchanged.") from error
 
     async def _look(self, path: Path) -> Buffer | None:
+        """The person decides about a buffer that may lack a change to its file."""
+        while (buffer := await self._compare(path)) and buffer.is_unsaved:
+            async with self._one_question:
+                if not await self._may_be_behind(path, buffer):
+                    self._origins[path] = _mark(buffer.saved.text)
+                    break
+                if self._last_saved.get(path) != _mark(buffer.text):  # or it was asked meanwhile
+                    await self._ask_which_counts(path, buffer)
+        return buffer
+
+    async def _may_be_behind(self, path: Path, buffer: Buffer) -> bool:
+        if not buffer.saved.data:
+            return False
+        if path in self._origins:
+            return self._origins[path] != _mark(buffer.saved.text)
+        return (await asyncio.to_thread(path.stat)).st_ctime > self._editor.opened_at
+
+    async def _ask_which_counts(self, path: Path, buffer: Buffer) -> None:
+        name, choice = self._workspace.shown(path), None
+        if consulting.is_attended(self._runtime):
+            question = f"{name} has changed on disk, and its buffer differs. Which one counts?"
+            diff = await asyncio.to_thread(diffs.unified, name, buffer.saved.text, buffer.fitted)
+            shown = await asyncio.to_thread(self._runtime.secrets.redact, diff)
+            choices = [_USE_DISK, _USE_BUFFER]
+            choice = await consulting.choose(self._runtime, question, choices, shown, "diff")
+        if choice == _USE_BUFFER:
+            self._origins[path] = _mark(buffer.saved.text)
+        elif choice == _USE_DISK:
+            self._last_saved[path] = _mark(buffer.text)
+        else:
+            raise ToolError(
+                f"{name} has changed on disk, and differs in the editor. Ask the user to save or "
+                "reload it."
+            )
+
+    async def _compare(self, path: Path) -> Buffer | None:
         """None if the editor has no text for the file that could be used."""
         saved = await asyncio.to_thread(_saved, path)
         text = await self._editor.read(path) if saved else None
@@ -78,13 +119,16 @@ class Buffers:
             return None  # it took the file for UTF-8
         fitted = await asyncio.to_thread(_fitted, text, saved.text)
         if fitted == saved.text:
-            self._last_saved[path] = _mark(text)
+            self._note_in_step(path, text)
         return Buffer(saved, text, fitted, self._last_saved.get(path) != _mark(text))
 
     async def _save(self, path: Path, buffer: Buffer) -> None:
         data = buffer.saved.encode(buffer.fitted, self._workspace.shown(path))
         await asyncio.to_thread(_write, path, data)
-        self._last_saved[path] = _mark(buffer.text)
+        self._note_in_step(path, buffer.text)
+
+    def _note_in_step(self, path: Path, text: str) -> None:
+        self._last_saved[path] = self._origins[path] = _mark(text)
 
     async def change(self, path: Path, carry_out: Callable[[], T]) -> T:
         """Save the buffer, change the file, and give the editor the result."""
@@ -93,7 +137,7 @@ class Buffers:
             await self._save(path, buffer)
         for _ in range(_TRIES):
             outcome = await asyncio.to_thread(carry_out)
-            buffer = await self._look(path) if buffer else None
+            buffer = await self._compare(path) if buffer else None
             if buffer is None:
                 return outcome
             if not buffer.is_unsaved:
@@ -109,7 +153,7 @@ class Buffers:
             return
         text = _plain(saved.text).replace("\n", lines.usual_ending(buffer.text))
         if await self._editor.write(path, text):
-            self._last_saved[path] = _mark(text)
+            self._note_in_step(path, text)
             await asyncio.to_thread(_restore_bytes, path, saved)
         else:
             name = self._workspace.shown(path)
