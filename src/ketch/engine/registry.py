@@ -21,6 +21,8 @@ class Promise(msgspec.Struct, frozen=True):
     load: Callable[[], Awaitable[None]]
     # A word or two for the model, where the name says too little.
     hint: str = ""
+    # Takes the place of `load` in a search, and gets its words. It may give up sooner.
+    load_for_search: Callable[[str], Awaitable[None]] | None = None
 
 
 class Limit(msgspec.Struct, frozen=True):
@@ -69,6 +71,13 @@ class ToolRegistry:
 
     async def load_all(self) -> None:
         await asyncio.gather(*(promise.load() for promise in self.usable_promises().values()))
+
+    async def load_for_search(self, query: str) -> None:
+        loading = (
+            promise.load_for_search(query) if promise.load_for_search else promise.load()
+            for promise in self.usable_promises().values()
+        )
+        await asyncio.gather(*loading)
 
     def specs(self, lean: bool) -> list[ToolSpec]:
         listed = [tool for tool in self._usable() if tool.listed]

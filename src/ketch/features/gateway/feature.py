@@ -114,8 +114,9 @@ class _Gateway:
     async def _run(self, given: GatewayParameters, _call: Invocation) -> ToolResult:
         registry = self._registry
         if given.op == "find" or given.name.endswith("*"):
-            await registry.load_all()
-            return ToolResult(self._find(given.query or given.name))
+            query = given.query or given.name
+            await registry.load_for_search(query)
+            return ToolResult(self._find(query))
         await registry.load(given.name)
         if given.name not in registry.by_name:
             hint = did_you_mean(given.name, [*registry.by_name, *registry.promised])
