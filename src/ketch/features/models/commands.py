@@ -30,6 +30,11 @@ def commands(runtime: Runtime) -> list[SlashCommand]:
 
 
 async def _model(runtime: Runtime, name: str) -> Output:
+    if program := runtime.persona.program:
+        advice = f"{program.provider} runs this agent. Name another with --model, or in its file."
+        if name:
+            raise UsageError(advice)
+        return Output(f"The model is {runtime.endpoint.name}. {advice}")
     await runtime.models.reload()
     if not name and consulting.is_attended(runtime):
         choices = await model_choices(runtime)
