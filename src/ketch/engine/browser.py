@@ -7,6 +7,8 @@ import threading
 from contextlib import suppress
 from shutil import which
 
+from ketch.llm.presets import environment_without_keys
+
 
 def open_page(url: str) -> None:
     """Only where there is a desktop, since a text browser would take over the terminal."""
@@ -21,5 +23,10 @@ def _run_quietly(command: list[str]) -> None:
     nowhere = subprocess.DEVNULL
     with suppress(OSError):  # the address is on the screen too
         subprocess.run(
-            command, stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True
+            command,
+            stdin=nowhere,
+            stdout=nowhere,
+            stderr=nowhere,
+            env=environment_without_keys(),
+            start_new_session=True,
         )

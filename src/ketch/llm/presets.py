@@ -1,5 +1,6 @@
 """The providers that ketch knows. Each is an entry in data/presets.json."""
 
+import os
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -86,3 +87,13 @@ class Preset(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 def presets() -> dict[str, Preset]:
     data = (Path(__file__).parent / "data" / "presets.json").read_bytes()
     return msgspec.json.decode(data, type=dict[str, Preset])
+
+
+def key_variables() -> set[str]:
+    return {variable for preset in presets().values() for variable in preset.key_variables}
+
+
+def environment_without_keys() -> dict[str, str]:
+    """For a child of code that has no settings, and so knows only the presets' variables."""
+    names = key_variables()
+    return {name: value for name, value in os.environ.items() if name not in names}

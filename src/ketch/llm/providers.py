@@ -11,7 +11,7 @@ from ketch.config.settings import ProviderSettings, ProviderType, Settings
 from ketch.errors import UsageError
 from ketch.llm.credentials import Account, Credentials, require_account
 from ketch.llm.endpoint import Key
-from ketch.llm.presets import Preset, Quirks, presets
+from ketch.llm.presets import Preset, Quirks, key_variables, presets
 from ketch.text import did_you_mean
 
 _UNKNOWN_SERVER = Preset(quirks=Quirks(writes_calls_as_text=True))
@@ -134,8 +134,7 @@ class Providers:
         return [key or "" for key in (*keys, self._settings.fleet.api_key)]
 
     def _key_variables(self) -> set[str]:
-        own = {variable for preset in presets().values() for variable in preset.key_variables}
-        return own | {key_variable(key) or "" for key in self._written_keys()}
+        return key_variables() | {key_variable(key) or "" for key in self._written_keys()}
 
     def _first_set(self, variables: list[str]) -> str:
         return next((name for name in variables if self._environ.get(name, "").strip()), "")

@@ -15,6 +15,7 @@ import msgspec
 
 from ketch.llm.catalog.facts import Prices
 from ketch.llm.catalog.families import makers_name
+from ketch.llm.presets import environment_without_keys
 
 log = logging.getLogger(__name__)
 SHIPPED = Path(__file__).parent.parent / "data" / "prices"
@@ -85,8 +86,11 @@ def _export(folder: Path) -> bool:
 
     # -P keeps the project's files off the child's import path.
     command = [sys.executable, "-P", "-m", "ketch.llm.catalog.price_export", str(folder)]
+    environ = environment_without_keys()
     try:
-        subprocess.run(command, check=True, capture_output=True, timeout=_EXPORT_SECONDS)
+        subprocess.run(
+            command, check=True, capture_output=True, env=environ, timeout=_EXPORT_SECONDS
+        )
     except (OSError, subprocess.SubprocessError) as error:
         log.warning("Could not read genai-prices, so ketch's own copy is used: %s", error)
         return False
