@@ -137,7 +137,8 @@ def test_an_approved_command_stays_in_the_sandbox_that_its_worker_needs(
     agent.turn(settings=ON_FLEET, permission_mode="acceptEdits", approve=approve)
 
     assert asked == ["Bash"]
-    assert (agent.project / "inside.txt").exists() and not outside.exists()
+    assert (agent.project / "inside.txt").exists(), model.of("a")[-1].results
+    assert not outside.exists()
 
 
 @pytest.mark.slow
