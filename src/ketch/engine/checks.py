@@ -84,14 +84,19 @@ async def _run_confined(
     environ = runtime.workspace.environ | _UNATTENDED | {"KETCH_PROJECT_DIR": str(root)}
     environ["KETCH_FILE_PATH"] = str(files[0]) if len(files) == 1 else ""
     confinement = await confine(root, is_approved) if confine and sensor.sandbox else None
-    try:
-        sandbox = await asyncio.to_thread(confinement.enter) if confinement else []
-        shell: list[str | bytes] = [programs.bash(), "--norc", "-c", script.encode(), "sensor"]
-        arguments = [*sandbox, *shell, *(names if names_files(sensor) else [])]
-        return await processes.run(arguments, root, environ, sensor.timeout, merges_errors=True)
-    finally:
-        if confinement is not None:
-            await asyncio.to_thread(confinement.leave)
+    arguments: list[str | bytes] = [programs.bash(), "--norc", "-c", script.encode(), "sensor"]
+    arguments += names if names_files(sensor) else []
+    while True:
+        try:
+            sandbox = await asyncio.to_thread(confinement.enter) if confinement else []
+            finished = await processes.run(
+                [*sandbox, *arguments], root, environ, sensor.timeout, merges_errors=True
+            )
+        finally:
+            if confinement is not None:
+                await asyncio.to_thread(confinement.leave)
+        if confinement is None or not confinement.deserves_another_try(finished.output):
+            return finished
 
 
 def _shortened(runtime: Runtime, output: str) -> str:

@@ -82,6 +82,9 @@ class Confinement(Protocol):
     def enter(self) -> list[str]:
         """The arguments that go before the command's. It blocks."""
 
+    def deserves_another_try(self, output: str) -> bool:
+        """Given a failure's output. True if the sandbox did not start, for a passing reason."""
+
     def leave(self) -> None:
         """Called once the command and all that it started have ended. It blocks."""
 

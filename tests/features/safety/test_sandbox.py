@@ -1,5 +1,6 @@
 """What a confined command can and cannot do, with the real bubblewrap."""
 
+import itertools
 import os
 import shlex
 import socket
@@ -12,6 +13,7 @@ from support.model import call
 from support.turns import cancel, only, turn_with
 
 from ketch.events import ToolFinished, ToolOutput
+from ketch.features.safety.sandbox import bubblewrap
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap is for Linux")
 PYTHON = shlex.quote(sys.executable)
@@ -157,6 +159,33 @@ def test_it_reaches_a_port_only_with_the_setting_and_a_socket_never(
     assert by_port.is_error != has_network
     assert ("The sandbox has no network" in by_port.text) != has_network
     assert by_socket.is_error and '"sandbox": false' in by_socket.text
+
+
+@pytest.mark.parametrize("with_its_folder", [False, True])
+def test_a_socket_that_goes_as_the_sandbox_starts_fails_nothing(
+    agent, monkeypatch, tmp_path_factory, with_its_folder
+):
+    sensor = {"name": "counts", "on": "stop", "command": "echo checked >> ran"}
+    agent.settings(sandbox="on", sensors=[sensor])
+    path, real_arguments = tmp_path_factory.mktemp("s") / "s", bubblewrap.arguments
+    comes_and_goes = itertools.cycle([True, False])
+
+    def arguments(limits):
+        if not next(comes_and_goes):
+            return real_arguments(limits)
+        path.parent.mkdir(exist_ok=True)
+        with socket.socket(socket.AF_UNIX) as local:
+            local.bind(str(path))
+            words = real_arguments(limits)
+        path.unlink()
+        if with_its_folder:
+            path.parent.rmdir()
+        return words
+
+    monkeypatch.setattr(bubblewrap, "arguments", arguments)
+    (result,) = agent.tools(bash("echo once >> ran"))
+    assert not result.is_error, result.text
+    assert (agent.project / "ran").read_text() == "once\nchecked\n"
 
 
 @pytest.mark.parametrize("folder", [".", "../linked"])

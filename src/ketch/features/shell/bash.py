@@ -96,11 +96,15 @@ class Bash:
         if given.run_in_background:
             self._jobs.require_room()
         cwd = self._workspace.resolve(given.workdir or ".")
-        process = await self._start(call, given.command, cwd, call.confinement)
-        try:
-            return await self._see_through(given, call, process)
-        finally:
-            call.outlives_result = not process.ended.done()
+        while True:
+            process = await self._start(call, given.command, cwd, call.confinement)
+            try:
+                result = await self._see_through(given, call, process)
+            finally:
+                call.outlives_result = not process.ended.done()
+            sandbox = call.confinement if result.is_error and process.final_state is None else None
+            if sandbox is None or not sandbox.deserves_another_try(result.text):
+                return result
 
     async def _see_through(
         self, given: BashParameters, call: Invocation, process: ShellProcess

@@ -1,6 +1,7 @@
 """Limits as bubblewrap's arguments, for Linux."""
 
 import os
+import re
 import stat
 from collections.abc import Iterator
 from enum import IntEnum, auto
@@ -12,6 +13,7 @@ from ketch.features.safety.sandbox.limits import Limits
 
 # Programs and name lookup live under /run on some systems.
 _NEEDED_FROM_RUN = ("/etc/resolv.conf", "/run/current-system", "/run/opengl-driver")
+_NO_MOUNT_POINT = re.compile(r"bwrap: Can't (create file|mkdir parents|bind mount|mount on) ")
 
 
 class _Mount(IntEnum):
@@ -41,6 +43,11 @@ def arguments(limits: Limits) -> list[str]:
         if link.is_relative_to("/run") and link.is_symlink():
             result += ["--symlink", str(link.readlink()), str(link)]
     return [*result, *sealed, "--"]
+
+
+def lost_a_mount_point(output: str) -> bool:
+    """As when another program removes a socket between our look and bubblewrap's."""
+    return _NO_MOUNT_POINT.match(output) is not None
 
 
 def _mode_of(folder: Path, mounts: dict[Path, _Mount]) -> str:

@@ -15,6 +15,8 @@ from ketch.features.safety.verdict import Verdict
 
 log = logging.getLogger(__name__)
 
+_MAX_STARTS = 4
+
 
 def for_command(standing: Standing, verdict: Verdict, outputs: list[Path]) -> "Stay":
     only_reads = verdict.risk is Risk.SAFE
@@ -27,8 +29,10 @@ class Stay:
         self._work_out = work_out
         self._writable_project = writable_project
         self._chores: list[gaps.Chore] = []
+        self._starts = 0
 
     def enter(self) -> list[str]:
+        self._starts += 1
         program = availability.program()
         assert program is not None
         if self._writable_project is not None:
@@ -40,6 +44,9 @@ class Stay:
             if placeholder := Placeholder.hold(path):
                 self._chores.append(placeholder.release)
         return [program, *bubblewrap.arguments(wanted)]
+
+    def deserves_another_try(self, output: str) -> bool:
+        return self._starts < _MAX_STARTS and bubblewrap.lost_a_mount_point(output)
 
     def leave(self) -> None:
         chores, self._chores = self._chores, []
