@@ -37,6 +37,14 @@ def test_refs_leave_out_comments_and_a_functions_own_variables(shop):
     assert shop.names("refs", "tax", path="main.py") == []
 
 
+@pytest.mark.parametrize(
+    "name", ["cart.py:total", "./shop/cart.py::Cart::total", "shop/cart.total"]
+)
+def test_a_name_may_follow_its_files_path(shop, name):
+    shop.write({"other.py": "def total(): ...\n"})
+    assert [row.name for row in shop.answer("context", name).definitions] == ["Cart.total"]
+
+
 def test_context_gives_source_callers_and_callees(shop):
     assert shop.text("context", "Cart.total()").splitlines() == [
         "shop/cart.py:8-9 method Cart.total",

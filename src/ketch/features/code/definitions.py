@@ -6,6 +6,7 @@ from bisect import bisect_left
 import msgspec
 from tree_sitter import Node
 
+from ketch.engine.shortening import shortened
 from ketch.features.code.facts import (
     CALLABLE_KINDS,
     TOP_LEVEL,
@@ -14,7 +15,7 @@ from ketch.features.code.facts import (
     Definition,
     Reach,
 )
-from ketch.features.code.sources import UnusableError, shortened
+from ketch.features.code.sources import UnusableError
 
 Captures = dict[str, list[Node]]
 _MAX_NESTING = 100

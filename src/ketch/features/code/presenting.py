@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
+from ketch.engine.shortening import shortened
 from ketch.features.code import sources
 from ketch.features.code.index import File, Symbol
 from ketch.features.code.project import Project
@@ -41,7 +42,7 @@ class Presenter:
             return line
         # Before the cut, after which a secret may no longer be recognised.
         whole = self._secrets.redact(line) if self._secrets else line
-        return line[: len(line) - len(line.lstrip())][:width] + sources.shortened(whole, width)
+        return line[: len(line) - len(line.lstrip())][:width] + shortened(whole, width)
 
     def _read(self, file: File) -> list[str]:
         try:

@@ -5,7 +5,7 @@ import re
 from ketch.errors import ToolError
 from ketch.features.code import database
 from ketch.features.code.index import Index, Symbol
-from ketch.features.code.languages import key_of
+from ketch.features.code.languages import BY_SUFFIX, key_of, suffix_of
 from ketch.text import did_you_mean
 
 # The definitions of more names than this are not worth ranking.
@@ -16,7 +16,12 @@ def split_name(written: str) -> tuple[list[str], str]:
     """`Cart::total()` as its qualifiers and its name."""
     text = written.strip().strip("`")
     text = text if text.endswith("operator()") else text.removesuffix("()")
-    *qualifiers, name = re.split(r"(?<=[\w)>])(?:\.|::|#|->|%)(?=.)", text)
+    if found := re.fullmatch(r"(\S+\.\w+):{1,2}(\w.*)", text):  # as in cart.py:total
+        is_file = suffix_of(found[1]) in BY_SUFFIX
+        text = f"{found[1].rpartition('.')[0]}.{found[2]}" if is_file else text
+    *qualifiers, name = re.split(
+        r"(?<=[\w)>])(?:\.|::|#|->|%|/(?=\w))(?=.)", text.removeprefix("./")
+    )
     return [qualifier.strip("(*)") for qualifier in qualifiers], name
 
 

@@ -42,11 +42,3 @@ def decode(data: bytes) -> str:
     if encoding is None:
         raise UnusableError("it is a binary file")
     return encoding.decode_for_reading(data).replace("\r\n", "\n").replace("\r", "\n")
-
-
-def shortened(text: str, width: int) -> str:
-    """On one line, and cut between words, since half a secret would not be recognised."""
-    line = " ".join(text.split())
-    if len(line) <= width:
-        return line
-    return line[: max(line.rfind(mark, 0, width) for mark in " \"'`(,") + 1].rstrip() + "…"
