@@ -81,6 +81,10 @@ def word_at(params):
 def hover(number, word):
     if word == "crash":
         sys.exit("out of cheese")
+    elif word == "panic":
+        sys.exit("error: no such component\n\nStack backtrace:\n" + "   1: main::error\n" * 200)
+    elif word == "linked":
+        send(id=number, result={"contents": "Go to [int](file:///tmp/builtins.pyi#L4,7)"})
     elif word == "huge":
         print("Content-Length: 99999999999\r\n\r", flush=True)
     elif word == "malformed":
@@ -96,7 +100,8 @@ def hover(number, word):
 
 def answer(number, method, params):
     if method == "initialize":
-        send(id=number, result={"capabilities": {"textDocumentSync": {"change": 1, "save": {}}}})
+        sync = 1 if "sync-as-number" in FAULTS else {"change": 1, "save": {}}
+        send(id=number, result={"capabilities": {"textDocumentSync": sync}})
         for name, own in OWN_REQUESTS.items():
             send(id=name, method=name, params=own)
     elif method == "textDocument/hover":

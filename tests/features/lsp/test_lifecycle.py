@@ -6,7 +6,7 @@ from support.model import call
 from ketch.events import Notice, ToolFinished
 from ketch.features.lsp import edits, pool, server
 
-WORDS = "fine crash huge malformed refuse busy hang\n"
+WORDS = "fine crash huge malformed refuse busy hang panic linked\n"
 
 
 def hover(symbol):
@@ -65,6 +65,26 @@ def test_restarts_are_bounded_and_the_person_hears_once(agent, small):
     assert "keeps failing, so it is not restarted" in texts[4]
     assert warnings == [crash]
     assert small.survivors() == []
+
+
+def test_a_backtrace_does_not_hide_the_cause(agent, small):
+    small.configure()
+    _, warnings = play(agent, hover("panic"))
+    assert warnings == ["The language server small exited with code 1: error: no such component."]
+
+
+def test_a_hovers_links_to_files_are_left_out(agent, small):
+    small.configure()
+    assert play(agent, hover("linked"))[0] == ["Go to int"]
+
+
+def test_a_long_line_is_not_cut_inside_a_secret(agent, small, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", secret := "unmistakable" + "x7" * 20)
+    small.configure()
+    agent.write("b.x", f"{'word ' * 28}{secret}\n")
+    (found,) = agent.tools(call("LSP", op="references", path="b.x", line=1, symbol="word"))
+    assert "b.x:1: word word" in found.text
+    assert "unmistakable" not in found.text
 
 
 def test_bad_answers_are_named_and_noise_is_ignored(agent, small, capfd):

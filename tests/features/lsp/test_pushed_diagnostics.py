@@ -18,7 +18,7 @@ def written(agent, first, *contents, path="a.x"):
     return [each.text.partition("\nNew diagnostics:\n")[2] for each in results]
 
 
-@pytest.mark.parametrize("faults", [(), ("stale",)])
+@pytest.mark.parametrize("faults", [(), ("stale",), ("sync-as-number",)])
 def test_only_new_errors_and_warnings_are_told(agent, small, faults):
     small.configure(*faults)
     told = written(

@@ -22,15 +22,15 @@ from pygls.protocol import (
 
 from ketch.engine.processes import signal_group, start_with, wait_at_most
 from ketch.features.lsp.catalog import Program
-from ketch.features.lsp.failures import RefusalError, ServerError
-from ketch.text import human_size, one_line, printable
+from ketch.features.lsp.failures import RefusalError, ServerError, of_exit
+from ketch.text import human_size
 
 log = logging.getLogger(__name__)
 # Without a handler, its complaints about a server would be printed over the screen.
 logging.getLogger("pygls").addHandler(logging.NullHandler())
 
 MAX_MESSAGE_BYTES = 50_000_000
-_KEPT_ERROR_BYTES = 2000
+_KEPT_ERROR_BYTES = 20_000
 _GRACE_SECONDS = 0.5
 Handlers = Mapping[str, Callable[[Any], Any]]
 
@@ -172,10 +172,7 @@ class Connection:
             self._transport.close()
         if self._was_killed_because:
             return self._was_killed_because
-        errors = printable(self._output.last_errors.decode(errors="replace")).strip()
-        last_words = one_line(" ".join(errors.splitlines()[-3:]), 300)
-        ending = f"exited with code {self._transport.get_returncode()}"
-        return f"{ending}: {last_words}" if last_words else ending
+        return of_exit(self._transport.get_returncode(), self._output.last_errors)
 
     async def _read(self) -> None:
         try:

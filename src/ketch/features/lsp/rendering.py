@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from ketch.config.paths import absolute
+from ketch.engine.shortening import shortened
 from ketch.engine.workspace import Workspace
 from ketch.features.lsp import source, wire
 from ketch.features.lsp.source import Source
@@ -40,7 +41,7 @@ def diagnostics(findings: list[Finding], workspace: Workspace, limit: int) -> st
         found = each.diagnostic
         place = f"{workspace.shown(each.path)}:{each.source.number_of(found.range.start.line)}"
         without_notes = found.message.partition("\ninfo: ")[0]  # ty lists each folder it searched
-        message = one_line(printable(without_notes), _MESSAGE_WIDTH)
+        message = shortened(printable(without_notes), _MESSAGE_WIDTH)
         code = "" if found.code in (None, "") else f" [{one_line(printable(str(found.code)), 60)}]"
         rows.append(f"{place}: {_LEVELS.get(found.level, 'note')}: {message}{code}")
     return _at_most(list(dict.fromkeys(rows)), limit)
@@ -90,12 +91,17 @@ def hover(answer: wire.Hover) -> str:
     parts = answer.contents if isinstance(answer.contents, list) else [answer.contents]
     text = "\n".join(part if isinstance(part, str) else part.value for part in parts)
     without_rules = re.sub(r"(?m)^(```\w*|-{3,})$", "", printable(text))
-    text = re.sub(r"\n{2,}", "\n", without_rules).strip()
-    return text if len(text) <= _MAX_HOVER_CHARACTERS else f"{text[:_MAX_HOVER_CHARACTERS]}…"
+    without_links = re.sub(r"\[([^][]*)\]\(file:[^\s()]*\)", r"\1", without_rules)
+    text = re.sub(r"\n{2,}", "\n", without_links).strip()
+    if len(text) <= _MAX_HOVER_CHARACTERS:
+        return text
+    start, newline, _ = text[:_MAX_HOVER_CHARACTERS].rpartition("\n")
+    start += newline
+    return start + shortened(text[len(start) :], _MAX_HOVER_CHARACTERS - len(start))
 
 
 def _numbered(text: Source, index: int) -> str:
-    return f"{text.number_of(index)}: {one_line(printable(text.line(index)), _LINE_WIDTH)}"
+    return f"{text.number_of(index)}: {shortened(printable(text.line(index)), _LINE_WIDTH)}"
 
 
 def _at_most(rows: list[str], limit: int) -> str:

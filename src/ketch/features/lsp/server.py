@@ -136,8 +136,8 @@ class Server:
 
     async def saved(self, path: Path) -> None:
         """The open text is now on disk. Some servers run their slower checks only then."""
-        uri, sync = path.as_uri(), self._capabilities.text_document_sync
-        if isinstance(sync, wire.SyncOptions) and sync.save not in (None, False):
+        uri = path.as_uri()
+        if self._capabilities.wants_saves:
             params = {"textDocument": {"uri": uri}, "text": self.documents[path].source.text}
             self.connection.notify("textDocument/didSave", params)
         if stamp := await asyncio.to_thread(disk.stamp_of, path):

@@ -10,13 +10,15 @@ import msgspec
 
 from ketch.config.encoding import detect
 from ketch.engine import lines
+from ketch.engine.shortening import shortened
 from ketch.errors import ToolError
 from ketch.features.lsp.wire import Position
-from ketch.text import counted, human_size, one_line
+from ketch.text import counted, human_size
 
 MAX_BYTES = 5_000_000
 # How far from the given line a name is still looked for.
 _NEARBY_LINES = 3
+_QUOTED_WIDTH = 120
 _UNITS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
@@ -56,7 +58,8 @@ class Source:
         index = self._index_of(number)
         line = self.line(index)
         if column > len(line) + 1:
-            raise ToolError(f"Line {number} has {counted(len(line), 'column')}: {one_line(line)}")
+            quoted = shortened(line, _QUOTED_WIDTH)
+            raise ToolError(f"Line {number} has {counted(len(line), 'column')}: {quoted}")
         indent = len(line) - len(line.lstrip())
         return Place(index, max(column - 1, indent))
 
@@ -75,7 +78,7 @@ class Source:
                     return Place(index, min(offsets, key=lambda at: abs(at + 1 - (column or 1))))
         if number is None:
             raise ToolError(f"{name} is not in that file.")
-        line = one_line(self.line(self._index_of(number)))
+        line = shortened(self.line(self._index_of(number)), _QUOTED_WIDTH)
         raise ToolError(f"{name} is not on or near line {number}: {line}")
 
     def _index_of(self, number: int) -> int:

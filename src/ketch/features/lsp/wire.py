@@ -26,7 +26,8 @@ CLIENT_CAPABILITIES = {
         "references": {},
         "hover": {"contentFormat": ["plaintext", "markdown"]},
         "documentSymbol": {"hierarchicalDocumentSymbolSupport": True},
-        "publishDiagnostics": {"versionSupport": True},
+        # Without relatedInformation, clangd writes its notes into the message.
+        "publishDiagnostics": {"versionSupport": True, "relatedInformation": True},
         "diagnostic": {"dynamicRegistration": True},
     },
 }
@@ -138,6 +139,13 @@ class Capabilities(Message, frozen=True):
     position_encoding: str | None = None
     text_document_sync: int | SyncOptions | None = None
     diagnostic_provider: Any = None
+
+    @property
+    def wants_saves(self) -> bool:
+        sync = self.text_document_sync
+        if isinstance(sync, SyncOptions):
+            return sync.save not in (None, False)
+        return bool(sync)  # the older form, a number, stands for all of the notifications
 
 
 class Initialized(Message, frozen=True):
