@@ -95,18 +95,53 @@ def test_a_silent_server_is_waited_for_once(agent, odd, monkeypatch):
     monkeypatch.setattr(server, "PATIENCE_SECONDS", 0.05)
     monkeypatch.setattr(process, "_GRACE_SECONDS", 0.1)
 
-    def with_endless_patience(_request):
-        monkeypatch.setattr(server, "PATIENCE_SECONDS", 1000)
-        return call("Gateway", op="find", query="odd")
-
-    events = agent.turn(FIND, with_endless_patience, "done")
+    events = agent.turn(FIND, FIND, "done")
     assert ["still starting" in text for text in of_type(ToolFinished, events)] == [True, True]
     assert len(of_type(Notice, events)) == 1
     monkeypatch.setattr(connection, "START_SECONDS", 0.3)
+    monkeypatch.setattr(connection.Connection, "wait", None)  # a later session does not wait
     found, waited = agent.tools(FIND, call("mcp__odd__connect"))
     assert "mcp__odd__connect" in found.text
     assert "did not answer within 0.3 seconds" in waited.text
     assert alive(started(agent)) == []
+
+
+def test_a_search_for_something_else_hardly_waits(agent, odd, monkeypatch):
+    agent.settings(mcpServers={"odd-mcp": odd("silent")})
+    monkeypatch.setattr(server, "PATIENCE_SECONDS", 1000)
+    monkeypatch.setattr(process, "_GRACE_SECONDS", 0.1)
+    monkeypatch.setattr(server, "GLANCE_SECONDS", 0.05)
+    events = agent.turn(call("Gateway", op="find", query="mcp tool for csv"), "done")
+    assert "Data: " in of_type(ToolFinished, events)[0]
+    assert of_type(Notice, events) == []
+    assert "mcp__odd-mcp__*: connect" in agent.model.last.raw_body.decode()
+
+
+def test_a_server_that_a_search_gave_up_on_is_awaited_when_it_is_named(agent, odd, monkeypatch):
+    gate = agent.project / "gate"
+    os.mkfifo(gate)
+    held = ["-c", f'read -r _ < {gate}; exec "$@"', "sh", odd()["command"], *odd()["args"]]
+    agent.settings(mcpServers={"odd": {"command": "sh", "args": held}})
+    monkeypatch.setattr(server, "GLANCE_SECONDS", 0.01)
+    monkeypatch.setattr(server, "PATIENCE_SECONDS", 1000)
+
+    def once_it_may_start(_request):
+        gate.write_text("go\n")
+        return call("mcp__odd__say")
+
+    missed, called = agent.tools(call("Gateway", op="find", query="say"), once_it_may_start)
+    assert "mcp__odd__say" not in missed.text
+    assert called.text == "say"
+
+
+@pytest.mark.parametrize(("hours", "is_awaited"), [(1, False), (25, True)])
+def test_a_slow_server_gets_another_chance_after_a_day(agent, odd, hours, is_awaited):
+    agent.settings(mcpServers={"odd": odd()})
+    agent.tools(FIND)
+    (file,) = (agent.home / "cache/mcp").iterdir()
+    saved_at = json.loads(file.read_text())["saved_at"] - hours * 3600
+    file.write_text(json.dumps({"listing": None, "saved_at": saved_at, "waited": 1000}))
+    assert ("mcp__odd__say" in agent.tools(FIND)[0].text) == is_awaited
 
 
 def test_a_server_that_dies_fails_the_call_and_is_restarted(agent, odd):

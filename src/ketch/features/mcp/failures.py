@@ -11,9 +11,10 @@ from mcp.shared.exceptions import ConnectionClosedError
 from pydantic import ValidationError
 
 from ketch.config.report import without_secrets
+from ketch.engine.shortening import shortened
 from ketch.errors import KetchError
 from ketch.features.mcp.serverlog import ServerLog
-from ketch.text import one_line, printable
+from ketch.text import printable
 
 _MAX_CHARACTERS = 2000
 # The log of the server that the current task talks to.
@@ -41,7 +42,7 @@ def innermost(error: BaseException) -> BaseException:
 
 
 def explain(error: BaseException, server: str) -> str:
-    text = one_line(printable(_words(innermost(error), server)), _MAX_CHARACTERS)
+    text = shortened(printable(_words(innermost(error), server)), _MAX_CHARACTERS)
     return text if text.endswith((".", "?", "!", "…")) else f"{text}."
 
 

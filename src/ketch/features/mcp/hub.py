@@ -61,7 +61,8 @@ class Hub:
             self._runtime.secrets.add(secret)
         if not server.definition.disabled:
             server.on_change = self._register
-            self._registry.promised[f"{server.prefix}*"] = Promise(server.prepare)
+            promise = Promise(server.prepare, load_for_search=server.prepare_for_search)
+            self._registry.promised[f"{server.prefix}*"] = promise
 
     async def _remove(self, server: Server) -> None:
         del self.servers[server.name]

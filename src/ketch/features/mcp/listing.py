@@ -46,6 +46,8 @@ class Remembered(msgspec.Struct, frozen=True):
     # None if the server kept a search waiting, and has not answered since.
     listing: Listing | None
     saved_at: float
+    # For how many seconds it did so.
+    waited: float = 0
 
     @property
     def is_fresh(self) -> bool:
@@ -59,11 +61,11 @@ def recall(cache: Path, server: McpServer) -> Remembered | None:
         return None  # the server is asked instead
 
 
-def remember(cache: Path, server: McpServer, listing: Listing | None) -> None:
+def remember(cache: Path, server: McpServer, listing: Listing | None, waited: float) -> None:
     file, now = _file(cache, server), time.time()
     try:
         make_private_folder(file.parent)
-        replace_content(file, msgspec.json.encode(Remembered(listing, now)), 0o600)
+        replace_content(file, msgspec.json.encode(Remembered(listing, now, waited)), 0o600)
         for other in file.parent.iterdir():
             if now - other.stat().st_mtime > _KEPT_SECONDS:
                 other.unlink()

@@ -1,6 +1,7 @@
 """A configured server. It is started when it is needed, and again after it has died."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable
 from functools import cache
 from typing import TYPE_CHECKING, Literal, TypeVar
@@ -19,8 +20,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 State = Literal["disabled", "not started", "starting", "connected", "failed"]
-# How long a search waits for a server whose tools are not known.
+# How long a server whose tools are not known is waited for: when it is named, and when it is not.
 PATIENCE_SECONDS = 8.0
+GLANCE_SECONDS = 1.5
 
 
 class Server:
@@ -39,7 +41,8 @@ class Server:
         self._connections: list[Connection] = []
         self._recalling: asyncio.Task[Remembered | None] | None = None
         self._saving: asyncio.Task[None] | None = None
-        self._is_slow = False
+        # The longest that it has been waited for in vain.
+        self._waited = 0.0
         self._is_closed = False
 
     @property
@@ -69,18 +72,32 @@ class Server:
             self._start()
 
     async def prepare(self) -> None:
-        """Find out what it offers, if that is unknown. A slow server is waited for only once."""
+        """Find out what it offers, if that is unknown."""
+        if await self._keeps_waiting(PATIENCE_SECONDS):
+            self._warn_once(f"MCP server {self.name}: It is slow to answer. /mcp has its log.")
+
+    async def prepare_for_search(self, query: str) -> None:
+        """Most searches are for something else. The model is told when its tools arrive."""
+        if _words(self.label) & _words(query):
+            await self.prepare()
+        else:
+            await self._keeps_waiting(GLANCE_SECONDS)
+
+    async def _keeps_waiting(self, seconds: float) -> bool:
+        """Whether it newly used up the time. One that has is not given as long again for a day."""
         await self.discover()
         if self.listing is not None:
-            return
-        if self.state == "starting" and not self._is_slow:
-            await self._connections[-1].wait(PATIENCE_SECONDS)
-            if self.state == "starting" and self.listing is None:
-                self._is_slow = True
-                self._warn_once(f"MCP server {self.name}: It is slow to answer. /mcp has its log.")
-                self._save(None)
-        if self.state == "starting":
-            self.on_change(self)
+            return False
+        is_awaited = self.state == "starting" and seconds > self._waited
+        if is_awaited:
+            await self._connections[-1].wait(seconds)
+        if self.state != "starting" or self.listing is not None:
+            return False
+        self.on_change(self)
+        if is_awaited:
+            self._waited = seconds
+            self._save(None)
+        return is_awaited
 
     async def connect(self) -> "Link":
         if self.state in ("not started", "failed"):
@@ -162,7 +179,8 @@ class Server:
             return None
         remembered = await asyncio.to_thread(recall, self.host.paths.cache, resolved)
         if remembered is not None and self.listing is None:
-            self.listing, self._is_slow = remembered.listing, remembered.listing is None
+            self.listing = remembered.listing
+            self._waited = remembered.waited if remembered.is_fresh else 0
             if self.listing is not None:
                 self.on_change(self)
         return remembered
@@ -173,7 +191,12 @@ class Server:
         async def save(resolved: McpServer) -> None:
             if earlier is not None:
                 await earlier
-            await asyncio.to_thread(remember, self.host.paths.cache, resolved, listing)
+            folder = self.host.paths.cache
+            await asyncio.to_thread(remember, folder, resolved, listing, self._waited)
 
         if resolved is not None and self.host.keeps_files:
             self._saving = asyncio.create_task(save(resolved))
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", text.lower())) - {"mcp", "server"}
