@@ -162,6 +162,39 @@ def test_hooks_keep_their_meaning(agent):
     assert not (agent.project / ".ketch").exists()
 
 
+def test_a_hook_for_a_tool_under_its_old_name_still_guards_it(agent):
+    guard = [{"matcher": "Task|MultiEdit|Edit", "hooks": [{"command": "exit 2"}]}]
+    at_home(agent, ".claude/settings.json", {"hooks": {"PreToolUse": guard}})
+    imported(agent)
+    assert home_values(agent)["hooks"]["PreToolUse"][0]["matcher"] == "Agent|Edit"
+
+
+def test_a_hook_that_would_never_run_is_named(agent):
+    groups = [
+        {"matcher": each, "hooks": [{"command": "a"}]} for each in ("compact", "resume|clear")
+    ]
+    at_home(agent, ".claude/settings.json", {"hooks": {"SessionStart": groups}})
+    assert [each.what for each in imported(agent).omissions] == ["hooks.SessionStart compact"]
+    assert home_values(agent)["hooks"]["SessionStart"] == groups[1:]
+
+
+def test_a_matcher_that_is_valid_only_in_brackets_is_left_out(agent):
+    groups = [{"matcher": "a)(b", "hooks": [{"command": "a"}]}]
+    at_home(agent, ".claude/settings.json", {"hooks": {"SessionStart": groups}})
+    assert "no regular expression" in imported(agent).omissions[0].why
+
+
+def test_a_setting_with_a_counterpart_is_brought_or_pointed_to(agent):
+    given = {"editorMode": "vim", "autoMemoryEnabled": False, "cleanupPeriodDays": 9, "theme": "x"}
+    at_home(agent, ".claude/settings.json", given)
+    at_home(agent, ".claudio/settings.json", {"advisor": {"a": 1}})
+    reasons = {each.what: each.why for each in imported(agent).omissions}
+    assert home_values(agent) == {"vimMode": True, "autoMemoryExtract": False}
+    assert "retentionDays" in reasons["cleanupPeriodDays"]
+    assert "ketch config set theme" in reasons["theme"]
+    assert "ketch config set advisor" in reasons["advisor"]
+
+
 def test_a_projects_hooks_wait_for_trust_even_in_a_trusted_project(agent):
     trust.grant(paths(agent), [])
     agent.write(".claude/settings.json", {"hooks": HOOKS})

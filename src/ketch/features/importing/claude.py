@@ -10,10 +10,19 @@ import msgspec
 
 from ketch.config import userfiles
 from ketch.config.paths import absolute
+from ketch.config.rules import tool_name
 from ketch.config.settings import Behavior
 from ketch.errors import UsageError
 from ketch.features.importing import hooks, rules
-from ketch.features.importing.offers import NO_COUNTERPART, SUBSCRIPTION, Layer, Source, Survey
+from ketch.features.importing.offers import (
+    NO_COUNTERPART,
+    SUBSCRIPTION,
+    Layer,
+    Source,
+    Survey,
+    no_counterpart,
+)
+from ketch.features.importing.servers import offer_servers
 from ketch.text import counted, human_size
 
 # It also holds each project's history, so it grows far beyond a settings file.
@@ -24,10 +33,12 @@ _TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
 _BY_TRUST = "`ketch trust` decides whether the servers in .mcp.json start"
 _REASONS = {
     "agent": "set it with `ketch config set agent NAME`, once `ketch agents` lists it",
+    "cleanupPeriodDays": "ketch keeps sessions. Its retentionDays is for outputs and checkpoints",
     "enableAllProjectMcpServers": _BY_TRUST,
     "enabledMcpjsonServers": _BY_TRUST,
     "enabledPlugins": "ketch does not load Claude Code's plugins",
     "outputStyle": "ketch has styles of its own",
+    "preferredNotifChannel": "ketch's `notifications` takes other values",
 }
 
 
@@ -61,7 +72,7 @@ def _settings(source: Source, hooks_are_off: bool) -> None:
             _CONVERTERS[key](source, value)
         elif key not in ("$schema", "disableAllHooks"):
             restricts = key in ("deniedMcpServers", "allowedMcpServers")
-            source.omit(key, _REASONS.get(key, NO_COUNTERPART), restricts)
+            source.omit(key, _REASONS.get(key) or no_counterpart(key), restricts)
 
 
 def _permissions(source: Source, value: object) -> None:
@@ -89,7 +100,8 @@ def _adapt_hook(event: str, group: dict[str, Any]) -> str:
     matcher = group.get("matcher", "*")
     if event in _TOOL_EVENTS and matcher not in ("*", ".*"):
         if re.fullmatch(r"[\w|, -]+", matcher):
-            group["matcher"] = re.sub(r" *[|,] *", "|", matcher.strip())
+            names = map(tool_name, re.split(r" *[|,] *", matcher.strip()))  # Task is now Agent
+            group["matcher"] = "|".join(dict.fromkeys(names))
         else:
             group["matcher"] = f".*(?:{matcher}).*"
     return ""
@@ -130,6 +142,11 @@ def _thinking(source: Source, is_on: object) -> None:
     source.set(("thinkingMode",), "auto" if is_on else "disabled")
 
 
+def _editor_mode(source: Source, mode: object) -> None:
+    if mode == "vim":
+        source.set(("vimMode",), True)
+
+
 def _disable_shared_servers(source: Source, names: object) -> None:
     """ketch reads .mcp.json in place, so a server that was turned off would start again."""
     for name in source.texts("disabledMcpjsonServers", names, True):
@@ -142,10 +159,12 @@ def _disable_shared_servers(source: Source, names: object) -> None:
 _CONVERTERS = {
     "alwaysThinkingEnabled": _thinking,
     "apiKeyHelper": _key_helper,
+    "autoMemoryEnabled": lambda source, is_on: source.set(("autoMemoryExtract",), is_on),
     "disabledMcpjsonServers": _disable_shared_servers,
+    "editorMode": _editor_mode,
     "effortLevel": lambda source, level: source.set(("effortLevel",), level),
     "env": _environment,
-    "mcpServers": hooks.offer_servers,
+    "mcpServers": offer_servers,
     "model": _model,
     "permissions": _permissions,
     "sandbox": _sandbox,
@@ -154,9 +173,8 @@ _CONVERTERS = {
 
 def _state(source: Source) -> None:
     """Nearly all of ~/.claude.json is bookkeeping, which is passed over without a word."""
-    hooks.offer_servers(source, source.values.get("mcpServers"))
-    if source.values.get("editorMode") == "vim":
-        source.set(("vimMode",), True)
+    offer_servers(source, source.values.get("mcpServers"))
+    _editor_mode(source, source.values.get("editorMode"))
     if source.values.get("primaryApiKey"):
         source.omit("primaryApiKey", "it was issued to Claude Code. Run `ketch auth login`")
     paths, elsewhere = source.survey.paths, 0
@@ -176,7 +194,7 @@ def _own_project(source: Source) -> None:
     values = source.values
     servers = source.table("mcpServers", values.get("mcpServers"))
     disabled = source.texts("disabledMcpServers", values.get("disabledMcpServers"), True)
-    hooks.offer_servers(source, servers, disabled)
+    offer_servers(source, servers, disabled)
     _disable_shared_servers(source, [name for name in disabled if name not in servers])
     _disable_shared_servers(source, values.get("disabledMcpjsonServers"))
     for text in source.texts("allowedTools", values.get("allowedTools")):

@@ -10,14 +10,16 @@ from ketch.config.trust import FILTERS_FILE
 from ketch.errors import UsageError
 from ketch.features.importing import hooks, rules
 from ketch.features.importing.offers import (
-    NO_COUNTERPART,
     SUBSCRIPTION,
     FiltersOffer,
     Layer,
     PluginOffer,
     Source,
     Survey,
+    in_seconds,
+    no_counterpart,
 )
+from ketch.features.importing.servers import offer_servers
 
 _SAME_VALUES = frozenset(
     {
@@ -78,7 +80,7 @@ def _convert(source: Source, key: str, value: object) -> None:
     elif key == "hooks":
         hooks.offer_hooks(source, value, _adapt_hook)
     elif key == "mcpServers":
-        hooks.offer_servers(source, value)
+        offer_servers(source, value)
     elif key == "snippets":
         snippets = source.table(key, value)
         if "enabled" in snippets:
@@ -86,12 +88,12 @@ def _convert(source: Source, key: str, value: object) -> None:
         for snippet in source.items("snippets.snippets", snippets.get("snippets")):
             source.add((key, "snippets"), snippet)
     else:
-        source.omit(key, NO_COUNTERPART)
+        source.omit(key, no_counterpart(key))
 
 
 def _adapt_hook(_event: str, group: dict[str, Any]) -> str:
     (hook,) = group["hooks"]
-    hooks.in_seconds(hook)
+    in_seconds(hook)
     return _HOOK_NOTE
 
 

@@ -1,17 +1,16 @@
-"""Hooks and MCP servers, which Claude Code and claudio write much as ketch does."""
+"""Hooks, which Claude Code and claudio write much as ketch does."""
 
 import re
 from collections.abc import Callable
 from typing import Any, get_args
 
-from ketch.config.settings import HookCommand, HookEvent, McpServer
+from ketch.config.settings import HookCommand, HookEvent
 from ketch.config.validation import field_types
-from ketch.features.importing.offers import Source
+from ketch.features.importing.offers import COSMETIC_KEYS, Source
 from ketch.text import one_line
 
 # Given a group of one hook, it changes that in place and returns a note for the person.
 Adapter = Callable[[str, dict[str, Any]], str]
-_COSMETIC_KEYS = {"statusMessage", "description", "id"}
 _GUARDING_EVENTS = ("PreToolUse", "UserPromptSubmit", "PermissionRequest")
 
 
@@ -32,7 +31,7 @@ def offer_hooks(source: Source, hooks: object, adapt: Adapter) -> None:
 def _offer_hook(
     source: Source, event: str, group: dict[str, Any], hook: dict[str, Any], adapt: Adapter
 ) -> None:
-    kept = {key: value for key, value in hook.items() if key not in _COSMETIC_KEYS}
+    kept = {key: value for key, value in hook.items() if key not in COSMETIC_KEYS}
     alone = {key: group[key] for key in ("matcher", "profile") if group.get(key)}
     alone["hooks"] = [kept]
     why = _obstacle(kept, alone.get("matcher", ""), event)
@@ -54,32 +53,11 @@ def _obstacle(hook: dict[str, Any], matcher: object, event: str) -> str | None:
         return "its command and its matcher must be text"
     try:
         if matcher != "*" and event != "FileChanged":
-            re.compile(f"(?:{matcher})")
+            re.compile(matcher)
+            re.compile(f"(?:{matcher})")  # an adapter may wrap it
     except (re.error, RecursionError, OverflowError) as error:
         return f"its matcher is no regular expression ({error})"
+    is_narrowed = event == "SessionStart" and matcher not in ("", "*")
+    if is_narrowed and not any(re.fullmatch(matcher, each) for each in ("startup", "resume")):
+        return "in ketch a session starts only by startup or resume"
     return None
-
-
-def offer_servers(source: Source, servers: object, disabled: list[str] | None = None) -> None:
-    known = field_types(McpServer)
-    for name, each in source.table("mcpServers", servers).items():
-        given = source.table(f"mcpServers.{name}", each)
-        server = {key: value for key, value in given.items() if key in known and value}
-        if "command" not in server and "url" not in server:
-            source.omit(f"mcpServers.{name}", "it has neither a command nor a url")
-            continue
-        in_seconds(server)
-        if name in (disabled or []):
-            server["disabled"] = True
-        source.set(("mcpServers", name), server)
-        for key in sorted(given.keys() - known.keys() - _COSMETIC_KEYS):
-            source.omit(f"mcpServers.{name}.{key}", "ketch's servers have no such key")
-
-
-def in_seconds(entry: dict[str, Any]) -> None:
-    """Convert a `timeout` in milliseconds."""
-    timeout = entry.get("timeout")
-    if timeout == 0:
-        del entry["timeout"]
-    elif isinstance(timeout, int | float):
-        entry["timeout"] = timeout / 1000

@@ -9,12 +9,13 @@ import msgspec
 
 from ketch.config import jsonc, userfiles
 from ketch.config.paths import Paths, absolute
-from ketch.config.settings import Behavior
-from ketch.config.validation import KeyPath
+from ketch.config.settings import Behavior, Settings
+from ketch.config.validation import KeyPath, field_types
 from ketch.errors import UsageError
 from ketch.llm.credentials import Account
 
 Layer = Literal["home", "home local", "project", "project local"]
+COSMETIC_KEYS = {"statusMessage", "description", "id"}
 NO_COUNTERPART = "ketch has no such setting"
 SUBSCRIPTION = "a Claude subscription's token may be used only in Claude's own products"
 
@@ -153,6 +154,22 @@ class Source(msgspec.Struct, frozen=True):
             else:
                 self.omit(f"{name}.{number}", "expected text", is_restriction)
         return texts
+
+
+def in_seconds(entry: dict[str, Any]) -> None:
+    """Convert a `timeout` in milliseconds."""
+    timeout = entry.get("timeout")
+    if timeout == 0:
+        del entry["timeout"]
+    elif isinstance(timeout, int | float):
+        entry["timeout"] = timeout / 1000
+
+
+def no_counterpart(key: str) -> str:
+    """Why a setting at the top level of a file is left out."""
+    if key in field_types(Settings):
+        return f"ketch's may mean something else. Set it with `ketch config set {key} VALUE`"
+    return NO_COUNTERPART
 
 
 def parse_toml(text: str, path: Path) -> dict[str, Any]:
