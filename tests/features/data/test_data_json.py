@@ -131,3 +131,8 @@ def test_a_bad_line_does_not_hide_the_good_ones(data):
     text = data("select", "a.jsonl", '{"a":1}\n{"a":oops}\n{"a":3}\n{"a":')
     assert text.startswith('{"a":1}\n{"a":3}\n')
     assert "bad_line x2 at line 2, line 4" in text
+
+
+def test_inspect_names_a_key_that_it_did_not_meet(data):
+    found = data("inspect", "a.json", '[{"id": 1}]', columns=["id", "nmae"])
+    assert found.endswith("/*/id: integer; 1\nNothing shown has the key nmae.")

@@ -50,7 +50,8 @@ class _Reporter:
         survey = Survey(self._given.columns)
         self._read(survey.add)
         shape = survey.lines(self._display, self._steps)
-        return [self._heading(), *self._source.flaws.lines(), "Exact unless marked:", *shape]
+        lines = [self._heading(), *self._source.flaws.lines(), "Exact unless marked:", *shape]
+        return lines + self._absent(survey.keys_met)
 
     def validate(self) -> list[str]:
         faults: list[str] = []
@@ -74,12 +75,14 @@ class _Reporter:
                 raise
             self._page.stop_at(refusal)
         assert self._page is not None
-        lines = [*self._page.lines, self._page.footer(reached_end)]
-        if absent := [key for key in self._given.columns if key not in self._keys_seen]:
-            lines.append(f"Nothing shown has the key {', '.join(absent)}.")
+        lines = [*self._page.lines, self._page.footer(reached_end), *self._absent(self._keys_seen)]
         if self._source.is_guessed:
             lines.append(f"Read as {self._source.encoding}.")
         return [*lines, *self._source.flaws.lines()]
+
+    def _absent(self, met: set[str | int]) -> list[str]:
+        absent = [key for key in self._given.columns if key not in met]
+        return [f"Nothing shown has the key {', '.join(absent)}."] if absent else []
 
     def _heading(self) -> str:
         return heading("JSON Lines" if self._is_lines else "JSON", self._source)

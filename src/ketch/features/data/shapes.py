@@ -34,6 +34,7 @@ class Survey:
     def __init__(self, keys: list[str]) -> None:
         self.root = Shape()
         self._keys = keys
+        self.keys_met: set[str | int] = set()
         self._values = 0
         self._paths = 0
 
@@ -60,8 +61,10 @@ class Survey:
         size = 0
         for key, child in branch.children:
             size += 1
-            if is_filtered and branch.is_object and key not in self._keys:
-                continue
+            if is_filtered and branch.is_object:
+                if key not in self._keys:
+                    continue
+                self.keys_met.add(key)
             below = self._below(shape, key) if depth < _MAX_DEPTH else None
             if below is None:
                 shape.is_cut = True
