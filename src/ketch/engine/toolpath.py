@@ -131,8 +131,7 @@ class ToolPath:
                 await before(invocation)
             return await tool.run(None, invocation)
         finally:
-            if invocation.close_bracket is not None:
-                await invocation.close_bracket()
+            await _close_bracket(invocation)
 
     async def follow(self, call: ToolCall, invocation: Invocation, is_judged: bool) -> ToolResult:
         """A foreign call, whose tool only waits for it. Unless it asks first, it is just noted."""
@@ -259,8 +258,7 @@ class ToolPath:
                         progress.ends_turn = progress.ends_turn or error
             return result
         finally:
-            if invocation.close_bracket is not None:
-                await invocation.close_bracket()
+            await _close_bracket(invocation)
 
     async def _run_on_record(self, invocation: Invocation, progress: _Progress) -> ToolResult:
         for watcher in self.watchers:
@@ -317,6 +315,13 @@ class ToolPath:
         if result.on_delivered is not None:
             await result.on_delivered()
         return result
+
+
+async def _close_bracket(invocation: Invocation) -> None:
+    # Taken off, as it refers to the call, and that circle would keep whole files in memory.
+    close, invocation.close_bracket = invocation.close_bracket, None
+    if close is not None:
+        await close()
 
 
 def _aside_id() -> str:
