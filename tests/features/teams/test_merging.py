@@ -190,6 +190,23 @@ def test_a_merge_is_judged_as_the_edits_that_it_makes(agent, repository):
     assert not go_on(agent, merge(), permission_mode="acceptEdits")[0].is_error
 
 
+def test_a_refused_merge_leaves_a_persons_work_in_the_worktree_as_it_is(agent, repository):
+    work(agent, "echo new > a.txt")
+    worktree = worktree_of(agent)
+    (worktree / "a.txt").write_text("staged\n")
+    git(agent, "-C", worktree, "switch", "-qc", "mine")
+    git(agent, "-C", worktree, "add", "a.txt")
+    (worktree / "a.txt").write_text("by hand\n")
+    looking = ("-C", worktree, "status", "--porcelain=v2", "--branch")
+    before = git(agent, *looking)
+
+    assert go_on(agent, merge(), permission_mode="plan")[0].is_error
+    assert git(agent, *looking) == before
+
+    go_on(agent, merge(), call("TeamDelete"))
+    assert (repository / "a.txt").read_text() == "by hand\n" and not worktree.exists()
+
+
 def test_a_merge_replaces_no_ignored_file_and_none_that_changed_during_the_checks(
     agent, repository
 ):

@@ -33,6 +33,14 @@ class Conflicts(msgspec.Struct, frozen=True):
     replaced: list[str] = []
 
 
+class Draft(msgspec.Struct, frozen=True):
+    """A commit of a working tree that no branch has yet, and where HEAD was when it was made."""
+
+    commit: str
+    head: str
+    branch: str
+
+
 def count_markers(path: Path) -> int:
     """It blocks."""
     return len(_MARKER.findall(path.read_bytes())) if path.is_file() else 0
@@ -93,27 +101,37 @@ class Checkout:
     async def snapshot(self, parents: Sequence[str], subject: str) -> str:
         """A commit of the files as they are, or the only parent if that has them all.
 
-        The index, HEAD and every branch stay as they were.
+        The index, HEAD and every branch stay as they were. It may be pushed to a fleet, so it has
+        hidden files only as HEAD has them.
         """
-        tree = await self._tree()
-        if len(parents) == 1 and tree == await self.ask("rev-parse", f"{parents[0]}^{{tree}}"):
-            return parents[0]
-        options = [word for parent in parents for word in ("-p", parent)]
-        return await self.ask("commit-tree", *options, "-m", subject, tree)
+        return await self._commit_of(await self._tree(has_hidden_edits=False), parents, subject)
 
     async def commit_all(self, subject: str) -> str:
         """On its own branch. It also ends a merge that is under way."""
+        draft = await self.draft(subject)
+        await self.adopt(draft)
+        return draft.commit
+
+    async def draft(self, subject: str) -> Draft:
+        """The half of `commit_all` that changes nothing."""
         both = await self.ask("rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
         head, _, branch = both.partition("\n")
         is_merging = await asyncio.to_thread(lambda: self._own_file("MERGE_HEAD").exists())
         merging = await self.commit_named("MERGE_HEAD") if is_merging else ""
-        if branch != "HEAD" and not branch.startswith(f"refs/heads/{worktrees.BRANCH_PREFIX}"):
+        parents, tree = [head, merging] if merging else [head], await self._tree()
+        return Draft(await self._commit_of(tree, parents, subject), head, branch)
+
+    async def adopt(self, draft: Draft) -> None:
+        own_branches = f"refs/heads/{worktrees.BRANCH_PREFIX}"
+        if draft.branch != "HEAD" and not draft.branch.startswith(own_branches):
             # The agent has checked out one of the person's, which must not move.
-            await self.run("update-ref", "--no-deref", "HEAD", head)
-        commit = await self.snapshot([head, merging] if merging else [head], subject)
-        if commit != head:
-            await self.run("reset", "--quiet", commit, "--")
-        return commit
+            await self.run("update-ref", "--no-deref", "HEAD", draft.head)
+        if draft.commit != draft.head:
+            await self.run("reset", "--quiet", draft.commit, "--")
+
+    async def is_still_at(self, draft: Draft) -> bool:
+        both = await self.ask("rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
+        return both == f"{draft.head}\n{draft.branch}"
 
     async def merge(self, commit: str, label: str) -> Conflicts:
         """What conflicts is committed too, markers and all."""
@@ -158,7 +176,13 @@ class Checkout:
     def _without_markers(self, names: list[str]) -> list[str]:
         return [name for name in names if not count_markers(self.folder / name)]
 
-    async def _tree(self) -> str:
+    async def _commit_of(self, tree: str, parents: Sequence[str], subject: str) -> str:
+        if len(parents) == 1 and tree == await self.ask("rev-parse", f"{parents[0]}^{{tree}}"):
+            return parents[0]
+        options = [word for parent in parents for word in ("-p", parent)]
+        return await self.ask("commit-tree", *options, "-m", subject, tree)
+
+    async def _tree(self, has_hidden_edits: bool = True) -> str:
         own_index = await asyncio.to_thread(self._own_file, "index")
         with TemporaryDirectory(prefix="ketch-") as temporary:
             index, listing = Path(temporary, "index"), Path(temporary, "names")
@@ -169,7 +193,16 @@ class Checkout:
             if await asyncio.to_thread(self._list_wanted, new, listing):
                 sources = (f"--pathspec-from-file={listing}", "--pathspec-file-nul")
                 await self.run("add", *sources, index=index)
+            if self._workspace.hidden and not has_hidden_edits:
+                await self._unstage_hidden(index)
             return await self.ask("write-tree", index=index)
+
+    async def _unstage_hidden(self, index: Path) -> None:
+        listing = ("diff", "--cached", "-z", "--name-only", "--no-renames")
+        staged, hidden_by = await self.names(*listing, index=index), self._workspace.hidden_by
+        names = await asyncio.to_thread(lambda: [n for n in staged if hidden_by(self.folder / n)])
+        if names:
+            await self.run("reset", "--quiet", "--", *names, index=index)
 
     def _list_wanted(self, untracked: list[str], listing: Path) -> bool:
         wanted = [os.fsencode(name) for name in untracked if self._is_wanted(name)]

@@ -14,7 +14,7 @@ from ketch.errors import ToolError
 from ketch.features.teams.books.records import Agent
 from ketch.features.teams.git import applying, trees, unseen
 from ketch.features.teams.git.applying import Change
-from ketch.features.teams.git.checkout import Checkout, count_markers
+from ketch.features.teams.git.checkout import Checkout, Draft, count_markers
 from ketch.features.teams.git.line import Line
 from ketch.text import well_formed
 
@@ -36,6 +36,7 @@ class Merger:
         self._runtime = runtime
         self._line = line
         self._worktree = trees.for_merges(runtime.config.paths, runtime.conversation.id)
+        self._drafted: tuple[Checkout, Draft] | None = None
 
     @property
     def _scratch(self) -> Checkout:
@@ -59,6 +60,14 @@ class Merger:
         suspects = [each.name for each in changes if well_formed(each.name) in once_conflicted]
         conflicts = conflicts or await asyncio.to_thread(self._still_marked, suspects)
         return Trial(before, theirs, after, changes, conflicts, await scratch.diff(before, after))
+
+    async def commit_work(self) -> None:
+        """In the agent's worktree, which is left as it is until the merge has been allowed."""
+        if self._drafted is None:
+            return
+        checkout, draft = self._drafted
+        if await asyncio.to_thread(checkout.folder.exists) and await checkout.is_still_at(draft):
+            await checkout.adopt(draft)
 
     async def check(self, trial: Trial) -> tuple[list[str], list[Failure]]:
         """The names of the stop sensors that were due, and how they failed."""
@@ -113,7 +122,9 @@ class Merger:
         worktree = Worktree.named(agent.worktree, self._runtime.config.paths)
         if await asyncio.to_thread(worktree.exists):
             checkout = Checkout(self._runtime.workspace, worktree.path)
-            return await checkout.commit_all(f"{agent.address}: work so far")
+            draft = await checkout.draft(f"{agent.address}: work so far")
+            self._drafted = (checkout, draft)
+            return draft.commit
         tip = await self._line.checkout.commit_named(f"refs/heads/{worktree.branch}")
         if not tip:
             raise ToolError(f"{agent.name}'s worktree and its branch have been deleted.")

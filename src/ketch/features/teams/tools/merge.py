@@ -81,6 +81,7 @@ class MergeWork:
         return absolute(path.parent) / path.name  # a link is replaced, and not written through
 
     async def _merge(self, agent: Agent, merger: Merger, trial: Trial) -> ToolResult:
+        await merger.commit_work()
         if trial.conflicts:
             files = _listed(trial.conflicts)
             problem = f"Your work conflicts with your lead's files, in: {files}."
