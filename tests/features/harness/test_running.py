@@ -198,6 +198,23 @@ def test_deny_rules_hold(agent, model, rule):
     assert run(agent, CHAIN).error and not model.requests
 
 
+@pytest.mark.parametrize("named", ["general-purpose", "explore"])
+def test_a_rule_that_asks_about_an_agent_asks_once_before_a_run(agent, model, named):
+    reviewed = "steps: [{id: a, prompt: Go., review_until: {agent: Explore, prompt: Look.}}]"
+    agent.settings(permissions={"ask": [f"Agent({named})"], "allow": ["Harness"]})
+    asked = []
+    assert "declined" in run(agent, reviewed, approve=asked.append).error
+    assert [(each.tool, f"Agent({named})" in each.reason) for each in asked] == [("Harness", True)]
+    assert not model.requests
+
+
+def test_an_approved_run_goes_ahead_and_other_agents_rules_ask_nothing(agent, model):
+    agent.settings(permissions={"ask": ["Agent(general-purpose)"]})
+    assert run(agent, CHAIN, approve=lambda _request: True).outcome == "done"
+    agent.settings(permissions={"ask": ["Agent(explore)"]})
+    assert run(agent, CHAIN).outcome == "done"
+
+
 def test_outputs_do_not_follow_a_link_out_of_the_project(agent, model, tmp_path):
     (outside := tmp_path / "outside").mkdir()
     (agent.project / "_workspace").symlink_to(outside)
@@ -219,6 +236,13 @@ def test_an_item_that_keeps_failing_costs_a_pool_no_other_item(agent, model, wor
     model.play("a: p", then=REFUSED)
     assert "1 of 4 items (p)" in run(agent, POOL.replace("2", workers)).error
     assert [len(model.of(f"a: {item}")) for item in "pqrs"] == [2, 1, 1, 1]
+
+
+def test_a_pool_stays_with_the_leads_files_when_teammates_go_to_a_fleet(agent, model, repository):
+    agent.settings(teammateMode="fleet")
+    model.play("a: p", call("Write", file_path="p.txt", content="p\n"), "Written.")
+    assert run(agent, POOL).outcome == "done"
+    assert (repository / "p.txt").read_text() == "p\n"
 
 
 def test_a_cancelled_pool_hands_nothing_on_and_is_no_team_of_the_lead(agent, model):

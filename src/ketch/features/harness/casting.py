@@ -10,6 +10,7 @@ from ketch.features.harness.graph import Harness, Review, Step
 from ketch.features.harness.staffing import PURPOSE
 from ketch.features.harness.steps import Cast
 from ketch.features.teams import spawning
+from ketch.features.teams.backends.choosing import FLEET
 from ketch.features.teams.books.records import Agent
 from ketch.features.teams.templates import Member
 
@@ -26,6 +27,13 @@ async def cast_all(runtime: Runtime, harness: Harness) -> dict[str, Cast]:
     if errors:
         raise UsageError("\n".join([f"{harness.name} cannot run ({harness.path}):", *errors]))
     return {step.id: await _cast(runtime, step) for step in harness.steps}
+
+
+def rule_that_asks(runtime: Runtime, harness: Harness) -> rules.Rule | None:
+    """One such as Agent(devops), about an agent that it may start."""
+    parts = [part for step in harness.steps for part in (step, step.review_until) if part]
+    found = (spawning.rule_about(runtime, part.agent) for part in parts)
+    return next((rule for rule in found if rule and rule.behavior == "ask"), None)
 
 
 async def _cast(runtime: Runtime, step: Step) -> Cast:
@@ -45,7 +53,9 @@ async def _agent(
     runtime: Runtime, part: Step | Review, name: str, is_in_pool: bool = False
 ) -> Agent:
     member = Member(name, part.agent, part.model)
-    agent = await spawning.describe_if_allowed(runtime, member, is_in_pool)
+    # A fleet has no step's output, and brings back only what is written in a worktree.
+    is_teammate = is_in_pool and runtime.settings.teammate_mode != FLEET
+    agent = await spawning.describe_if_allowed(runtime, member, is_teammate)
     agent.purpose = PURPOSE
     agent.limits.append(Limit("a harness", refused=_rules(_OF_THE_RUNTIME)))
     return agent

@@ -1,10 +1,12 @@
 """The Harness tool."""
 
 import asyncio
+from functools import partial
 from typing import Any, Literal
 
 from ketch.engine.runtime import Runtime
-from ketch.engine.tools import Access, Invocation, Parameters, Tool, ToolResult
+from ketch.engine.toolpath import Before
+from ketch.engine.tools import Access, Decision, Invocation, Parameters, Tool, ToolResult
 from ketch.errors import ToolError
 from ketch.features.harness import casting, checking, loading
 from ketch.features.harness.feature import Calling
@@ -46,7 +48,20 @@ def tools(runtime: Runtime, called: Calling) -> list[Tool[Any]]:
         internal=True,
         cap_bytes=REPORT_CAP_BYTES,
     )
+    # After the hooks, which may name another harness, and cannot answer a rule's question.
+    runtime.tools.add_before(Before.HOOKS, partial(_ask_about_agents, runtime))
     return [tool]
+
+
+async def _ask_about_agents(runtime: Runtime, call: Invocation) -> None:
+    given = call.arguments
+    if not isinstance(given, HarnessParameters) or given.action != "run":
+        return
+    with as_tool_errors():
+        harness = await asyncio.to_thread(loading.named, runtime.config, given.name)
+    rule = casting.rule_that_asks(runtime, harness)
+    if rule and (call.decision is None or call.decision.behavior != "deny"):
+        call.decision = Decision("ask", "rule", f"an agent that it starts matches the rule {rule}")
 
 
 async def _run(runtime: Runtime, given: HarnessParameters, called: Calling) -> ToolResult:

@@ -62,10 +62,11 @@ class Run:
 
     async def _start(self, backends: Backends, line: Line) -> Worker:
         agent, runtime = self._agent, self._runtime
-        backend = await asyncio.to_thread(backend_for, runtime, bool(agent.team))
-        backend = await backends.still_running(agent) or backend
-        if backend == FLEET and agent.backend != FLEET:
+        if runtime.settings.teammate_mode == FLEET and agent.backend != FLEET:
             backend = IN_PROCESS  # the fleet lacks what it has said and done here
+        else:
+            backend = await asyncio.to_thread(backend_for, runtime, bool(agent.team))
+        backend = await backends.still_running(agent) or backend
         has_writers = await self._desk.read(lambda b: any(a.is_isolated for a in b.agents))
         if not agent.worktree and (agent.is_isolated or (agent.shares_board and has_writers)):
             await line.advance()  # which its worktree starts from

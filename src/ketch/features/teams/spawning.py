@@ -155,13 +155,18 @@ async def describe(runtime: Runtime, member: Member, is_teammate: bool) -> Agent
     )
 
 
+def rule_about(runtime: Runtime, agent_type: str) -> Rule | None:
+    return rules.deciding(rules.by_layer(runtime.config), partial(_is_about, agent_type))
+
+
+def _is_about(agent_type: str, rule: Rule) -> bool:
+    return rule.names("Agent") and matches_text(rule, [agent_type.lower()])
+
+
 def _require_allowed(runtime: Runtime, agent_type: str) -> None:
     """A team's members are no calls of their own, so the rules on Agent are tried here too."""
-
-    def matches(rule: Rule) -> bool:
-        return rule.names("Agent") and matches_text(rule, [agent_type.lower()])
-
-    rule = rules.deciding(rules.by_layer(runtime.config), matches)
+    matches = partial(_is_about, agent_type)
+    rule = rule_about(runtime, agent_type)
     if rule is not None and rule.behavior == "deny":
         raise ToolError(f"{agent_type} is not started, as it is denied by {rule}.")
     for limit in runtime.tools.registry.limits.values():
