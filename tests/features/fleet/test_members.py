@@ -7,7 +7,7 @@ import signal
 
 import pytest
 from support.cast import LEAD, Cast, Gate, Until, mail_in
-from support.jobs import free_port, wait_until, write
+from support.jobs import commit_all, free_port, wait_until, write
 from support.model import Reply, call
 from support.slash import git
 from support.turns import only
@@ -16,6 +16,7 @@ from ketch import events
 from ketch.config import layers
 from ketch.config.paths import Paths
 from ketch.errors import KetchError
+from ketch.features.fleet.members import stand_in
 from ketch.features.fleet.members.answers import Answers
 from ketch.features.fleet.remote import Remote
 from ketch.features.safety.sandbox import availability
@@ -172,8 +173,8 @@ def test_a_member_outlasts_the_death_of_its_worker_and_of_its_lead(agent, model,
 
 @pytest.mark.slow
 def test_a_plan_is_approved_from_afar_and_one_budget_covers_the_team(agent, model, fleet):
-    prices = {"claude-sonnet-5-5": {"inputPrice": 1, "outputPrice": 0}}
-    fleet.worker(models=prices)
+    prices = {"anthropic/own": {"inputPrice": 1, "outputPrice": 0}}
+    fleet.worker()  # which does not know them
 
     def approve(request):
         ((_, _, text),) = mail_in(request, "plan_approval_request")
@@ -185,7 +186,7 @@ def test_a_plan_is_approved_from_afar_and_one_budget_covers_the_team(agent, mode
     model.play("a", [write("early.txt"), call("ExitPlanMode", plan="My plan")])
     costly = Reply(calls=[write("a.txt")], input_tokens=2_000_000)
     model.play("a", Until(lambda request: mail_in(request, "plan_approval_response"), costly))
-    settings = ON_FLEET | {"model": "claude-sonnet-5-5", "models": prices, "maxBudget": 1.5}
+    settings = ON_FLEET | {"model": "anthropic/own", "models": prices, "maxBudget": 1.5}
 
     seen = agent.turn(settings=settings, permission_mode="acceptEdits")
 
@@ -214,6 +215,76 @@ def test_edits_by_hand_in_a_members_worktree_are_not_lost(agent, model, fleet):
     notices = only([each.event for each in only(seen, events.AgentEvent)], events.Notice)
     (commit,) = re.findall(r"in the commit (\w+)", " ".join(each.text for each in notices))
     assert git(agent, "show", f"{commit}:both.txt") == "by hand"
+
+
+@pytest.mark.slow
+def test_denied_files_stay_denied_and_their_edits_stay_at_home(agent, model, fleet):
+    agent.write("conf/keys.txt", "as committed\n")
+    commit_all(agent)
+    agent.write("conf/keys.txt", "private edit\n")
+    agent.write("conf/staged.txt", "private and staged\n")
+    git(agent, "add", "conf/staged.txt")
+    agent.write("conf/new.txt", "private and new\n")
+    fleet.worker()
+    model.script(spawn(), spawn("b", subagent_type="explore"))
+    for name in "ab":
+        model.play(name, call("Read", file_path="conf/keys.txt"), "Tried.")
+
+    settings = ON_FLEET | {"denyPaths": [f"{agent.project}/conf/*.txt"]}
+    agent.turn(settings=settings, permission_mode="acceptEdits")
+
+    refusals = ["Read(./conf/*.txt)" in model.of(name)[1].results[0] for name in "ab"]
+    assert (refusals, "private" in git(fleet.remote, "log", "--all", "-p")) == ([True, True], False)
+
+
+@pytest.mark.slow
+def test_the_lead_hears_of_files_that_git_cannot_bring(agent, model, fleet):
+    fleet.worker(permissionMode="bypassPermissions")
+    model.play("a", call("Bash", command="git init -q app; touch app/main.py"), "Made.")
+    agent.turn(spawn(), settings=ON_FLEET)
+    assert "app/" in model.last.user_text.partition("Made.")[2]
+
+
+@pytest.mark.slow
+def test_a_job_that_is_cancelled_takes_its_question_back(agent, model, fleet):
+    fleet.worker()
+    model.script(spawn())
+    model.play("a", write("a.txt"))
+
+    async def cancel_instead(_request):
+        status = await asyncio.to_thread(agent.run, "fleet", "status", "--json")
+        (job,) = json.loads(status.stdout)["jobs"]
+        await asyncio.to_thread(agent.run, "fleet", "cancel", job["name"])
+        await asyncio.Event().wait()
+
+    agent.turn(settings=ON_FLEET, permission_mode="default", approve=cancel_instead)
+
+    assert "It was cancelled" in mail_in(model.last, "failure")[0][2]
+
+
+@pytest.mark.slow
+def test_a_remote_that_goes_away_for_a_while_is_waited_for(agent, model, fleet, monkeypatch):
+    monkeypatch.setattr(stand_in, "_QUIET_SECONDS", 0.5)
+    here = agent.project.parent / "link.git"
+    here.symlink_to(fleet.remote.project)
+    git(agent, "remote", "set-url", "shared", str(here))
+    fleet.worker()
+    model.script(spawn(), Until("Written.", MERGE))
+
+    def cut_off(_request):
+        here.unlink()
+        return write("a.txt")
+
+    async def mend_when_told():
+        async with agent.session(settings=ON_FLEET, permission_mode="acceptEdits") as session:
+            async for event in session.prompt("go"):
+                if "Waiting for fleet.remote" in str(event) and not here.exists():
+                    here.symlink_to(fleet.remote.project)
+
+    model.play("a", cut_off, "Written.")
+    asyncio.run(mend_when_told())
+
+    assert (agent.project / "a.txt").exists()
 
 
 def test_a_fleet_that_is_not_set_up_or_does_not_answer_says_so(agent, model):

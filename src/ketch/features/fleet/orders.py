@@ -1,11 +1,13 @@
 """What a submitter asks of the fleet. An order travels through the remote, as a stored format."""
 
+from pathlib import Path
 from typing import Annotated
 
 import msgspec
 
 from ketch.config import rules
 from ketch.config.layers import Configuration
+from ketch.config.pathglobs import PathGlob, escaped
 from ketch.config.settings import Amount, Count, Effort, PermissionMode
 from ketch.features.fleet.jobs import Job, Task
 from ketch.features.fleet.members.wire import Seat
@@ -34,6 +36,7 @@ class Terms(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         """A model or an agent that only a file names may be unknown to the workers."""
         settings = config.settings
         found = [rule for layer in rules.by_layer(config) for rule in layer]
+        found += [twin for rule in found for twin in _from_the_root(rule, config.paths.project)]
         forms = {
             behavior: [rule.short_form for rule in found if rule.behavior == behavior]
             for behavior in rules.STRICTNESS
@@ -49,6 +52,19 @@ class Terms(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             max_turns=settings.max_turns,
             budget=settings.max_budget,
         )
+
+
+def _from_the_root(rule: rules.Rule, project: Path) -> list[rules.Rule]:
+    """A restriction that names the project's files by a full path would match none on a worker."""
+    is_about_files = rule.tool in (*rules.READERS, *rules.WRITERS)
+    if rule.behavior == "allow" or rule.pattern is None or not is_about_files:
+        return []
+    twins = []
+    for anchor in dict.fromkeys(PathGlob(rule.pattern, Path("/")).anchors):
+        if anchor.base.is_relative_to(project):
+            steps = [".", *map(escaped, anchor.base.relative_to(project).parts), anchor.glob]
+            twins.append(msgspec.structs.replace(rule, pattern="/".join(filter(None, steps))))
+    return twins
 
 
 class Order(msgspec.Struct, frozen=True, kw_only=True):

@@ -92,9 +92,13 @@ class Repository:
         subject = well_formed(subject)
         return await self.ask("commit-tree", "--no-gpg-sign", *options, "-m", subject, tree)
 
-    async def blobs_of(self, commit: str) -> dict[str, str]:
-        rows = (await self.ask("ls-tree", commit)).splitlines()
-        return {row.partition("\t")[2]: row.split()[2] for row in rows}
+    async def blobs_of(self, commit: str) -> tuple[dict[str, str], int]:
+        """The id of each file at its top, by name, and their size in all."""
+        rows = [
+            row.split(maxsplit=4) for row in (await self.ask("ls-tree", "-l", commit)).splitlines()
+        ]
+        files = [row for row in rows if row[1] == "blob"]
+        return {name: blob for _, _, blob, _, name in files}, sum(int(row[3]) for row in files)
 
     async def read(self, names: Sequence[str]) -> list[bytes]:
         """Each is a blob's id, or COMMIT:FILE."""

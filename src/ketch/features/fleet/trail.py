@@ -13,6 +13,8 @@ from ketch.features.fleet.jobs import JobResult
 from ketch.features.fleet.orders import ORDER_VERSION, Commit
 from ketch.features.fleet.remote import JOBS, SPEND, Remote, RemoteError
 
+# Of a conversation, which is read into memory.
+MAX_BYTES = 500_000_000
 _STATE_FILE = "job.json"
 _ENTRIES = "entries-"
 
@@ -55,14 +57,18 @@ class Trail:
     async def load(self) -> None:
         tip = await self._remote.fetch_tip(self._ref, self._tip)
         if tip and tip != self._tip:
+            blobs, size = await self._repository.blobs_of(tip)
+            if size > MAX_BYTES:
+                limit = f"{MAX_BYTES // 1_000_000} MB"
+                raise KetchError(f"The job's conversation in {self._remote.shown} is over {limit}.")
             (state,) = await self._remote.decoded([tip], _STATE_FILE, JobState)
-            self._tip, self.state, self._blobs = tip, state, await self._repository.blobs_of(tip)
+            self._tip, self.state, self._blobs = tip, state, blobs
 
     async def entries(self) -> list[str]:
         parts = [blob for name, blob in sorted(self._blobs.items()) if name.startswith(_ENTRIES)]
         if unread := [blob for blob in parts if blob not in self._entries]:
             for blob, data in zip(unread, await self._repository.read(unread), strict=True):
-                self._entries[blob] = [line.decode() for line in data.splitlines()]
+                self._entries[blob] = [line.decode(errors="replace") for line in data.splitlines()]
         return [entry for blob in parts for entry in self._entries[blob]]
 
     async def add(

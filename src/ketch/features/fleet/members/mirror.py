@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from ketch.engine import entries, replay
 from ketch.engine.entries import (
@@ -21,7 +21,7 @@ from ketch.engine.entries import (
 )
 from ketch.engine.events import PermissionDenial, ToolFinished, ToolStarted
 from ketch.engine.runtime import Runtime
-from ketch.errors import KetchError
+from ketch.errors import KetchError, StorageError
 from ketch.features.fleet.members import wire
 from ketch.features.fleet.members.wire import Ask, Go
 from ketch.features.fleet.trail import Trail
@@ -29,7 +29,7 @@ from ketch.features.teams import crew
 from ketch.features.teams.git.checkout import Checkout
 from ketch.features.teams.inbox import GO_ON
 from ketch.features.teams.receipts import Tally
-from ketch.llm.messages import Block, Message, Text, ToolCall
+from ketch.llm.messages import Block, Message, Text, ToolCall, Usage
 
 T = TypeVar("T")
 _KEY = "fleet.mirrored"
@@ -69,7 +69,7 @@ class Mirror:
             raise KetchError("fleet.remote has lost its conversation. Start another member.")
         if trail.state is None or len(bodies) == marks.taken:
             return
-        new = await asyncio.to_thread(list, map(entries.decode, bodies[marks.taken :]))
+        new = await asyncio.to_thread(_decoded, bodies[marks.taken :])
         heard = _latest(new, wire.HEARD_KEY, int) or marks.heard
         if self._has_worktree and heard >= marks.given_at and trail.state.files != marks.files:
             await self._take_files(marks.files, trail.state.files)
@@ -140,15 +140,24 @@ class Mirror:
             if isinstance(entry, ModelReply):
                 blocks: list[Block] = [b for b in entry.blocks if isinstance(b, Text | ToolCall)]
                 open_calls.update(call.id for call in Message("assistant", blocks).calls)
-                kept.append(replace(entry, blocks=blocks))
-                self._count(entry)
-                self._show_reply(entry)
+                reply = await self._priced(replace(entry, blocks=blocks))
+                kept.append(reply)
+                self._count(reply)
+                self._show_reply(replace(reply, blocks=entry.blocks))
             elif isinstance(entry, CallResult) and entry.call_id in open_calls:
                 kept.append(entry)
                 self._show_result(entry)
         await self._conversation.append(*kept, State(_KEY, msgspec.to_builtins(marks)))
         if any(isinstance(entry, Cleared | Compacted) for entry in new):
             await crew.of(self._runtime).standing.mark_forgotten()
+
+    async def _priced(self, reply: ModelReply) -> ModelReply:
+        """The team's budget must hold also on a worker that knows no price, or a false one."""
+        usage, cost = Usage.reported(*astuple(reply.usage)), reply.cost_usd
+        if cost is None or cost < 0:
+            endpoint = await self._runtime.describe()
+            cost = endpoint.info.cost(usage) if reply.model == endpoint.name else None
+        return replace(reply, usage=usage, cost_usd=cost)
 
     def _count(self, reply: ModelReply) -> None:
         runtime = self._runtime
@@ -171,6 +180,16 @@ class Mirror:
         if tool := self._shown_calls.pop(result.call_id, None):
             outcome = (result.text, result.is_error, result.diff)
             self._runtime.bus.emit(ToolFinished(result.call_id, tool, *outcome))
+
+
+def _decoded(bodies: Sequence[str]) -> list[Entry]:
+    """A StorageError would say that the fault is in the ledger here."""
+    try:
+        return [entries.decode(body) for body in bodies]
+    except (StorageError, RecursionError) as error:
+        raise KetchError(
+            "Its conversation in fleet.remote is damaged, or its worker runs a newer ketch."
+        ) from error
 
 
 def _is_news(entry: UserInput | Note) -> bool:

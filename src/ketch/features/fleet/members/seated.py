@@ -20,9 +20,11 @@ from ketch.features.fleet.members.answers import Answers
 from ketch.features.fleet.members.wire import Approval, Ask, Call, Called, Go, Seat, Step
 from ketch.features.fleet.running import JobRun
 from ketch.features.teams.feature import FOR_LEADS
+from ketch.features.teams.git import trees
 from ketch.features.teams.inbox import GO_ON
 from ketch.features.teams.planning import put_plans_to_lead
 from ketch.store.ledger import new_id
+from ketch.text import well_formed
 
 T = TypeVar("T")
 # These would act on the worker's machine, apart from the team.
@@ -88,7 +90,12 @@ class MemberRun(JobRun):
         """It has no branch, as its files go into its worktree on the lead's machine."""
         denials = State(wire.DENIALS_KEY, msgspec.to_builtins(ending.permission_denials))
         await self._runtime.conversation.append(denials)
-        return replace(await super()._result_of(ending, base), branch=None)
+        result = replace(await super()._result_of(ending, base), branch=None)
+        rest = await trees.left_out(self._runtime.workspace, self._keeper.tree.worktree)
+        if rest is None:
+            return result
+        remark = f"[What git does not take was not kept from its worktree on the fleet: {rest}]"
+        return replace(result, result=well_formed(f"{result.result}\n{remark}".lstrip()))
 
     async def _relay_call(self, _arguments: object, call: Invocation) -> ToolResult:
         try:

@@ -3,7 +3,10 @@
 import asyncio
 import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -25,10 +28,13 @@ from ketch.features.fleet.repository import folder_in_project
 from ketch.features.fleet.trail import Trail
 from ketch.features.teams import crew
 from ketch.features.teams.feature import Teams
+from ketch.store.ledger import new_id
 
 log = logging.getLogger(__name__)
 # For a job that has its result to clear its worktree away, and for tidying up after it.
 _CLOSING_SECONDS = 10
+# A longer wait for the remote is told to the person.
+_QUIET_SECONDS = 15
 
 
 class StandIn:
@@ -52,27 +58,42 @@ class StandIn:
         from ketch.features.fleet.dispatch import Dispatch  # which needs the extra
 
         dispatch = Dispatch(client, runtime.settings)
-        await self._answers.load()
-        await self._trail.load()
+        with self._telling_of_delay():
+            await self._answers.load()
+            await self._trail.load()
         await self._mirror.take(self._trail)  # what a turn that was cut short had come to
+        self._mirror.denials = []
         await calling.require_money(runtime)
         order = await self._order()
         job = order.job(self._task)
-        await self._remote.place(order)
-        # A job of a lead that was killed may still wait for its answer.
-        await dispatch.start(order, job, replaces=True)
-        ending = asyncio.create_task(dispatch.failure_of(job))
-        watching = asyncio.create_task(dispatch.watch(runtime.warn))
+        tasks: list[asyncio.Task[Any]] = []
         try:
+            with self._telling_of_delay():
+                await self._remote.place(order)
+            # A job of a lead that was killed may still wait for its answer.
+            await dispatch.start(order, job, replaces=True)
+            ending = asyncio.create_task(dispatch.failure_of(job))
+            watching = asyncio.create_task(dispatch.watch(runtime.warn))
+            tasks += [ending, watching]
             result = await self._follow(order, ending, watching)
             await asyncio.wait([ending], timeout=_CLOSING_SECONDS)
         finally:
             tidying = [self._remote.push({ORDERS + order.id: ""})]
-            if ending.cancel():
+            if not tasks or not ending.done():
                 tidying.append(dispatch.stop(job.name))
-            watching.cancel()
-            await _at_best(asyncio.gather(ending, watching, *tidying, return_exceptions=True))
+            for task in tasks:
+                task.cancel()
+            await _at_best(asyncio.gather(*tasks, *tidying, return_exceptions=True))
         await self._end_with(result)
+
+    @contextmanager
+    def _telling_of_delay(self) -> Iterator[None]:
+        news = f"Waiting for fleet.remote ({self._remote.shown}), which is slow or does not answer."
+        telling = asyncio.get_running_loop().call_later(_QUIET_SECONDS, self._runtime.warn, news)
+        try:
+            yield
+        finally:
+            telling.cancel()
 
     async def _order(self) -> Order:
         runtime, order_id = self._runtime, f"{self._batch}-{os.urandom(4).hex()}"
@@ -110,30 +131,42 @@ class StandIn:
             if watching.done():
                 watching.result()
             if ask is not None and ask is not answered:
-                await self._answer(order, ask)
+                await self._answer(order, ask, ending)
                 answered, pausing = ask, answers.pauses()
             await asyncio.wait([ending], timeout=next(pausing))
 
     async def _look(self, order: Order) -> Ask | None:
         """Take in the latest checkpoint. Returns what the job's present attempt asked last."""
-        await through_outages(self._trail.load)
+        with self._telling_of_delay():
+            await through_outages(self._trail.load)
         await self._mirror.take(self._trail)
         state, ask = self._trail.state, self._mirror.ask
         if state is None or state.result or order.id not in state.orders:
             return None
         return ask if ask and ask.holder == state.holder else None
 
-    async def _answer(self, order: Order, ask: Ask) -> None:
+    async def _answer(self, order: Order, ask: Ask, ending: "asyncio.Task[Any]") -> None:
         responding = asyncio.create_task(self._respond(ask))
         try:
-            while not (await asyncio.wait([responding], timeout=answers.REASSURING_SECONDS))[0]:
-                if await self._look(order) is not ask:
-                    return  # its worker has died, and the next one asks for itself
-                await self._answers.post(ask.id, None)
+            while True:
+                await asyncio.wait(
+                    [responding, ending],
+                    timeout=answers.REASSURING_SECONDS,
+                    return_when=asyncio.FIRST_COMPLETED,
+                )
+                if responding.done():
+                    break
+                if ending.done() or await self._look(order) is not ask:
+                    return  # if its worker has died, the next one asks for itself
+                await self._post(ask, None)
         finally:
             responding.cancel()
             await asyncio.wait([responding])
-        await self._answers.post(ask.id, responding.result())
+        await self._post(ask, responding.result())
+
+    async def _post(self, ask: Ask, response: Response | None) -> None:
+        with self._telling_of_delay():
+            await self._answers.post(ask.id, response)
 
     async def _respond(self, ask: Ask) -> Response:
         match ask.about:
@@ -152,7 +185,9 @@ class StandIn:
         approvals = self._runtime.approvals
         if not approvals.can_ask(ApprovalRequest):
             return Answer(request.request_id, allow=False, reason="nobody could be asked")
-        answer = await approvals.ask(replace(request, agent=MAIN_AGENT, always=None))
+        # With an id from afar, an answer to another question could be taken for this one's.
+        own = replace(request, request_id=new_id(), agent=MAIN_AGENT, always=None)
+        answer = await approvals.ask(own)
         return replace(answer, always=False)
 
     async def _step(self) -> Response:
