@@ -3,13 +3,13 @@
 import asyncio
 import logging
 import os
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from enum import IntEnum, auto
 from typing import Any, Literal, Protocol
 
 import msgspec
 
-from ketch.engine import arguments
+from ketch.engine import arguments, resolving
 from ketch.engine.bus import EventBus
 from ketch.engine.caps import LEAN_CAP_BYTES, ReplyAllowance
 from ketch.engine.conversation import NOT_RUN, Conversation
@@ -21,11 +21,9 @@ from ketch.engine.tools import COMMAND_CAP_BYTES, Invocation, Tool, ToolResult
 from ketch.errors import KetchError, StorageError, ToolError
 from ketch.llm.messages import Image, ToolCall
 from ketch.store.outputs import OutputStore
-from ketch.text import did_you_mean, well_formed
+from ketch.text import well_formed
 
 log = logging.getLogger(__name__)
-MAX_PARALLEL_CALLS = 10
-_MAX_REDIRECTS = 3
 _REDACTED_INLINE = 64_000
 
 
@@ -142,9 +140,9 @@ class ToolPath:
         allowance = ReplyAllowance(self._outputs, len(calls))
         for call in calls:
             await self.registry.load(call.name)
-            await self.registry.load(self._inner(call).name)
+            await self.registry.load(resolving.inner_call(self.registry, call).name)
         results: list[ToolResult] = []
-        for group in self._groups(calls):
+        for group in resolving.groups(self.registry, calls):
             tasks = [asyncio.create_task(self._take(call, allowance)) for call in group]
             # gather cancels its tasks with it, and waits while they commit their results.
             for outcome in await asyncio.gather(*tasks, return_exceptions=True):
@@ -153,52 +151,9 @@ class ToolPath:
                 results.append(outcome)
         return results
 
-    def _groups(self, calls: list[ToolCall]) -> Iterator[list[ToolCall]]:
-        together: list[ToolCall] = []
-        for call in calls:
-            tool = self._tool_of(call) if len(calls) > 1 else None
-            # A malformed call will only be told its mistake.
-            is_read_only = tool is None or tool.read_only
-            is_full = len(together) >= MAX_PARALLEL_CALLS and not (tool and tool.delegates)
-            if together and (is_full or not is_read_only):
-                yield together
-                together = []
-            if is_read_only:
-                together.append(call)
-            else:
-                yield [call]
-        if together:
-            yield together
-
-    def _tool_of(self, call: ToolCall) -> Tool[Any] | None:
-        try:
-            return self._validate(call)[0]
-        except ToolError:
-            return None
-
-    def _validate(self, call: ToolCall) -> tuple[Tool[Any], Any, dict[str, Any]]:
-        tool = self._find(call.name)
-        given = arguments.parse(call.arguments)
-        for _ in range(_MAX_REDIRECTS):
-            parsed = arguments.validate(tool, given)
-            redirect = tool.redirect(parsed) if tool.redirect else None
-            if redirect is None:
-                return tool, parsed, given
-            tool, given = self._find(redirect.name), redirect.arguments
-        raise ToolError(f"Call the tool itself, not {call.name} through {call.name}.")
-
-    def _find(self, name: str) -> Tool[Any]:
-        registry = self.registry
-        if name not in registry.by_name:
-            named = [each for each in registry.by_name if not registry.family_of(each)]
-            known = ", ".join(dict.fromkeys([*named, *registry.promised]))
-            hint = did_you_mean(name, [*registry.by_name, *registry.promised])
-            raise ToolError(f"There is no tool {name}.{hint} Tools: {known}.")
-        return registry.by_name[name]
-
     async def _take(self, call: ToolCall, allowance: ReplyAllowance) -> ToolResult:
         try:
-            tool, parsed, given = self._validate(call)
+            tool, parsed, given = resolving.resolve(self.registry, call)
             # Resolved now and not earlier, since the calls before it may have moved things.
             invocation = Invocation(call.id, tool, parsed, given, tool.access(parsed))
         except (ToolError, OSError) as error:
@@ -284,23 +239,9 @@ class ToolPath:
 
     def _report(self, call: ToolCall, invocation: Invocation | None, outcome: CallOutcome) -> None:
         self._unreported.pop(call.id, None)
+        meant = call if invocation else resolving.inner_call(self.registry, call)
         for watcher in self.watchers:
-            watcher.ended(call if invocation else self._inner(call), invocation, outcome)
-
-    def _inner(self, call: ToolCall) -> ToolCall:
-        """The call that a redirect stands for, even if that one is malformed."""
-        try:
-            tool = self._find(call.name)
-            if tool.redirect is None:
-                return call
-            parsed = arguments.validate(tool, arguments.parse(call.arguments))
-            redirect = tool.redirect(parsed)
-        except ToolError:
-            return call
-        if redirect is None:
-            return call
-        given = msgspec.json.encode(redirect.arguments).decode()
-        return msgspec.structs.replace(call, name=redirect.name, arguments=given)
+            watcher.ended(meant, invocation, outcome)
 
     async def _commit(
         self, call_id: str, tool: str, result: ToolResult, images: Sequence[Image] = ()
