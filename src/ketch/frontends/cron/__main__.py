@@ -9,9 +9,10 @@ def main() -> None:
         return  # the starter has no child left to wait for, or to kill as it closes
     os.set_inheritable(lock, False)
     import asyncio
-    import gc
 
-    gc.set_threshold(50_000)
+    from ketch.engine import garbage
+
+    garbage.spare_the_start()
     from ketch.frontends.cli import console
     from ketch.frontends.cron import running
 

@@ -1,13 +1,13 @@
 """A job's process."""
 
 import asyncio
-import gc
 import os
 import signal
 from contextlib import suppress
 
 import msgspec
 
+from ketch.engine import garbage
 from ketch.engine.workers import Heartbeat
 from ketch.errors import KetchError
 from ketch.features.teams.backends import lanes
@@ -58,7 +58,7 @@ async def _work(line: bytes) -> Ending:
         return Fault("died", console.describe(error))
 
 
-gc.set_threshold(50_000)
+garbage.spare_the_start()
 console.prepare_streams()
 console.configure_log(is_verbose=False)
 with suppress(KeyboardInterrupt):

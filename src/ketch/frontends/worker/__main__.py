@@ -1,15 +1,15 @@
 import asyncio
-import gc
 import sys
 from pathlib import Path
 
+from ketch.engine import garbage
 from ketch.errors import KetchError, UsageError
 from ketch.frontends.cli import console
 
 
 def main() -> int:
     """With a socket's path it runs in a pane, and without one on stdin and stdout."""
-    gc.set_threshold(50_000)
+    garbage.spare_the_start()
     console.prepare_streams()
     console.configure_log(is_verbose=False)
     try:
