@@ -263,6 +263,25 @@ def test_a_job_that_is_cancelled_takes_its_question_back(agent, model, fleet):
 
 
 @pytest.mark.slow
+def test_an_approved_command_that_ran_on_a_dead_worker_is_not_called_unrun(agent, model, fleet):
+    ran, doomed = agent.project.parent / "ran", fleet.worker(permissionMode="bypassPermissions")
+    lasting = f"touch {ran}; while test -e {ran}; do sleep 0.1; done"
+    model.play("a", call("Bash", command=lasting), "Checked.")
+
+    def kill_once_it_runs(_request):
+        wait_until(ran.exists)
+        doomed.signal_all(signal.SIGKILL)
+        ran.unlink()
+        fleet.worker()
+        return "Waiting."
+
+    steps, settings = (spawn(), kill_once_it_runs), ON_FLEET | {"agentTimeout": 4}
+    agent.turn(*steps, settings=settings, permission_mode="default", approve=lambda _request: True)
+
+    assert "it may have run" in model.of("a")[1].results[0]
+
+
+@pytest.mark.slow
 def test_a_remote_that_goes_away_for_a_while_is_waited_for(agent, model, fleet, monkeypatch):
     monkeypatch.setattr(stand_in, "_QUIET_SECONDS", 0.5)
     here = agent.project.parent / "link.git"

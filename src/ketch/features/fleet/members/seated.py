@@ -29,6 +29,10 @@ from ketch.text import well_formed
 T = TypeVar("T")
 # These would act on the worker's machine, apart from the team.
 _WITHHELD = ("Agent", *FOR_LEADS, "CronCreate", "CronList", "CronDelete")
+_CUT_SHORT = (
+    "Outcome unknown: you were stopped around this call, and it may have run. If so, its changes "
+    "to your files are gone, but not its other effects. Check before you repeat it."
+)
 
 
 class MemberRun(JobRun):
@@ -48,6 +52,10 @@ class MemberRun(JobRun):
         self._lost: KetchError | None = None
 
     async def take(self, seat: Seat) -> None:
+        # A question is a checkpoint amid a reply's calls, which says nothing of those after it.
+        conversation = self._runtime.conversation
+        if open_calls := conversation.unanswered_calls():
+            await conversation.append(*(replace(each, text=_CUT_SHORT) for each in open_calls))
         registry = self._runtime.tools.registry
         registry.limits |= {f"parent {at}": limit for at, limit in enumerate(seat.limits)}
         await registry.load("TaskCreate")
