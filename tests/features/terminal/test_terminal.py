@@ -53,7 +53,7 @@ def test_a_repl_shows_what_is_new_and_how_it_ended(agent, monkeypatch):
         call("Terminal", op="read", quiet=0),
         call("Terminal", op="read", quiet=0, scrollback=1000),
         call("Terminal", op="read", wait_for="absent", timeout=0),
-        type_in("raise SystemExit(3)\n", "never"),
+        type_in("import os; os._exit(3)\n", "never"),
         type_in("1\n"),
         call("Terminal", op="list"),
     )
