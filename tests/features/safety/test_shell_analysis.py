@@ -203,3 +203,8 @@ def test_a_glob_does_not_search_without_end(tmp_path, monkeypatch):
 
     monkeypatch.setattr(words, "_MAX_SEARCHED_FOLDERS", 2)
     assert analyse("cat */x", tmp_path).parts[0].has_unknown_words
+
+
+def test_words_that_the_grammar_joins_wrongly_are_unknown(project):
+    assert analyse("echo ]  ]", project).parts[0].has_unknown_words
+    assert not analyse("echo a\\ b", project).parts[0].has_unknown_words

@@ -1,10 +1,10 @@
 """The entry point. It imports only what the chosen command needs."""
 
-import gc
 import os
 import sys
 
 from ketch import __version__
+from ketch.engine import garbage
 from ketch.errors import UsageError
 
 EXIT_FAILED = 1
@@ -17,8 +17,7 @@ def main() -> int:
     if arguments == ["--version"]:
         print(f"ketch {__version__}")
         return 0
-    # Imports make many objects and no garbage, so the default threshold wastes time on them.
-    gc.set_threshold(50_000)
+    garbage.spare_the_start()
     try:
         code = _dispatch(arguments)
         sys.stdout.flush()

@@ -53,6 +53,8 @@ def _value(node: Node, bindings: Bindings, is_quoted: bool = False) -> str:
     text = source(node)
     match node.type:
         case "word" | "number" if not node.named_children:
+            if re.search(r"[ \t\n]", re.sub(r"(?s)\\.", "", text)):
+                raise _UnknownError  # the grammar joins `] ]`, which bash takes for two words
             return re.sub(r"(?s)\\(.)", lambda escape: escape[1].translate(_HIDE), text)
         case "raw_string":
             return text[1:-1].translate(_HIDE)
