@@ -111,6 +111,12 @@ def test_a_loaded_skill_outlasts_a_summary(agent, model):
     assert "Summary." in model.last.user_text and "Ship it." in model.last.user_text
 
 
+def test_a_built_in_one_does_too(agent, model):
+    model.script("a" * 3000, "b" * 3000, "Summary.", "ok")
+    play(agent, "/init", "on", "/compact", "more", settings={"compactKeepN": 0})
+    assert "Summary." in model.last.user_text and "The skill init." in model.last.user_text
+
+
 def test_the_files_of_a_skill_in_home_open_up_once_it_is_loaded(agent):
     reference = skill(agent, where=agent.home).with_name("notes.md")
     reference.write_text("Mind the gap.")

@@ -138,7 +138,7 @@ class Library:
         """As a note with a topic, so that neither clearing nor a summary takes it away."""
         runtime = self._runtime
         text = runtime.secrets.redact(self._rendered(skill, arguments, remark))
-        runtime.tell_model(text, "" if skill.scope == "built-in" else f"skill {skill.name}")
+        runtime.tell_model(text, f"skill {skill.name}")
         self._mark_loaded(skill, arguments)
 
     def _rendered(self, skill: Skill, arguments: str, remark: str = "") -> str:
