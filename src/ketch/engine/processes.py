@@ -6,7 +6,6 @@ import signal
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import IO, Any, TypeVar, cast
 
 import msgspec
@@ -36,6 +35,8 @@ async def run(
     merges_errors: bool = False,
 ) -> Finished:
     """To its end or its time limit. If it cannot start, that raises OSError or ValueError."""
+    from tempfile import TemporaryFile  # it brings shutil and random, which start-up spares
+
     # Files, not pipes: it need not read its input, and may leave a child running.
     with TemporaryFile() as stdin, TemporaryFile() as stdout, TemporaryFile() as stderr:
         await asyncio.to_thread(_fill, stdin, given)
