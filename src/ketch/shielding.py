@@ -1,10 +1,16 @@
-"""Begin something that a cancel must not leave half begun."""
+"""Wait so that a cancel is neither lost, nor leaves something half begun."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 T = TypeVar("T")
+
+
+async def within(work: Awaitable[T], seconds: float) -> T:
+    """As `asyncio.wait_for`, which in Python 3.11 drops a cancel that comes with the result."""
+    async with asyncio.timeout(seconds):
+        return await work
 
 
 async def whole_or_undone(beginning: Awaitable[T], undo: Callable[[T], Awaitable[object]]) -> T:

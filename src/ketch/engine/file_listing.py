@@ -11,6 +11,7 @@ import msgspec
 
 from ketch.engine import processes, programs
 from ketch.errors import ToolError
+from ketch.shielding import within
 
 # Other people's code and copies of the project, whether or not they are ignored.
 ONLY_OWN = tuple(
@@ -59,7 +60,7 @@ async def awaited(
     )
     reading = asyncio.create_task(process.communicate())
     try:
-        output, errors = await asyncio.wait_for(asyncio.shield(reading), seconds)
+        output, errors = await within(asyncio.shield(reading), seconds)
     except TimeoutError as error:
         raise _too_slow(folder, seconds) from error
     finally:

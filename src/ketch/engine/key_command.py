@@ -8,6 +8,7 @@ from ketch.engine import processes
 from ketch.engine.warden import WARDEN
 from ketch.llm.endpoint import Key
 from ketch.llm.failures import Cause, ModelError
+from ketch.shielding import within
 
 # Enough to unlock a vault by hand.
 TIMEOUT_SECONDS = 60
@@ -54,7 +55,7 @@ async def _output(process: asyncio.subprocess.Process, key: Key) -> bytes:
 async def _kill(process: asyncio.subprocess.Process) -> None:
     processes.signal_group(process.pid, signal.SIGKILL)
     with suppress(TimeoutError):  # an agent that it has started may keep the pipe
-        await asyncio.wait_for(process.communicate(), _DRAIN_SECONDS)
+        await within(process.communicate(), _DRAIN_SECONDS)
 
 
 def _failure(key: Key, problem: str) -> ModelError:

@@ -12,7 +12,7 @@ import msgspec
 
 from ketch.engine.excerpts import decode_output
 from ketch.engine.warden import WARDEN
-from ketch.shielding import whole_or_undone
+from ketch.shielding import whole_or_undone, within
 
 P = TypeVar("P", bound=asyncio.SubprocessProtocol)
 MAX_OUTPUT_BYTES = 10_000_000
@@ -115,7 +115,7 @@ async def end(process: asyncio.subprocess.Process) -> None:
     try:
         signal_group(process.pid, signal.SIGTERM)
         with suppress(TimeoutError):
-            await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
+            await within(process.wait(), _GRACE_SECONDS)
     finally:
         signal_group(process.pid, signal.SIGKILL)
     await process.wait()
@@ -135,7 +135,7 @@ async def wait_at_most(event: asyncio.Event, seconds: float) -> None:
 
 async def _exit_code(process: asyncio.subprocess.Process, seconds: float) -> int | None:
     try:
-        return await asyncio.wait_for(process.wait(), seconds)
+        return await within(process.wait(), seconds)
     except TimeoutError:
         return None
     finally:

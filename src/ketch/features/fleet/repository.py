@@ -12,6 +12,7 @@ from ketch.config.paths import Paths
 from ketch.engine import processes
 from ketch.errors import KetchError, UsageError
 from ketch.llm.routing import Router
+from ketch.shielding import within
 from ketch.text import well_formed
 
 GIT_SECONDS = 1800
@@ -50,7 +51,7 @@ class Repository:
             "git", *options, *arguments, cwd=self.folder, env=self._environ, **pipes
         )
         try:
-            output, complaint = await asyncio.wait_for(process.communicate(given), seconds)
+            output, complaint = await within(process.communicate(given), seconds)
         except TimeoutError as error:
             raise GitError(f"git {arguments[0]} had no answer in {seconds:g} s.") from error
         finally:

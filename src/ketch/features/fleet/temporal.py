@@ -15,6 +15,7 @@ from ketch.config.paths import absolute
 from ketch.config.settings import FleetSettings, FleetTls
 from ketch.errors import KetchError, UsageError
 from ketch.llm.providers import key_variable
+from ketch.shielding import within
 from ketch.text import one_line
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ async def connect(config: Configuration, identity: str | None = None) -> "Client
         address, namespace=fleet.namespace, api_key=key, tls=tls, identity=identity
     )
     try:
-        client = await asyncio.wait_for(connecting, ANSWER_TIME.total_seconds())
+        client = await within(connecting, ANSWER_TIME.total_seconds())
     except (RuntimeError, ValueError, TimeoutError) as error:
         cause = _cause_in(str(error)) or "it does not answer"
         raise ServerError(f"Cannot reach Temporal at {address} (fleet.address): {cause}") from error

@@ -15,6 +15,7 @@ from ketch.config.settings import HookGroup
 from ketch.engine.runtime import Runtime
 from ketch.errors import UsageError
 from ketch.features.hooks.dispatch import Dispatcher, Occasion
+from ketch.shielding import within
 from ketch.text import well_formed
 
 POLL_SECONDS = 0.5
@@ -47,7 +48,7 @@ async def _ticks(closing: asyncio.Event) -> AsyncIterator[None]:
     is_last = False
     while not is_last:
         with suppress(TimeoutError):
-            await asyncio.wait_for(closing.wait(), POLL_SECONDS)
+            await within(closing.wait(), POLL_SECONDS)
         is_last = closing.is_set()
         yield
 

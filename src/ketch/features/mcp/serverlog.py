@@ -9,6 +9,7 @@ from ketch.config.paths import make_private_folder
 from ketch.config.safewrite import replace_content
 from ketch.engine.secrets import Secrets
 from ketch.errors import StorageError
+from ketch.shielding import within
 from ketch.text import one_line, printable
 
 log = logging.getLogger(__name__)
@@ -57,7 +58,7 @@ class ServerLog:
             self._is_saved = True
             await asyncio.to_thread(self._save, path, bytes(self._tail))
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._closing.wait(), _SAVE_EVERY_SECONDS)
+                await within(self._closing.wait(), _SAVE_EVERY_SECONDS)
 
     def _save(self, path: Path, data: bytes) -> None:
         text = self._secrets.redact(printable(data.decode("utf-8", "replace")))

@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from typing import BinaryIO, NamedTuple
 
 from ketch.errors import UsageError
+from ketch.shielding import within
 
 log = logging.getLogger(__name__)
 _BUFFER_BYTES = 1 << 24
@@ -54,6 +55,6 @@ async def streams(pipes: Pipes) -> AsyncIterator[tuple[asyncio.StreamReader, asy
         reading.close()
         writer.close()
         try:
-            await asyncio.wait_for(writer.wait_closed(), _FLUSH_SECONDS)
+            await within(writer.wait_closed(), _FLUSH_SECONDS)
         except OSError as error:
             log.debug("The editor did not take the last messages: %r", error)

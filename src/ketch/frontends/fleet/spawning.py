@@ -15,6 +15,7 @@ from ketch.engine import processes
 from ketch.engine.workers import Heartbeat
 from ketch.features.teams.backends import lanes
 from ketch.frontends.fleet.protocol import Assignment, Ending, Fault, Report
+from ketch.shielding import within
 
 _STARTING_SECONDS = 120
 _STOPPING_SECONDS = 60
@@ -56,7 +57,7 @@ async def run(
         except asyncio.CancelledError:
             process.stdin.close()
             with suppress(TimeoutError):
-                on_ending(await asyncio.wait_for(following, _STOPPING_SECONDS))
+                on_ending(await within(following, _STOPPING_SECONDS))
             raise
         finally:
             process.stdin.close()
@@ -70,11 +71,11 @@ async def _follow(
     assert process.stdout is not None
     seconds, ending = max(patience, _STARTING_SECONDS), None
     try:
-        while line := await asyncio.wait_for(process.stdout.readline(), seconds):
+        while line := await within(process.stdout.readline(), seconds):
             seconds = patience
             if line.endswith(b"\n") and not isinstance(report := _REPORTS.decode(line), Heartbeat):
                 ending = report
-        code = await asyncio.wait_for(process.wait(), _STOPPING_SECONDS)
+        code = await within(process.wait(), _STOPPING_SECONDS)
     except TimeoutError:
         return ending or Fault("died", f"Its process gave no heartbeat for {seconds:g} s.")
     return ending or Fault("died", f"Its process ended with {code}. {_end_of(errors)}".strip())

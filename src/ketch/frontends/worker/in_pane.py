@@ -14,6 +14,7 @@ from ketch.features.teams.backends.serving import LocalWorker
 from ketch.frontends.cli import console
 from ketch.frontends.cli.progress import ProgressPrinter
 from ketch.frontends.worker.lane import Lane
+from ketch.shielding import within
 from ketch.text import one_line
 
 _FIRST_LEAD_SECONDS = 60
@@ -64,7 +65,7 @@ class _Pane:
 
     async def run(self) -> None:
         try:
-            worker = await asyncio.wait_for(self._worker, _FIRST_LEAD_SECONDS)
+            worker = await within(self._worker, _FIRST_LEAD_SECONDS)
         except TimeoutError:
             raise KetchError("No lead has connected.") from None
         loop = asyncio.get_running_loop()

@@ -28,6 +28,7 @@ from ketch.features.fleet.repository import folder_in_project
 from ketch.features.fleet.trail import Trail
 from ketch.features.teams import crew
 from ketch.features.teams.feature import Teams
+from ketch.shielding import within
 from ketch.store.ledger import new_id
 
 log = logging.getLogger(__name__)
@@ -218,7 +219,7 @@ class StandIn:
 async def _at_best(tidying: "asyncio.Future[list[object]]") -> None:
     """A job that is not stopped gives up by itself, and an order that is left does no harm."""
     try:
-        outcomes = await asyncio.wait_for(tidying, _CLOSING_SECONDS)
+        outcomes = await within(tidying, _CLOSING_SECONDS)
     except TimeoutError as error:
         outcomes = [error]
     for outcome in outcomes:
