@@ -1,6 +1,6 @@
 """ketch beside Claude Code, Codex and pi, in one run: python bench/peers [--runs N]
 
-It installs them into .tools, and runs them with only loopback. It needs Linux and Node.js 22.
+It installs all four into .tools, and runs them with only loopback. It needs Linux and Node.js 22.
 """
 
 import argparse
@@ -21,7 +21,7 @@ sys.path += [str(ROOT / "tests"), str(ROOT / "bench")]
 import click_source  # noqa: E402
 import speed  # noqa: E402
 import tokens  # noqa: E402
-from agents import KETCH, PEERS  # noqa: E402
+from agents import KETCH, KETCH_VENV, PEERS  # noqa: E402
 from stage import staged  # noqa: E402
 
 SET_INTERFACE_FLAGS, UP = 0x8914, 1
@@ -31,6 +31,10 @@ Samples = dict[str, dict[str, list[float]]]
 
 def fetch_and_isolate() -> int:
     subprocess.run([ROOT / "scripts/fetch-agents", "--pi"], check=True)
+    # As users have it, without the development packages.
+    subprocess.run(["uv", "venv", "-q", "--clear", "-p", sys.executable, KETCH_VENV], check=True)
+    install = ["uv", "pip", "install", "-q", "--compile-bytecode", "--reinstall-package", "ketch"]
+    subprocess.run([*install, "-p", KETCH_VENV, ROOT], check=True)
     with tempfile.TemporaryDirectory() as folder:
         source = click_source.fetch(Path(folder))
         again = [sys.executable, *sys.argv, "--source", source]
@@ -67,7 +71,7 @@ def show(samples: Samples) -> None:
 
 
 parser = argparse.ArgumentParser("python bench/peers", description=__doc__)
-parser.add_argument("--runs", type=int, default=7)
+parser.add_argument("--runs", type=int, default=15)
 parser.add_argument("--source", type=Path, help=argparse.SUPPRESS)
 options = parser.parse_args()
 if options.source is None:

@@ -1,7 +1,6 @@
 """How each agent is started. All keep their defaults, but ask nothing and send no telemetry."""
 
 import json
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +10,7 @@ from support.model import KEY, Call, call
 
 MODEL = "claude-sonnet-4-6"
 TOOLS = REPOSITORY / ".tools"
+KETCH_VENV = TOOLS / "ketch"
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def _pi_home(url: str, _project: Path) -> dict[str, str]:
 
 KETCH = Agent(
     "ketch",
-    Path(sys.executable).parent / "ketch",
+    KETCH_VENV / "bin" / "ketch",
     one_turn=["--model", MODEL, "--yolo", "-p"],
     interactive=["--model", MODEL],
     shell=lambda line: call("Bash", command=line),
