@@ -8,12 +8,17 @@ import signal
 import sys
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 GRACE_SECONDS = 0.08
 # A process may end while it is looked at, or belong to someone else.
 _OUT_OF_SIGHT = (ProcessLookupError, FileNotFoundError, PermissionError)
+_LATEST_ID = Path("/proc/sys/kernel/ns_last_pid")
+# Ids are given out in order, and cannot come full circle this soon.
+_UNWRAPPED_SECONDS = 0.25
+_FEW_IDS = 100
 
 
 class _Status(NamedTuple):
@@ -29,8 +34,10 @@ class Family:
     Its process group is not enough: `timeout` and `set -m` put children in groups of their own.
     """
 
-    def __init__(self, leader: int) -> None:
+    def __init__(self, leader: int, started: float | None = None) -> None:
+        """`started` is the monotonic time just before the leader was, if that is known."""
         self._leader = leader
+        self._started = started
         self._is_gone = False
 
     def is_alive(self) -> bool:
@@ -57,34 +64,49 @@ class Family:
         if not _has_proc():
             return {self._leader}
         groups = set()
-        for name in os.listdir("/proc"):  # noqa: PTH208
+        for pid in self._ids_since_start() or _all_ids():
             with suppress(*_OUT_OF_SIGHT):
-                if name.isdigit() and os.getsid(int(name)) == self._leader and _status(name):
-                    groups.add(os.getpgid(int(name)))
+                if os.getsid(pid) == self._leader and _status(pid):
+                    groups.add(os.getpgid(pid))
         return groups
 
+    def _ids_since_start(self) -> range | None:
+        """After a quick command these are few, and a busy machine has thousands of others."""
+        if self._started is None or time.monotonic() - self._started > _UNWRAPPED_SECONDS:
+            return None
+        try:
+            latest = int(_LATEST_ID.read_bytes())
+        except (OSError, ValueError):
+            return None  # not every kernel tells
+        return range(self._leader, latest + 1) if latest - self._leader < _FEW_IDS else None
 
+
+def _all_ids() -> list[int]:
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]  # noqa: PTH208
+
+
+@cache
 def _has_proc() -> bool:
     return sys.platform == "linux" and Path("/proc/self").exists()
 
 
 def _running() -> list[_Status]:
     running = []
-    for name in os.listdir("/proc"):  # noqa: PTH208
+    for pid in _all_ids():
         with suppress(*_OUT_OF_SIGHT):
-            if name.isdigit() and (status := _status(name)):
+            if status := _status(pid):
                 running.append(status)
     return running
 
 
-def _status(pid: str) -> _Status | None:
+def _status(pid: int) -> _Status | None:
     """None for a zombie, which stays for good in a container that has no init."""
-    start, _, rest = Path("/proc", pid, "stat").read_bytes().rpartition(b")")
+    start, _, rest = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")
     fields = rest.split()
     state, threads = fields[0], int(fields[17])
     if state in (b"Z", b"X") and threads <= 1:
         return None
-    return _Status(int(pid), start.partition(b"(")[2], int(fields[1]), int(fields[3]))
+    return _Status(pid, start.partition(b"(")[2], int(fields[1]), int(fields[3]))
 
 
 def _signal_group(group: int, signal_number: int) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import sys
+import time
 from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
@@ -58,6 +59,7 @@ class ShellProcess:
         state_offset: int,
         capture: Capture,
         confinement: Confinement | None,
+        family: Family,
     ) -> None:
         self._confinement = confinement
         self.capture = capture
@@ -68,7 +70,7 @@ class ShellProcess:
         self._state_offset = state_offset
         self._wake = asyncio.Event()
         self._is_killed = False
-        self._family = Family(process.pid)
+        self._family = family
         # The shell has exited and its output is in. What it started with `&` may live on.
         self.exited = asyncio.Event()
         self.ended = asyncio.create_task(self._follow())
@@ -89,6 +91,7 @@ class ShellProcess:
             pipe, child_end = os.pipe()
             always.callback(os.close, child_end)
             on_failure.callback(os.close, pipe)
+            started = time.monotonic()
             process = await asyncio.create_subprocess_exec(
                 *launcher,
                 *(programs.bash(), "--norc", "-c", _wrapper(), "bash"),
@@ -101,7 +104,8 @@ class ShellProcess:
             )
             on_failure.pop_all()
         os.set_blocking(pipe, False)
-        shell = cls(process, pipe, exchange, len(script), capture, launch.confinement)
+        family = Family(process.pid, started)
+        shell = cls(process, pipe, exchange, len(script), capture, launch.confinement, family)
         WARDEN.watch(process.pid)
         shell.ended.add_done_callback(lambda _: WARDEN.forget(process.pid))
         return shell
