@@ -1,6 +1,5 @@
 """List the files under a folder. ripgrep does it, since git would obey the repository's config."""
 
-import asyncio
 import os
 import subprocess
 from collections.abc import Mapping
@@ -9,9 +8,8 @@ from subprocess import DEVNULL, PIPE
 
 import msgspec
 
-from ketch.engine import processes, programs
+from ketch.engine import programs
 from ketch.errors import ToolError
-from ketch.shielding import within
 
 # Other people's code and copies of the project, whether or not they are ignored.
 ONLY_OWN = tuple(
@@ -54,6 +52,11 @@ async def awaited(
     folder: Path, environ: Mapping[str, str], seconds: float, *options: str
 ) -> Listing:
     """Like `of`, but a cancel stops it."""
+    import asyncio  # `ketch code` needs no event loop, and is a fifth quicker without one
+
+    from ketch.engine import processes
+    from ketch.shielding import within
+
     arguments = await asyncio.to_thread(command, *options)
     process = await processes.start(
         *arguments, cwd=folder, env=environ, stdin=DEVNULL, stdout=PIPE, stderr=PIPE

@@ -75,3 +75,11 @@ def test_a_script_without_a_main_guard_runs_once(agent, model):
     )
     assert done.stdout.count("started") == 1, done.stderr
     assert "21 files" in done.stdout
+
+
+def test_a_query_loads_no_event_loop(agent, monkeypatch):
+    agent.write("cart.py", "def total(): ...\n")
+    assert "total" in agent.run("code", "search", "total").stdout
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    imported = agent.run("code", "search", "total").stderr
+    assert "ketch.features.code" in imported and "asyncio" not in imported
