@@ -16,7 +16,7 @@ BENCHMARKS = {
     "filters": ["python bench/filters.py"],
     "tasks": ["python bench/tasks --model local/HuggingFaceTB/SmolLM3-3B --reply-tokens 400"],
     "soak": ["python bench/soak --seed 1", "python bench/soak --seed 2"],
-    "fuzz": ["uv run --with atheris python bench/fuzz --seconds 40"],
+    "fuzz": ["uv run --no-sync --with atheris python bench/fuzz --seconds 40"],
     "teams": [
         f"python bench/teams.py {part}" for part in ("load", "crashes", "parallel", "memory")
     ],

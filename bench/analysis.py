@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from data import write_table
+from large_input import write_table
 from support.model import KEY, Reply, ScriptedModel
 
 COMMAND = Path(sys.executable).parent / "ketch"

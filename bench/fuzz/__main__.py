@@ -1,4 +1,4 @@
-"""Fuzz ketch's parsers: uv run --with atheris python bench/fuzz [TARGET...] [--seconds N]"""
+"""Fuzz ketch's parsers: uv run --no-sync --with atheris python bench/fuzz [TARGET...] [--seconds N]"""
 
 import argparse
 import re
@@ -25,7 +25,7 @@ def arguments() -> argparse.Namespace:
     if given.replay and not (len(given.targets) == 1 and given.replay.is_file()):
         parser.error("--replay needs a file, and the one target that it is for.")
     if not (given.seeds or given.replay or find_spec("atheris")):
-        parser.error("atheris is missing. Run: uv run --with atheris python bench/fuzz")
+        parser.error("atheris is missing. Run: uv run --no-sync --with atheris python bench/fuzz")
     return given
 
 
