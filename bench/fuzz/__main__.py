@@ -1,4 +1,7 @@
-"""Fuzz ketch's parsers: uv run --no-sync --with atheris python bench/fuzz [TARGET...] [--seconds N]"""
+"""Fuzz ketch's parsers.
+
+uv run --no-sync --with atheris python bench/fuzz [TARGET...] [--seconds N]
+"""
 
 import argparse
 import re
