@@ -11,6 +11,7 @@ from ketch.engine.tools import Invocation
 @pytest.fixture
 def collector():
     thresholds, callbacks = gc.get_threshold(), gc.callbacks[:]
+    gc.callbacks.clear()  # a command that an earlier test ran in this process has left its own
     yield
     gc.enable()
     gc.set_threshold(*thresholds)

@@ -47,6 +47,8 @@ class Quirks(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     reports_cost: bool = False
     # The text that begins a tool call, for a server that continues a begun reply.
     call_opening: str = ""
+    # llama.cpp may close one just as it is used again, which would cost a retry.
+    reuses_connections: bool = True
 
 
 class Route(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

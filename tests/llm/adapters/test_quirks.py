@@ -198,3 +198,10 @@ def test_qwens_tagged_arguments_take_their_types_from_the_schema():
     (call,) = with_written_calls(Message("assistant", [Text(text)]), [tool]).calls
 
     assert json.loads(call.arguments) == {"text": " 7\n", "count": 7, "items": ["a"]}
+
+
+def test_a_server_that_drops_connections_gets_a_new_one_each_time():
+    usual = exchange.endpoint("openai")
+    assert "connection" not in exchange.sent(usual).headers
+    fresh = with_quirks(usual, reuses_connections=False)
+    assert exchange.sent(fresh).headers["connection"] == "close"

@@ -22,6 +22,7 @@ _EXTRA_MODULES = ("xllamacpp", "huggingface_hub", "gguf", "numpy")
 _LOG_TAIL_BYTES = 4000
 _QUIRKS = Quirks(
     call_opening='<tool_call>\n{"name": "',
+    reuses_connections=False,
     extra_body={
         "chat_template_kwargs": {"enable_thinking": False},
         "parallel_tool_calls": False,

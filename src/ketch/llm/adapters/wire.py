@@ -81,6 +81,8 @@ def headers_of(endpoint: Endpoint, session: str = "") -> dict[str, str]:
     headers = {"content-type": "application/json"}
     if endpoint.type == "anthropic":
         headers["anthropic-version"] = "2023-06-01"
+    if not endpoint.quirks.reuses_connections:
+        headers["connection"] = "close"
     if endpoint.quirks.session_header:
         headers[endpoint.quirks.session_header] = session or "ketch"
     if key := endpoint.key.value:
