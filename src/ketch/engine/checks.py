@@ -95,7 +95,9 @@ async def _run_confined(
         finally:
             if confinement is not None:
                 await asyncio.to_thread(confinement.leave)
-        if confinement is None or not confinement.deserves_another_try(finished.output):
+        if confinement is None or finished.exit_code == 0:
+            return finished
+        if not confinement.deserves_another_try(finished.output):
             return finished
 
 

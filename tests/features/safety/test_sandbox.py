@@ -6,6 +6,7 @@ import shlex
 import socket
 import subprocess
 import sys
+from contextlib import contextmanager, nullcontext
 
 import pytest
 from support.driver import require_program
@@ -14,6 +15,7 @@ from support.turns import cancel, only, turn_with
 
 from ketch.events import ToolFinished, ToolOutput
 from ketch.features.safety.sandbox import bubblewrap
+from ketch.features.safety.sandbox.confinement import Stay
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap is for Linux")
 PYTHON = shlex.quote(sys.executable)
@@ -161,31 +163,74 @@ def test_it_reaches_a_port_only_with_the_setting_and_a_socket_never(
     assert by_socket.is_error and '"sandbox": false' in by_socket.text
 
 
-@pytest.mark.parametrize("with_its_folder", [False, True])
-def test_a_socket_that_goes_as_the_sandbox_starts_fails_nothing(
-    agent, monkeypatch, tmp_path_factory, with_its_folder
+@contextmanager
+def passing_socket(_agent, folder):
+    folder.mkdir(exist_ok=True)
+    with socket.socket(socket.AF_UNIX) as local:
+        local.bind(str(folder / "s"))
+        yield
+    (folder / "s").unlink()
+
+
+@contextmanager
+def passing_socket_folder(agent, folder):
+    with passing_socket(agent, folder):
+        yield
+    folder.rmdir()
+
+
+@contextmanager
+def passing_worktree(agent, folder):
+    on_host(agent, f"git worktree add -q --detach {folder}/tree")
+    yield
+    on_host(agent, f"git worktree remove {folder}/tree")
+
+
+@pytest.mark.parametrize("passing", [passing_socket, passing_socket_folder, passing_worktree])
+def test_what_goes_as_the_sandbox_starts_fails_nothing(
+    agent, monkeypatch, tmp_path_factory, passing
 ):
-    sensor = {"name": "counts", "on": "stop", "command": "echo checked >> ran"}
+    require_program("tmux")
+    on_host(agent, f"{GIT} commit -q --allow-empty -m first")
+    sensor = {"name": "counts", "on": "stop", "command": "echo check >> ran"}
     agent.settings(sandbox="on", sensors=[sensor])
-    path, real_arguments = tmp_path_factory.mktemp("s") / "s", bubblewrap.arguments
+    folder, real_enter = tmp_path_factory.mktemp("s"), Stay.enter
     comes_and_goes = itertools.cycle([True, False])
 
-    def arguments(limits):
-        if not next(comes_and_goes):
-            return real_arguments(limits)
-        path.parent.mkdir(exist_ok=True)
-        with socket.socket(socket.AF_UNIX) as local:
-            local.bind(str(path))
-            words = real_arguments(limits)
-        path.unlink()
-        if with_its_folder:
-            path.parent.rmdir()
-        return words
+    def enter(stay):
+        with passing(agent, folder) if next(comes_and_goes) else nullcontext():
+            return real_enter(stay)
 
-    monkeypatch.setattr(bubblewrap, "arguments", arguments)
-    (result,) = agent.tools(bash("echo once >> ran"))
-    assert not result.is_error, result.text
-    assert (agent.project / "ran").read_text() == "once\nchecked\n"
+    monkeypatch.setattr(Stay, "enter", enter)
+    results = agent.tools(
+        bash("echo command >> ran"),
+        bash("echo job >> ran", run_in_background=True),
+        task("TaskOutput"),
+        call("Terminal", op="start", command="echo terminal >> ran", wait_for="its end"),
+    )
+    assert [each.text for each in results if each.is_error] == []
+    assert (agent.project / "ran").read_text() == "command\njob\nterminal\ncheck\n"
+
+
+def test_a_sandbox_that_never_starts_is_an_error_with_its_cause(agent, monkeypatch):
+    require_program("tmux")
+    missing, real_arguments = str(agent.project / "missing"), bubblewrap.arguments
+    monkeypatch.setattr(
+        bubblewrap, "arguments", lambda limits: ["--bind", missing, "/", *real_arguments(limits)]
+    )
+    results = agent.tools(
+        bash("touch a"),
+        bash("touch b", run_in_background=True),
+        call("Terminal", op="start", command="touch c"),
+    )
+    assert [(each.is_error, missing in each.text) for each in results] == [(True, True)] * 3
+
+
+def test_a_command_that_fails_in_the_sandboxs_words_runs_once(agent):
+    failing = """echo once >> ran; echo "bwrap: Can't create file x"; exec false"""
+    (result,) = agent.tools(bash(failing))
+    assert result.is_error
+    assert (agent.project / "ran").read_text() == "once\n"
 
 
 @pytest.mark.parametrize("folder", [".", "../linked"])

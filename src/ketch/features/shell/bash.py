@@ -102,14 +102,14 @@ class Bash:
                 result = await self._see_through(given, call, process)
             finally:
                 call.outlives_result = not process.ended.done()
-            sandbox = call.confinement if result.is_error and process.final_state is None else None
+            sandbox = call.confinement if result.is_error and not process.has_begun else None
             if sandbox is None or not sandbox.deserves_another_try(result.text):
                 return result
 
     async def _see_through(
         self, given: BashParameters, call: Invocation, process: ShellProcess
     ) -> ToolResult:
-        if given.run_in_background:
+        if given.run_in_background and await _begins(process):
             return await self._to_background(given, process, "Started")
         timeout = given.timeout / 1000 if given.timeout else None
         if not await self._wait(process, call, timeout or self._runtime.settings.background_after):
@@ -227,6 +227,14 @@ class Bash:
         folder = Path(os.fsdecode(saved)) if saved else None
         if folder and self._workspace.contains(folder) and folder.is_dir():
             self._workspace.cwd = folder
+
+
+async def _begins(process: ShellProcess) -> bool:
+    try:
+        return await process.begins()
+    except asyncio.CancelledError:
+        await process.kill()
+        raise
 
 
 def _result(output: str, raw: RawOutput | None, remarks: list[str], is_error: bool) -> ToolResult:

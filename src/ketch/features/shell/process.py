@@ -70,6 +70,7 @@ class ShellProcess:
         self._state_offset = state_offset
         self._wake = asyncio.Event()
         self._is_killed = False
+        self._had_begun = False
         self._family = family
         # The shell has exited and its output is in. What it started with `&` may live on.
         self.exited = asyncio.Event()
@@ -114,6 +115,19 @@ class ShellProcess:
     def exit_code(self) -> int | None:
         return self._process.returncode
 
+    @property
+    def has_begun(self) -> bool:
+        """The shell has read its command, which moves the position that we share with it."""
+        if self.exited.is_set():
+            return self._had_begun
+        return os.lseek(self._exchange.fileno(), 0, os.SEEK_CUR) > 0
+
+    async def begins(self) -> bool:
+        """Wait for that. False if it exited first, as when its sandbox did not start."""
+        while not self.has_begun and not self.exited.is_set():  # noqa: ASYNC110
+            await asyncio.sleep(_FIRST_POLL_SECONDS)
+        return self.has_begun
+
     async def let_stragglers_end(self) -> None:
         """After the shell's exit: what has not ended by the end of this was left running."""
         if not self.ended.done():
@@ -145,6 +159,7 @@ class ShellProcess:
             await waiter
             is_open = is_open and await self._drain()
             self.capture.finish()
+            self._had_begun = self.has_begun
             self.final_state = _read_state(self._exchange, self._state_offset)
             self.exited.set()
             while is_open and not self._is_killed:

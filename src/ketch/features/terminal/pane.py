@@ -22,10 +22,14 @@ from ketch.text import one_line
 COLUMNS, ROWS = 120, 40
 _TMUX_SECONDS = 20
 _OUTER_TERMINAL = ("TMUX", "TMUX_PANE", "COLUMNS", "LINES", "CDPATH")
+_POLL_SECONDS = 0.01
+_BEGUN = "<begun>"
 # Ctrl+C must reach the program and spare the sandbox around it. A shell cannot undo `trap ''`.
-_RESTORE_SIGNALS = (
+# Until here errors go to the file `start`, and descriptor 3 keeps the terminal.
+_INSIDE_SANDBOX = (
     "import os, signal as s, sys\n"
     "for each in s.SIGINT, s.SIGQUIT, s.SIGPIPE, s.SIGXFSZ: s.signal(each, s.SIG_DFL)\n"
+    f"os.write(2, b'{_BEGUN}'); os.dup2(3, 2); os.close(3)\n"
     "os.execv(sys.argv[1], sys.argv[1:])"
 )
 
@@ -64,6 +68,16 @@ class Pane:
 
     async def opened(self) -> None:
         await asyncio.shield(self._opening)
+
+    async def sandbox_complaint(self) -> str:
+        """Wait until the program begins. If its sandbox ends first, what that said."""
+        if self._launch.confinement is None:
+            return ""
+        for _ in range(int(_TMUX_SECONDS / _POLL_SECONDS)):
+            if (complaint := await asyncio.to_thread(self._complaint_so_far)) is not None:
+                return complaint
+            await asyncio.sleep(_POLL_SECONDS)
+        return f"it did not answer in {_TMUX_SECONDS} s"
 
     async def close(self) -> None:
         """End all that the program started. A cancel does not cut this short."""
@@ -124,13 +138,23 @@ class Pane:
         steps = ["unset TMUX TMUX_PANE", f"cd {shlex.quote(str(launch.workdir))}", "unset OLDPWD"]
         if shell := self._environ.get("SHELL"):  # tmux sets its own
             steps.append(f"export SHELL={shlex.quote(shell)}")
+        redirections = ""
         if launch.confinement is not None:
             python = os.path.realpath(sys.executable)
-            words = [*launch.confinement.enter(), python, "-ISc", _RESTORE_SIGNALS, *words]
+            words = [*launch.confinement.enter(), python, "-ISc", _INSIDE_SANDBOX, *words]
+            redirections = f" 3>&2 2>{shlex.quote(str(self._folder / 'start'))}"
             steps.append("trap '' INT QUIT")
-        steps.append(f"exec {shlex.join(words)}")
+        steps.append(f"exec {shlex.join(words)}{redirections}")
         script = f"trap : INT QUIT\n({' && '.join(steps)})\necho $? > status\n"
         (self._folder / "launch").write_bytes(os.fsencode(script))
+
+    def _complaint_so_far(self) -> str | None:
+        has_ended = (self.folder / "status").exists()
+        start = self.folder / "start"
+        said = start.read_text(errors="replace") if start.exists() else ""
+        if _BEGUN in said:
+            return ""
+        return (said or "it gave no reason") if has_ended else None
 
     def ending(self) -> str:
         assert self._folder is not None

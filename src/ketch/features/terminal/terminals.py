@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import AsyncExitStack
 
 import msgspec
 
@@ -150,14 +151,21 @@ class Terminals:
             ended = [each for each in self._by_name.values() if each.screen.ending]
             del self._by_name[ended[0].name]
         self._count += 1
-        terminal = Terminal(f"t{self._count}", launch, self._secrets)
-        try:
-            await terminal.pane.opened()
-        except BaseException:
-            await terminal.pane.close()
-            raise
+        terminal = await self._open(f"t{self._count}", launch)
         self._by_name[terminal.name] = terminal
         return terminal
+
+    async def _open(self, name: str, launch: Launch) -> Terminal:
+        while True:
+            terminal = Terminal(name, launch, self._secrets)
+            async with AsyncExitStack() as on_failure:
+                on_failure.push_async_callback(terminal.pane.close)
+                await terminal.pane.opened()
+                if not (complaint := await terminal.pane.sandbox_complaint()):
+                    on_failure.pop_all()
+                    return terminal
+            if not (launch.confinement and launch.confinement.deserves_another_try(complaint)):
+                raise ToolError(f"The sandbox did not start: {one_line(complaint, 500)}")
 
     def find(self, name: str) -> Terminal:
         """Without a name, the only one that there is, or that runs."""

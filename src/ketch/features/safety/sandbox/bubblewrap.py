@@ -13,7 +13,8 @@ from ketch.features.safety.sandbox.limits import Limits
 
 # Programs and name lookup live under /run on some systems.
 _NEEDED_FROM_RUN = ("/etc/resolv.conf", "/run/current-system", "/run/opengl-driver")
-_NO_MOUNT_POINT = re.compile(r"bwrap: Can't (create file|mkdir parents|bind mount|mount on) ")
+# Its words depend on its version, and on the step at which it missed the path.
+_FAULT_AT_A_PATH = re.compile(r"bwrap: (Can't|Unable to) .*/")
 
 
 class _Mount(IntEnum):
@@ -45,9 +46,9 @@ def arguments(limits: Limits) -> list[str]:
     return [*result, *sealed, "--"]
 
 
-def lost_a_mount_point(output: str) -> bool:
-    """As when another program removes a socket between our look and bubblewrap's."""
-    return _NO_MOUNT_POINT.match(output) is not None
+def lost_a_path(output: str) -> bool:
+    """As when a socket or another agent's worktree goes between our look and bubblewrap's."""
+    return _FAULT_AT_A_PATH.match(output) is not None
 
 
 def _mode_of(folder: Path, mounts: dict[Path, _Mount]) -> str:

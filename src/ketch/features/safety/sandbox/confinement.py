@@ -15,7 +15,7 @@ from ketch.features.safety.verdict import Verdict
 
 log = logging.getLogger(__name__)
 
-_MAX_STARTS = 4
+_MAX_STARTS = 8
 
 
 def for_command(standing: Standing, verdict: Verdict, outputs: list[Path]) -> "Stay":
@@ -46,7 +46,7 @@ class Stay:
         return [program, *bubblewrap.arguments(wanted)]
 
     def deserves_another_try(self, output: str) -> bool:
-        return self._starts < _MAX_STARTS and bubblewrap.lost_a_mount_point(output)
+        return self._starts < _MAX_STARTS and bubblewrap.lost_a_path(output)
 
     def leave(self) -> None:
         chores, self._chores = self._chores, []

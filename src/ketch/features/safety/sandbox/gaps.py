@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -33,7 +34,8 @@ def _create_settings(git: Path) -> None:
         wanted += [folder / "config.worktree" for folder in folders]
     for path in wanted:
         if not os.path.lexists(path):
-            path.touch()
+            with suppress(FileNotFoundError):  # its worktree was removed just now
+                path.touch()
 
 
 def _restore_link(link: Path, target: Path) -> None:
