@@ -97,10 +97,20 @@ async def what_would_be_lost(workspace: Workspace, worktree: Worktree) -> str | 
 
 async def remove(workspace: Workspace, worktree: Worktree) -> None:
     """Never by force, so that git too refuses what has changed since it was checked."""
-    origin = worktree.origin
-    await git.run(workspace, "worktree", "remove", str(worktree.path), folder=origin)
+    await remove_folder(workspace, worktree)
     if await _has_branch(workspace, worktree):
-        await git.run(workspace, "branch", "--delete", worktree.branch, folder=origin)
+        await git.run(workspace, "branch", "--delete", worktree.branch, folder=worktree.origin)
+
+
+async def remove_folder(workspace: Workspace, worktree: Worktree, *options: str) -> None:
+    """Its branch stays."""
+    removal = ("worktree", "remove", *options, str(worktree.path))
+    try:
+        await git.run(workspace, *removal, folder=worktree.origin)
+    except KetchError:
+        # A sandbox that starts just then leaves an empty file among git's records. `gc` clears it.
+        if await asyncio.to_thread(worktree.path.exists) or await _is_listed(workspace, worktree):
+            raise
 
 
 async def unsaved(
@@ -166,7 +176,10 @@ async def _has_branch(workspace: Workspace, worktree: Worktree) -> bool:
 
 async def _forget(workspace: Workspace, worktree: Worktree, *options: str) -> None:
     """Its folder was deleted by hand. Pruning would also forget others, on a disk that is away."""
+    if await _is_listed(workspace, worktree):
+        await remove_folder(workspace, worktree, *options)
+
+
+async def _is_listed(workspace: Workspace, worktree: Worktree) -> bool:
     listing = await git.run(workspace, "worktree", "list", "--porcelain", folder=worktree.origin)
-    if f"worktree {worktree.path}" in listing.split("\n"):
-        removal = ("worktree", "remove", *options, str(worktree.path))
-        await git.run(workspace, *removal, folder=worktree.origin)
+    return f"worktree {worktree.path}" in listing.split("\n")

@@ -7,6 +7,8 @@ from support.model import call
 from support.slash import git, play
 from support.turns import only
 
+from ketch.engine import git as engine_git
+from ketch.errors import KetchError
 from ketch.events import Notice
 
 COMMIT = "git add -A && git commit -qm work"
@@ -70,6 +72,24 @@ def test_it_is_removed_only_when_nothing_can_be_lost(agent, command, reason):
     left = agent.tools(enter(), call("Bash", command=command), call("ExitWorktree"))[-1]
     assert (reason or "is removed") in left.text
     assert (folder(agent) is None) == (reason is None)
+
+
+def test_a_file_that_comes_back_into_gits_records_does_not_fail_the_removal(agent, monkeypatch):
+    real_run = engine_git.run
+
+    async def as_a_sandbox_starts(workspace, *words, **options):
+        output = await real_run(workspace, *words, **options)
+        if words[:2] == ("worktree", "remove"):
+            agent.write(".git/worktrees/try/commondir", "")
+            raise KetchError("failed to delete '.git/worktrees/try': Directory not empty")
+        return output
+
+    monkeypatch.setattr(engine_git, "run", as_a_sandbox_starts)
+    left = agent.tools(enter(), call("ExitWorktree"))[-1]
+
+    assert "is removed" in left.text
+    assert git(agent, "branch", "--list", "ketch/*") == ""
+    assert not agent.tools(enter())[-1].is_error
 
 
 def test_rules_and_the_sandbox_move_with_it(agent):

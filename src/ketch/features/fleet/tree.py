@@ -10,7 +10,7 @@ from ketch.config.settings import READING_MODES
 from ketch.engine.runtime import Runtime
 from ketch.engine.toolpath import Before
 from ketch.engine.tools import Invocation
-from ketch.engine.worktrees import Worktree
+from ketch.engine.worktrees import Worktree, remove_folder
 from ketch.errors import ToolError
 from ketch.features.teams.git import trees
 from ketch.features.teams.git.checkout import Checkout
@@ -50,7 +50,7 @@ class JobTree:
         with ExitStack() as held:
             # The lock under which worktrees are made: git fails if it meets half of one.
             await asyncio.to_thread(held.enter_context, write_lock(self.worktree.path))
-            await self.origin.run("worktree", "remove", "--force", str(self.worktree.path))
+            await remove_folder(self._runtime.workspace, self.worktree, "--force")
 
     async def _keep_writes_inside(self, call: Invocation) -> None:
         """A prompt may name a file by its path in the person's tree."""
