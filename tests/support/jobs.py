@@ -4,11 +4,13 @@ import asyncio
 import json
 import os
 import re
+import secrets
 import signal
 import socket
 import subprocess
 import threading
 import time
+from contextlib import suppress
 
 from support.cast import Cast
 from support.driver import COMMAND, REPOSITORY, Driver
@@ -77,8 +79,11 @@ def wait_until(condition, seconds=WAIT_SECONDS):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """Below those that the system hands out, since Temporal takes several of these as it starts."""
+    while True:
+        port = 20_000 + secrets.randbelow(12_000)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 class Running:
@@ -144,6 +149,9 @@ class Server:
     def start(self):
         self.running = Running(self._machine, "fleet", "up", "--port", self.port)
         self.running.wait_for("Metrics:")
+
+    def require_alive(self):
+        assert self.running.process.poll() is None, f"Temporal ended:\n{self.running.output}"
 
     def kill(self):
         self.running.stop(signal.SIGKILL)

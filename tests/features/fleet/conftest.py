@@ -30,3 +30,4 @@ def fleet(agent, server):
     made = Fleet(agent, server.address)
     yield made
     made.close()
+    server.require_alive()
