@@ -15,7 +15,7 @@ from pyreqwest.exceptions import BuilderError, PyreqwestError
 from pyreqwest.request import RequestBuilder
 from pyreqwest.response import Response
 
-from ketch import __version__
+from ketch import __version__, native_threads
 from ketch.errors import UsageError
 from ketch.llm.failures import Cause, ModelError
 
@@ -79,6 +79,7 @@ class Stream:
 
 class Transport:
     def __init__(self, route: Route | None = None) -> None:
+        native_threads.wait_for_them_at_exit()
         self._route = route
         self._clients: dict[tuple[bool, bool], asyncio.Future[Client]] = {}
 

@@ -10,6 +10,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from ketch import native_threads
 from ketch.config.layers import Configuration
 from ketch.config.paths import absolute
 from ketch.config.settings import FleetSettings, FleetTls
@@ -50,6 +51,7 @@ def address_of(fleet: FleetSettings) -> str:
 
 async def connect(config: Configuration, identity: str | None = None) -> "Client":
     require_extra()
+    native_threads.wait_for_them_at_exit()
     fleet = config.settings.fleet
     address, key = address_of(fleet), _api_key(fleet)
     await asyncio.to_thread(import_module, "temporalio.client")  # which takes a second
