@@ -17,6 +17,7 @@ from ketch.features.talkback.service import Service
 from ketch.features.teams.backends import lanes
 
 log = logging.getLogger(__name__)
+_TICKS_TO_ADMIT = 3
 _QUESTIONS: msgspec.json.Decoder[wire.Question] = msgspec.json.Decoder(wire.Question)
 
 
@@ -42,6 +43,11 @@ class Door:
         self._runtime.cleanup.push_async_callback(self._close, server)
 
     async def _close(self, server: asyncio.Server) -> None:
+        # asyncio drops, unclosed, a caller whom it is still setting up when its server closes.
+        for listener in server.sockets:
+            asyncio.get_running_loop().remove_reader(listener.fileno())
+        for _ in range(_TICKS_TO_ADMIT):
+            await asyncio.sleep(0)
         server.close()
         for visit in self._visits:
             visit.cancel()
@@ -51,6 +57,7 @@ class Door:
         visit = asyncio.create_task(self._serve(reader, writer))
         self._visits.add(visit)
         visit.add_done_callback(self._visits.discard)
+        visit.add_done_callback(lambda _: writer.close())  # even if it is cancelled unstarted
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         tasks: list[asyncio.Task[object]] = []
@@ -65,7 +72,6 @@ class Door:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
-            writer.close()
 
     async def _answer(self, question: wire.Question, writer: asyncio.StreamWriter) -> None:
         def send(response: wire.Response) -> None:
