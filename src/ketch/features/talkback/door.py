@@ -35,12 +35,14 @@ class Door:
             self._runtime.cleanup.callback(self._socket.unlink, missing_ok=True)
             # This replaces one that a crash has left. The session's lease rules out a live one.
             with lanes.socket_address(self._socket) as address:
-                limit = lanes.MAX_LINE_BYTES
-                server = await asyncio.start_unix_server(self._admit, address, limit=limit)
+                server = await asyncio.start_unix_server(
+                    self._admit, address, limit=lanes.MAX_LINE_BYTES, start_serving=False
+                )
+            # Before it serves, which is the first step that a cancel can cut short.
+            self._runtime.cleanup.push_async_callback(self._close, server)
+            await server.start_serving()
         except (KetchError, OSError) as error:
             self._runtime.warn(f"The agent has no tools for mail and tasks: {error}")
-            return
-        self._runtime.cleanup.push_async_callback(self._close, server)
 
     async def _close(self, server: asyncio.Server) -> None:
         # asyncio drops, unclosed, a caller whom it is still setting up when its server closes.
