@@ -58,12 +58,29 @@ async def test_a_cancel_as_it_opens_leaves_nothing_listening(closed_door):
         kept = path.rename(path.with_suffix(".kept"))
         await cleanup.aclose()
 
-        with (
-            socket.socket(socket.AF_UNIX) as caller,
-            lanes.socket_address(kept) as address,
-            pytest.raises(ConnectionRefusedError),
-        ):
-            caller.connect(address)
+        require_refusal(kept)
+
+
+@runs
+async def test_a_cancel_as_it_closes_leaves_nothing_listening(closed_door):
+    async with closed_door() as (door, path, cleanup):
+        await door.open()
+        kept = path.rename(path.with_suffix(".kept"))
+        closing = asyncio.create_task(cleanup.aclose())
+        await asyncio.sleep(0)
+        closing.cancel()
+        await asyncio.wait([closing])
+
+        require_refusal(kept)
+
+
+def require_refusal(path):
+    with (
+        socket.socket(socket.AF_UNIX) as caller,
+        lanes.socket_address(path) as address,
+        pytest.raises(ConnectionRefusedError),
+    ):
+        caller.connect(address)
 
 
 def is_hung_up_on(caller):

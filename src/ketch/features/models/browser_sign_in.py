@@ -60,7 +60,9 @@ class _SignIn:
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[str]:
         """Gives the address for the person to open."""
-        with closing(await asyncio.start_server(self._answer, "127.0.0.1", 0)) as server:
+        server = await asyncio.start_server(self._answer, "127.0.0.1", 0, start_serving=False)
+        with closing(server):
+            await server.start_serving()  # in here, as a cancel can cut it short
             digest = hashlib.sha256(self._verifier.encode()).digest()
             query = {
                 "callback_url": f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}{self._path}",

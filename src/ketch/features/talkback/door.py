@@ -48,11 +48,13 @@ class Door:
         # asyncio drops, unclosed, a caller whom it is still setting up when its server closes.
         for listener in server.sockets:
             asyncio.get_running_loop().remove_reader(listener.fileno())
-        for _ in range(_TICKS_TO_ADMIT):
-            await asyncio.sleep(0)
-        server.close()
-        for visit in self._visits:
-            visit.cancel()
+        try:
+            for _ in range(_TICKS_TO_ADMIT):
+                await asyncio.sleep(0)
+        finally:
+            server.close()
+            for visit in self._visits:
+                visit.cancel()
         await asyncio.gather(*self._visits, return_exceptions=True)
 
     def _admit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
