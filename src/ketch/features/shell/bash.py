@@ -109,7 +109,7 @@ class Bash:
     async def _see_through(
         self, given: BashParameters, call: Invocation, process: ShellProcess
     ) -> ToolResult:
-        if given.run_in_background and await _begins(process):
+        if given.run_in_background and (call.confinement is None or await _begins(process)):
             return await self._to_background(given, process, "Started")
         timeout = given.timeout / 1000 if given.timeout else None
         if not await self._wait(process, call, timeout or self._runtime.settings.background_after):
